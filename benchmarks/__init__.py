@@ -1,0 +1,1 @@
+"""Speed and statistical benchmarks. Run `python -m benchmarks [NAME ...]` on a quiet machine."""

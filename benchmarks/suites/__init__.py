@@ -1,0 +1,1 @@
+"""One module per family; each has a `run` generator of `Result` rows."""

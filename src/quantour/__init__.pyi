@@ -1,0 +1,35 @@
+from . import charts as charts
+from . import depth as depth
+from . import distributed as distributed
+from . import geometry as geometry
+from . import peeling as peeling
+from . import plots as plots
+from . import quantiles as quantiles
+from . import regression as regression
+from . import solver as solver
+from . import tables as tables
+from .base.threads import use_threads as use_threads
+from .charts import GrowthChart as GrowthChart
+from .charts import growth_chart as growth_chart
+from .charts import load_chart as load_chart
+from .charts.lms import fit_lms as fit_lms
+from .depth import bagplot as bagplot
+from .depth import envelope as envelope
+from .depth import extreme_envelope as extreme_envelope
+from .depth import halfspace_depth as halfspace_depth
+from .depth import tukey_median as tukey_median
+from .estimators.outliers import DepthOutlierDetector as DepthOutlierDetector
+from .estimators.regressors import DirectionalRegressor as DirectionalRegressor
+from .estimators.regressors import QuantileRegressor as QuantileRegressor
+from .geometry import Region as Region
+from .peeling import peel_hulls as peel_hulls
+from .quantiles import depth_quantile as depth_quantile
+from .quantiles import regression_depth_quantile as regression_depth_quantile
+from .regression import directional_regression as directional_regression
+from .regression import leverage_points as leverage_points
+from .regression import quantile_regression as quantile_regression
+from .regression.envelopes import fit_envelopes as fit_envelopes
+from .solver import fit_quantile as fit_quantile
+from .tables import read_table as read_table
+
+__version__: str

@@ -1,0 +1,5 @@
+"""``python -m quantour``."""
+
+from quantour.cli.app import main
+
+main()

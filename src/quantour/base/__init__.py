@@ -1,0 +1,1 @@
+"""What every layer shares: input checks, compilation, threads and safe files."""

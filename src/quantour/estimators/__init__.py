@@ -1,0 +1,1 @@
+"""Estimators for scikit-learn pipelines and searches."""

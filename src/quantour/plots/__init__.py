@@ -1,0 +1,1 @@
+"""Drawing with matplotlib, one module per family. Results reach these through their `plot` methods."""
