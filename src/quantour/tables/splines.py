@@ -14,4 +14,7 @@ def spline_basis(x: ArrayLike, interior_knots: ArrayLike, lower: float = 0.0, up
     `x` within [lower, upper], ends included: beyond them the end polynomials simply continue.
     """
     knots = np.concatenate([[lower] * 4, np.sort(np.asarray(interior_knots, dtype=float)), [upper] * 4])
-    return BSpline(knots, np.eye(len(knots) - 4), 3)(np.atleast_1d(np.asarray(x, dtype=float)))
+    points = np.atleast_1d(np.asarray(x, dtype=float))
+    if points.size == 0:  # which SciPy refuses
+        return np.empty((0, len(knots) - 4))
+    return BSpline.design_matrix(points, knots, 3, extrapolate=True).toarray()
