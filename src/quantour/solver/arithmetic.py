@@ -1,0 +1,95 @@
+"""Small dense routines for the simplex. Calls into BLAS would cost more than they do."""
+
+import numpy as np
+
+from quantour.base.arrays import Floats, Ints
+from quantour.base.compiled import kernel
+
+# Sums may be reordered so that they vectorise; NaN and infinity keep their meaning. These kernels
+# allocate nothing, and counting references to shared arrays would make threads wait for each other.
+inner_kernel = kernel(fastmath={"reassoc", "contract"}, _nrt=False, no_cpython_wrapper=True)
+
+
+@inner_kernel
+def dot(left: Floats, right: Floats) -> float:
+    total = 0.0
+    for i in range(len(left)):
+        total += left[i] * right[i]
+    return total
+
+
+@inner_kernel
+def combine(columns: Floats, chosen: Ints, factors: Floats, start: int, out: Floats) -> None:
+    """Write the sum of ``factors[c] * columns[c, start:]`` over the chosen c, four columns a sweep."""
+    last = len(chosen) - 1
+    for j in range(0, len(chosen), 4):
+        a, b, c, d = chosen[j], chosen[min(j + 1, last)], chosen[min(j + 2, last)], chosen[min(j + 3, last)]
+        times_a = factors[a]
+        times_b = factors[b] if j + 1 <= last else 0.0
+        times_c = factors[c] if j + 2 <= last else 0.0
+        times_d = factors[d] if j + 3 <= last else 0.0
+        in_a, in_b, in_c, in_d = (
+            columns[a, start:],
+            columns[b, start:],
+            columns[c, start:],
+            columns[d, start:],
+        )
+        if j == 0:
+            for i in range(len(out)):
+                out[i] = times_a * in_a[i] + times_b * in_b[i] + times_c * in_c[i] + times_d * in_d[i]
+        else:
+            for i in range(len(out)):
+                out[i] += times_a * in_a[i] + times_b * in_b[i] + times_c * in_c[i] + times_d * in_d[i]
+
+
+@inner_kernel
+def exchange(edges: Floats, leaving: int, shares: Floats) -> None:
+    """Update an inverse, held as one edge per row, for a new row whose products with them are `shares`."""
+    size = len(shares)
+    freed, scale = edges[leaving], 1 / shares[leaving]
+    for c in range(size):
+        freed[c] *= scale
+    for j in range(size):
+        if j != leaving and shares[j] != 0:
+            edge, share = edges[j], shares[j]
+            for c in range(size):
+                edge[c] -= share * freed[c]
+
+
+@inner_kernel
+def multiply(matrix: Floats, vector: Floats, out: Floats) -> None:
+    for j in range(len(out)):
+        total = 0.0
+        for c in range(len(vector)):
+            total += matrix[j, c] * vector[c]
+        out[j] = total
+
+
+@inner_kernel
+def weighted_select(keys: Floats, masses: Floats, count: int, needed: float) -> float:
+    """The least of the first `count` keys at which their cumulative mass reaches `needed`.
+
+    Overwrites both arrays. Gives the greatest key if the mass falls short. Expected O(count) time.
+    """
+    pivot = np.inf
+    while count > 0:
+        first, middle, final = keys[0], keys[count // 2], keys[count - 1]
+        pivot = max(min(first, middle), min(max(first, middle), final))
+        under, up_to = 0.0, 0.0
+        for i in range(count):
+            under += masses[i] if keys[i] < pivot else 0.0
+            up_to += masses[i] if keys[i] <= pivot else 0.0
+        if under < needed <= up_to:
+            break
+        orientation = 1.0
+        if under >= needed:
+            orientation = -1.0
+        else:
+            needed -= up_to
+        kept = np.uint64(0)
+        for i in range(count):
+            key = keys[i]
+            keys[kept], masses[kept] = key, masses[i]
+            kept += np.uint64(orientation * (key - pivot) > 0)
+        count = int(np.int64(kept))
+    return pivot

@@ -1,0 +1,188 @@
+"""A design prepared once, and the sweeps over levels and directions that share it."""
+
+import copy
+import math
+from collections.abc import Sequence
+from statistics import NormalDist
+from typing import NamedTuple, Self
+
+import numpy as np
+
+from quantour.base.arrays import Floats, Ints
+from quantour.base.threads import run_tasks
+from quantour.solver.conditioning import DependentColumnsError
+from quantour.solver.layout import banded_rows, reweighted_rows, sampled_rows, whitened_rows
+from quantour.solver.passes import Rows, Sides
+from quantour.solver.rounds import FAILED, SINGULAR, Chain, follow
+
+_SAMPLE_RATIO = 5
+_WORK_PER_CHAIN = 50_000_000  # rows times fits, so that Ctrl-C never waits long
+
+
+class Solutions(NamedTuple):
+    """Certified fits, one per row of each array."""
+
+    coef: Floats  # (m, k)
+    loss: Floats  # the weighted check loss
+    basis: Ints  # (m, k): the rows that each fit passes through
+    load: Floats  # (m, k): tau minus the dual of those rows
+    sides: Sides | None  # (m, n), on request: 1 above the fit, -1 below, 0 in the basis
+
+
+class Problem:
+    """Quantile regressions of any combination of responses on one design.
+
+    Parameters
+    ----------
+    X : ndarray of shape (n, k)
+        Refused if it holds NaN or infinity, or if its columns are dependent.
+    Y : ndarray of shape (n, d)
+        Finite responses.
+    weight : ndarray of shape (n,)
+        Positive weights. `reweighted` also takes zeros.
+    names : sequence, optional
+        The columns' names, for messages.
+    many_fits : bool
+        Spend a few passes now to make each fit of a sparse design faster.
+    """
+
+    def __init__(
+        self,
+        X: Floats,
+        Y: Floats,
+        weight: Floats,
+        *,
+        names: Sequence[object] | None = None,
+        many_fits: bool = False,
+    ) -> None:
+        rows = whitened_rows(X, Y, weight, names)
+        banded = banded_rows(X, rows) if many_fits else None
+        self._order: Ints | None = None
+        if banded is not None:
+            rows, self._order = banded
+        self._ladder = [rows]
+        self._typical = np.array([_typical_size(response) for response in Y.T]) / math.sqrt(X.shape[1])
+
+    def reweighted(self, weight: Floats) -> Self:
+        """This problem under other weights, as for a fold or a resample, without copying the design."""
+        other = copy.copy(self)
+        ordered = weight if self._order is None else weight[self._order]
+        other._ladder = [reweighted_rows(self._ladder[0], np.array(ordered, dtype=np.float64))]
+        return other
+
+    def solve(
+        self,
+        taus: Floats,
+        directions: Floats | None = None,
+        *,
+        guess: Floats | None = None,
+        keep_sides: bool = False,
+        label: str | None = None,
+    ) -> Solutions:
+        """Fit ``Y @ directions[i]`` at ``taus[i]`` for each i. Put similar fits next to each other.
+
+        `directions` may be left out for a single response. `guess` holds coefficients about as far
+        from the answers as a bootstrap fit is; each fit then starts from its own.
+        Raises `DependentColumnsError` if zero weights have left a coefficient undetermined.
+        """
+        rows = self._ladder[0]
+        count, size, width = len(taus), len(rows.weight), len(rows.total)
+        directions = np.ones((count, 1)) if directions is None else np.array(directions, order="C")
+        positions, trend, pieces = self._plan(taus, directions, chained=guess is None)
+        if guess is None:
+            self._build_ladder()
+        else:
+            trend = np.ascontiguousarray(np.linalg.solve(rows.to_original, guess.reshape(count, width).T).T)
+        whole = _empty_chain(directions, np.array(taus), positions, trend, size if keep_sides else 0)
+
+        def run(piece: slice) -> None:
+            chain = Chain(*(part[piece] for part in whole))  # type: ignore[arg-type]
+            if not keep_sides:
+                chain = chain._replace(sides=np.empty((1, size), dtype=np.int8))
+            sampled = size / 2
+            if guess is None:
+                start, sampled = self._climb(chain)
+                chain.coef[:] += start - chain.coef[0]
+            outcome = follow(rows, chain, self._typical, _rows_in_doubt(rows, sampled, chain.taus[0]))
+            if outcome == SINGULAR:
+                raise DependentColumnsError(
+                    "The rows with positive weight do not determine every coefficient."
+                )
+            if outcome == FAILED:
+                raise ValueError(
+                    "No fit could be certified as optimal in double precision. Centre and rescale the data, "
+                    "and remove columns that are nearly combinations of others."
+                )
+
+        run_tasks(run, pieces, label)
+        basis, sides = whole.basis, whole.sides if keep_sides else None
+        if self._order is not None:
+            basis = self._order[basis]
+            sides = None if sides is None else sides[:, np.argsort(self._order)]
+        return Solutions(whole.coef @ rows.to_original.T, whole.loss, basis, whole.load, sides)
+
+    def _plan(self, taus: Floats, directions: Floats, *, chained: bool) -> tuple[Floats, Floats, list[slice]]:
+        """Positions along the sweep, the fits' expected trend, and the chains, whatever the threads."""
+        rows, count = self._ladder[0], len(taus)
+        size, width = len(rows.weight), len(rows.total)
+        if count == 1 or not chained:
+            return np.zeros(count), np.zeros((count, width)), [slice(i, i + 1) for i in range(count)]
+        levels, level_of = np.unique(taus, return_inverse=True)
+        gaps = np.abs(np.diff(np.array([NormalDist().inv_cdf(tau) for tau in levels])[level_of]))
+        trend = np.zeros((count, width))
+        if directions.shape[1] > 1:
+            design, responses = rows.columns[:width], rows.columns[width:-1]
+            means = np.linalg.solve(design @ design.T, design @ responses.T).T
+            scatter = (residuals := responses - means @ design) @ residuals.T
+            spread = np.sqrt(np.einsum("ij,jk,ik->i", directions, scatter, directions).clip(1e-300))
+            turns = np.diff(directions / spread[:, None], axis=0)
+            gaps += np.sqrt(np.einsum("ij,jk,ik->i", turns, scatter, turns).clip(0))
+            trend = directions @ means
+        # Across a wide gap, a fresh climb lands nearer than the last fit does.
+        breaks = [0, *(np.flatnonzero(gaps > 0.03 + 15 * math.sqrt(width / size)) + 1), count]
+        longest = min(max(_WORK_PER_CHAIN // size, 1), max(count // 4, 25), 180)
+        pieces = []
+        for start, stop in zip(breaks, breaks[1:], strict=False):
+            cuts = np.linspace(start, stop, -(-(stop - start) // longest) + 1).astype(int)
+            pieces += [slice(first, last) for first, last in zip(cuts, cuts[1:], strict=False)]
+        return np.concatenate([[0], np.cumsum(gaps)]), trend, pieces
+
+    def _build_ladder(self) -> None:
+        """Ever smaller samples, down to one on which a fit from nothing is cheap."""
+        ladder = self._ladder[:1] if len(self._ladder) == 1 else self._ladder
+        while len(ladder[-1].weight) > 400 + 60 * len(ladder[0].total):
+            ladder.append(sampled_rows(ladder[-1], len(ladder[-1].weight) // _SAMPLE_RATIO))
+        self._ladder = ladder
+
+    def _climb(self, chain: Chain) -> tuple[Floats, int]:
+        """A guess at a chain's first fit from the samples, and the size of the largest sample."""
+        sampled = 0
+        first = Chain(*(part[:1] for part in chain))._replace(coef=chain.coef[:1].copy())  # type: ignore[arg-type]
+        for sample in self._ladder[:0:-1]:
+            size = len(sample.weight)
+            wanted = _rows_in_doubt(sample, sampled, first.taus[0])
+            follow(sample, first._replace(sides=np.empty((1, size), dtype=np.int8)), self._typical, wanted)
+            sampled = size
+        return first.coef[0], sampled
+
+
+def _empty_chain(directions: Floats, taus: Floats, positions: Floats, coef: Floats, kept_sides: int) -> Chain:
+    count = len(taus)
+    basis, sides = np.empty(coef.shape, dtype=np.int64), np.empty((count, kept_sides), dtype=np.int8)
+    return Chain(directions, taus, positions, coef, basis, np.empty(coef.shape), np.empty(count), sides)
+
+
+def _rows_in_doubt(rows: Rows, sampled: float, tau: float) -> float:
+    """How many rows lie within the sampling error of a fit to `sampled` of them."""
+    size, width = len(rows.weight), len(rows.total)
+    if sampled == 0:
+        return math.inf
+    return 5 * size * math.sqrt((tau * (1 - tau) + width / sampled) * width * (1 / sampled - 1 / size))
+
+
+def _typical_size(values: Floats) -> float:
+    """A size that outliers and a mass of zeros do not sway; it scales the perturbation."""
+    sizes = np.sort(np.abs(values[:: len(values) // 64 + 1]))
+    return float(sizes[(np.searchsorted(sizes, 0, "right") + len(sizes) - 1) // 2]) or float(
+        np.abs(values).max() or 1
+    )
