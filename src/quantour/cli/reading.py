@@ -1,0 +1,26 @@
+"""The argument and options shared by the commands that read a table."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+_PANEL = "If the file is ambiguous"
+
+TableFile = Annotated[
+    Path, typer.Argument(metavar="FILE", help="A table: CSV, TSV, XLSX, Parquet, SPSS, Stata or SAS.")
+]
+Decimal = Annotated[
+    str | None,
+    typer.Option("--decimal", metavar=".|,", help="The decimal mark in 1,234.", rich_help_panel=_PANEL),
+]
+Sheet = Annotated[
+    str | None,
+    typer.Option("--sheet", help="A workbook's sheet, by name or number.", rich_help_panel=_PANEL),
+]
+DateOrder = Annotated[
+    str | None,
+    typer.Option(
+        "--date-order", metavar="dmy|mdy|ymd", help="How to read 03/04/2020.", rich_help_panel=_PANEL
+    ),
+]

@@ -1,0 +1,68 @@
+"""Take numbers and group labels from a frame's columns."""
+
+from collections import Counter, defaultdict
+from collections.abc import Hashable, Sequence
+
+import numpy as np
+import pandas as pd
+
+from quantour.base.arrays import Bools, Floats, Ints
+from quantour.tables.names import MISSING_WORDS, find_column, label_key, label_text
+from quantour.tables.numerals import parse_numbers, readings
+
+
+def numbers(frame: pd.DataFrame, name: Hashable) -> tuple[Floats, Bools]:
+    """A column as numbers.
+
+    Returns
+    -------
+    values : ndarray of float, shape (n,)
+        NaN where a cell is missing or invalid.
+    invalid : ndarray of bool, shape (n,)
+        The cells that hold something other than a finite number or a spelling of "missing".
+    """
+    return parse_numbers(frame[find_column(frame, name)])
+
+
+def complete_rows(frame: pd.DataFrame, names: Sequence[Hashable]) -> tuple[Floats, Bools, int]:
+    """The rows that have a number in each of the named columns.
+
+    Returns
+    -------
+    values : ndarray of float, shape (m, len(names))
+    kept : ndarray of bool, shape (n,)
+        Which rows of the frame those are.
+    left_out : int
+        How many rows have a missing or invalid cell.
+    """
+    values = np.column_stack([numbers(frame, name)[0] for name in names])
+    kept = ~np.isnan(values).any(axis=1)
+    left_out = int(len(kept) - kept.sum())
+    return values[kept] if left_out else values, kept, left_out
+
+
+def _natural_order(key: str) -> tuple[float, str]:
+    return readings(key).get(".", np.inf), key
+
+
+def labels(frame: pd.DataFrame, name: Hashable) -> tuple[Ints, list[str]]:
+    """A column as groups, with labels matched by `label_key`.
+
+    Returns
+    -------
+    codes : ndarray of int, shape (n,)
+        Each row's place in `names`, or -1 where the label is missing.
+    names : list of str
+        Each group's commonest spelling: numbers in order, then words. Row order plays no part.
+    """
+    codes, distinct = pd.factorize(frame[find_column(frame, name)])
+    counts = np.bincount(codes + 1, minlength=len(distinct) + 1)[1:]
+    cells = distinct.tolist()
+    keys = [label_key(cell) for cell in cells]
+    spellings: dict[str, Counter[str]] = defaultdict(Counter)
+    for key, cell, count in zip(keys, cells, counts.tolist(), strict=True):
+        if key not in MISSING_WORDS:
+            spellings[key][label_text(cell)] += count
+    places = {key: place for place, key in enumerate(sorted(spellings, key=_natural_order))}
+    names = [max(spellings[key].items(), key=lambda item: item[::-1])[0] for key in places]
+    return np.array([*(places.get(key, -1) for key in keys), -1], dtype=np.int64)[codes], names

@@ -1,0 +1,174 @@
+"""Read CSV and its relatives, as spreadsheets and people really save them."""
+
+import csv
+import gzip
+import io
+import re
+import warnings
+from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import dataclass
+from itertools import islice
+from pathlib import Path
+from typing import IO, Any
+
+import charset_normalizer
+import pandas as pd
+
+from quantour.tables.layout import (
+    HEADER_WITHIN,
+    MOST_COLUMNS,
+    column_names,
+    count_named,
+    data_rows,
+    locate_header,
+    without_empty_margins,
+)
+from quantour.tables.names import match_name
+from quantour.tables.numerals import readings, shown_decimal
+from quantour.tables.request import Request
+
+_HEAD_SIZE = 1 << 20
+_SEPARATORS = "\t;|,"  # on a tie the comma loses, since it also occurs within numbers and names
+_COMMON_GAPS = ["", "NA", "NaN", "nan", "N/A", "NULL", "."]
+
+
+@dataclass(frozen=True)
+class _Head:
+    """The start of a file under one separator."""
+
+    separator: str
+    header: list[str]
+    body: list[list[str]]
+    lines: int  # up to the end of the header
+
+    def cells(self, places: range | list[int]) -> list[str]:
+        return [row[place] for row in self.body for place in places if place < len(row)]
+
+
+def _encoding(stream: IO[bytes], whole: bool) -> str:
+    raw = stream.read(-1 if whole else _HEAD_SIZE + 1)
+    if not whole and len(raw) > _HEAD_SIZE:  # end the sample between two characters
+        raw = raw[: next((end for end in range(_HEAD_SIZE, 0, -2) if raw[end] < 128), 0)]
+    match = charset_normalizer.from_bytes(
+        raw, cp_isolation=["utf_8", "utf_16", "cp1252"], threshold=10, preemptive_behaviour=False
+    ).best()
+    if match is None:
+        raise ValueError("it is not text in UTF-8, UTF-16 or Windows-1252; save it as CSV UTF-8.")
+    stream.seek(0)
+    return "utf_8_sig" if match.encoding == "utf_8" else match.encoding
+
+
+def _split_head(text: str, separator: str, wanted: list[str]) -> _Head:
+    reader = csv.reader(io.StringIO(text), delimiter=separator, skipinitialspace=True)
+    rows, ends = [[""]], [0]
+    with suppress(csv.Error):  # an endless cell, which pandas will judge
+        for row in islice(filter(None, reader), HEADER_WITHIN):
+            rows.append(row[: MOST_COLUMNS + 1])
+            ends.append(reader.line_num)
+    place = locate_header(rows, wanted)
+    return _Head(separator, rows[place], rows[place + 1 :], ends[place])
+
+
+def _read_head(text: IO[str], wanted: list[str]) -> _Head:
+    """Choose the separator that best explains the first rows, and stop just after the header."""
+    start = text.read(_HEAD_SIZE)
+    if start.startswith(("PK\x03\x04", "PAR1")) or start.count("\0") > len(start) / 4:
+        raise ValueError("it is not a text table; give it the ending of its real format, such as .xlsx.")
+
+    def merit(head: _Head) -> tuple[int, bool, int]:
+        named = len(head.header) > 1 and not any(map(readings, head.header))
+        return count_named(head.header, wanted), named, sum(len(row) == len(head.header) for row in head.body)
+
+    head = max((_split_head(start, separator, wanted) for separator in _SEPARATORS), key=merit)
+    text.seek(0)
+    for _ in range(head.lines):
+        text.readline()
+    return head
+
+
+def _numeric_places(head: _Head, request: Request) -> list[int]:
+    """The columns that pandas may parse as numbers. Whole numbers may yet prove to be identifiers."""
+    if request.numeric is not None:
+        return [match_name(map(str.strip, head.header), name) for name in request.numeric]
+
+    def has_fractions(cells: list[str]) -> bool:
+        return 2 * sum(bool(readings(cell)) and not cell.strip().isdigit() for cell in cells) > len(cells)
+
+    return [place for place in range(len(head.header)) if has_fractions(head.cells([place]))]
+
+
+def _too_many_cells(where: str, head: _Head) -> ValueError:
+    return ValueError(
+        f"{where} has more cells than the header's {len(head.header)}. "
+        f"Put quotes around values that hold {head.separator!r}, and give every column a name."
+    )
+
+
+def _parse(text: IO[str], head: _Head, rows: int | None, **settings: Any) -> Iterator[pd.DataFrame]:
+    """pandas' chunks, with columns numbered. Spare columns catch long rows, which it may cut silently."""
+    width = max(map(len, [head.header, *head.body])) + 1
+    try:
+        with pd.read_csv(
+            text,
+            sep=head.separator,
+            names=range(width),
+            index_col=False,
+            skipinitialspace=True,
+            keep_default_na=False,
+            na_values={place: [""] for place in range(width)} | settings.pop("na_values"),
+            iterator=True,
+            **settings,
+        ) as reader:
+            while True:
+                with warnings.catch_warnings(action="ignore", category=pd.errors.DtypeWarning):
+                    chunk = reader.read(rows)
+                overflow = chunk.iloc[:, len(head.header) :].notna().any(axis=1)
+                if overflow.any():
+                    raise _too_many_cells(f"data row {overflow.idxmax() + 1}", head)
+                yield chunk.iloc[:, : len(head.header)]
+    except StopIteration:
+        return
+    except pd.errors.ParserError as error:
+        if line := re.search(r"fields in line (\d+)", str(error)):
+            raise _too_many_cells(f"line {int(line[1]) + head.lines}", head) from None
+        if line := re.search(r"inside string starting at row (\d+)", str(error)):
+            raise ValueError(f"a quote on line {int(line[1]) + head.lines + 1} is never closed.") from None
+        raise
+
+
+def _trimmed(column: pd.Series) -> pd.Series:
+    """Text without trailing spaces; pandas has dropped the leading ones."""
+    return column.str.rstrip(" ") if column.str.endswith(" ").any() else column
+
+
+def read_delimited(path: Path, request: Request) -> Iterator[pd.DataFrame]:
+    """The table in a text file, whole or in chunks."""
+    opener: Any = gzip.open if path.suffix.lower() == ".gz" else open
+    with opener(path, "rb") as file:
+        stream = file if path.is_file() else io.BytesIO(file.read())  # a pipe cannot be rewound
+        # Chunks hold numbers only, so a late accent that the sample missed may be replaced.
+        text = io.TextIOWrapper(stream, _encoding(stream, request.chunk_rows is None), errors="replace")
+        head = _read_head(text, request.wanted)
+        names = column_names(head.header, request.wanted)
+        numeric = _numeric_places(head, request)
+        nearby = shown_decimal(head.cells(numeric)) or shown_decimal(head.cells(range(len(names))[:100]))
+        points_group = head.separator == ";"
+        decimal = request.options.decimal or nearby or (None if points_group else ".")
+        parsed = numeric if decimal else []
+        kept = range(len(names)) if request.keep_others else [match_name(names, n) for n in request.wanted]
+        typed = [place for place in kept if place not in parsed]
+        for chunk in _parse(
+            text,
+            head,
+            request.chunk_rows,
+            decimal=decimal or ".",
+            dtype=dict.fromkeys(typed, str),
+            # The first column keeps its NA, which tells a row of gaps from a blank one.
+            na_values={place: _COMMON_GAPS for place in parsed if place},
+        ):
+            frame = chunk.set_axis(names, axis=1)
+            for place in typed:
+                frame[names[place]] = _trimmed(frame[names[place]])
+            frame = without_empty_margins(data_rows(frame))
+            yield request.finish(frame, nearby=nearby, points_group=points_group)

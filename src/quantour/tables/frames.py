@@ -1,0 +1,79 @@
+"""Accept any kind of data frame, work in pandas, and hand back the caller's kind."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+
+def _is_plain(data: Any) -> bool:
+    """Columns in a dict, a list of records, or a structured array."""
+    records = isinstance(data, list) and all(isinstance(row, Mapping) for row in data)
+    return records or isinstance(data, Mapping) or bool(getattr(getattr(data, "dtype", None), "names", None))
+
+
+def _through_narwhals(data: Any) -> Any:
+    import narwhals as nw
+
+    frame = nw.from_native(data, pass_through=True)
+    if isinstance(frame, nw.LazyFrame) and frame.implementation.is_dask():
+        raise ValueError("data is a Dask frame; use qt.distributed, or call .compute() on it first.")
+    if isinstance(frame, nw.LazyFrame):
+        return frame.collect()
+    if not isinstance(frame, nw.DataFrame):
+        raise ValueError(
+            "data must be a table with named columns, such as a pandas or polars frame or a dict; "
+            f"got {type(data).__name__}. To read a file, use qt.read_table."
+        )
+    return frame
+
+
+def as_frame(data: Any) -> pd.DataFrame:
+    """A pandas frame from a pandas, polars or Arrow table, a dict of columns or a list of records.
+
+    A pandas frame is returned as it is, so treat the result as read-only.
+    """
+    if isinstance(data, pd.DataFrame):
+        return data
+    if _is_plain(data):
+        try:
+            return pd.DataFrame(dict(data) if isinstance(data, Mapping) else data)
+        except ValueError as error:
+            raise ValueError(f"data needs columns that are lists of one length ({error}).") from None
+    # Column by column, since polars needs pyarrow to convert a whole frame.
+    columns = {column.name: column.to_numpy() for column in _through_narwhals(data).iter_columns()}
+    return pd.DataFrame(columns, copy=False)
+
+
+def _narwhals_series(name: str, column: pd.Series, backend: Any) -> Any:
+    import narwhals as nw
+
+    if column.dtype.kind == "O":
+        cells = column.to_numpy(dtype=object, na_value=None).tolist()
+        return nw.new_series(name, cells, nw.String(), backend=backend)
+    kinds = {"b": nw.Boolean(), "i": nw.Int64(), "u": nw.Int64(), "f": nw.Float64()}
+    values = nw.new_series(name, column.to_numpy(dtype=np.float64, na_value=np.nan), backend=backend)
+    return values.fill_nan(None).cast(kinds[column.dtype.kind])
+
+
+def with_columns(data: Any, added: Mapping[str, Any]) -> Any:
+    """A copy of `data` with more columns, as the caller's kind of frame, in the same order and index.
+
+    Parameters
+    ----------
+    data : table
+        Anything `as_frame` accepts. Dicts and records come back as a pandas frame.
+    added : dict of str to array
+        Numbers, booleans or text, by position. pandas' nullable and categorical arrays may hold gaps,
+        which become nulls in other libraries, as NaN does.
+    """
+    columns = {name: pd.Series(values, copy=False) for name, values in added.items()}
+    if isinstance(data, pd.DataFrame) or _is_plain(data):
+        result = as_frame(data).copy(deep=False)
+        for name, column in columns.items():
+            result[name] = column.array
+        return result
+    frame = _through_narwhals(data)
+    series = [_narwhals_series(name, column, frame.implementation) for name, column in columns.items()]
+    return frame.with_columns(*series).to_native()

@@ -1,0 +1,109 @@
+"""Find the table within a sheet of cells: its header, and the rows that are not data."""
+
+import warnings
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from quantour.tables.names import label_key, label_text, match_name, name_key
+from quantour.tables.numerals import readings
+
+Rows = Sequence[Sequence[Any]]
+
+HEADER_WITHIN = 200
+MOST_COLUMNS = 16_384
+_SUMMARY_WORDS = frozenset(["total", "totals", "grand total", "sum", "mean", "average"])
+
+
+def _is_number(cell: object) -> bool:
+    return bool(readings(str(cell)))
+
+
+def _filled(row: Sequence[Any]) -> set[int]:
+    return {place for place, cell in enumerate(row) if str(cell).strip()}
+
+
+def count_named(row: Sequence[Any], wanted: Sequence[str]) -> int:
+    """How many of the wanted columns a row names."""
+    return len({name_key(name) for name in wanted} & {name_key(cell) for cell in row}) if wanted else 0
+
+
+def locate_header(rows: Rows, wanted: Sequence[str]) -> int:
+    """The row that names most wanted columns; among equals, the first row of words that spans the table."""
+    rows = rows[:HEADER_WITHIN]
+    filled = [_filled(row) for row in rows]
+    used = [places for places in filled if places]
+    typical = sorted(used, key=len)[len(used) * 3 // 4] if used else set()
+    best, best_rank = 0, (0, False, False, False)
+    for place, row in enumerate(rows):
+        # R and pandas leave the name above their row labels empty.
+        spans = bool(filled[place]) and typical <= filled[place] | {0}
+        wide = 2 * len(filled[place]) > len(typical)
+        words = (spans or wide) and not any(map(_is_number, row))
+        rank = (count_named(row, wanted), words and spans, words, spans or wide)
+        if rank > best_rank:
+            best, best_rank = place, rank
+        if rank == (len(set(wanted)), True, True, True):
+            break
+    return best
+
+
+def column_names(header: Sequence[Any], wanted: Sequence[str]) -> list[str]:
+    """Distinct names for a header's cells, once the wanted ones are known to be there."""
+    names = [cell.strip() if isinstance(cell, str) else label_text(cell) for cell in header]
+    if not any(names):
+        raise ValueError("it is empty, where a row of column names and rows of data are expected.")
+    if len(names) > MOST_COLUMNS:
+        raise ValueError(f"it has {len(names):,} columns, and the limit is {MOST_COLUMNS:,}.")
+    if not any(map(str.isalpha, "".join(names))) and not count_named(names, wanted):
+        raise ValueError("its first row holds no words; add a row of column names above it.")
+    for name in wanted:
+        match_name(names, name)
+    distinct: dict[str, None] = {}
+    for place, name in enumerate(names, 1):
+        name = name or unnamed(place)
+        while name in distinct:
+            name = f"{name} ({place})"
+        distinct[name] = None
+    return list(distinct)
+
+
+def unnamed(place: int) -> str:
+    """What a column without a heading is called."""
+    return f"(column {place})"
+
+
+def _drop_blank_rows(frame: pd.DataFrame) -> pd.DataFrame:
+    blank = np.arange(len(frame))
+    for name in frame.columns:
+        blank = blank[frame[name].isna().to_numpy()[blank]]
+        if not blank.size:
+            return frame
+    return frame.drop(index=frame.index[blank])
+
+
+def _drop_summary_rows(frame: pd.DataFrame) -> pd.DataFrame:
+    """Leave out closing rows such as "Total", which would pass for a huge observation."""
+    while len(frame) > 1:
+        last = frame.iloc[-1].dropna()
+        label = next((item for item in last.items() if isinstance(item[1], str)), None)
+        if label is None or label_key(label[1]).rstrip(":") not in _SUMMARY_WORDS:
+            break
+        if (frame[label[0]] == label[1]).sum() > 1:  # a group that happens to have this name
+            break
+        warnings.warn(f"The closing row {label[1]!r} is a summary, so it is left out.", stacklevel=2)
+        frame = frame.iloc[:-1]
+    return frame
+
+
+def data_rows(frame: pd.DataFrame) -> pd.DataFrame:
+    """The frame without blank rows and closing summaries."""
+    return _drop_summary_rows(_drop_blank_rows(frame)).reset_index(drop=True)
+
+
+def without_empty_margins(frame: pd.DataFrame) -> pd.DataFrame:
+    """The frame without columns that have neither a heading nor a value."""
+    margins = [name for place, name in enumerate(frame.columns, 1) if name == unnamed(place)]
+    return frame.drop(columns=[name for name in margins if frame[name].isna().all()])

@@ -1,0 +1,81 @@
+"""Match column names and group labels the way people mean them."""
+
+import re
+import unicodedata
+from collections.abc import Hashable, Iterable
+from typing import TYPE_CHECKING
+
+from quantour.base.checks import suggest
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+MISSING_WORDS = frozenset(
+    [
+        "",
+        "na",
+        "n/a",
+        "n.a",
+        "#n/a",
+        "<na>",
+        "nan",
+        "nat",
+        "null",
+        "#null!",
+        "missing",
+        "-",
+        "--",
+        "?",
+        "–",
+        "—",
+    ]
+)
+
+_WHOLE_WITH_POINT = re.compile(r"(-?\d+)\.0+")
+
+
+def label_text(value: object) -> str:
+    """A label as it is shown: without stray spaces, and 1 for 1.0."""
+    text = " ".join(unicodedata.normalize("NFC", str(value)).split())
+    whole = _WHOLE_WITH_POINT.fullmatch(text)
+    return whole[1] if whole else text
+
+
+def label_key(text: object) -> str:
+    """The normal form in which labels are compared.
+
+    It ignores letter case, stray spaces, a final full stop and how accents are stored. 1 and 1.0 agree;
+    7 and 007 do not.
+    """
+    return label_text(unicodedata.normalize("NFKC", str(text))).casefold().rstrip(".")
+
+
+def name_key(name: object) -> str:
+    """The normal form of a column name, in which an underscore is a space."""
+    return label_key(str(name).replace("_", " "))
+
+
+def match_name(names: Iterable[Hashable], name: Hashable) -> int:
+    """The position of the one name that `name` means."""
+    names = list(names)
+    found = [place for place, other in enumerate(names) if other == name]
+    found = found or [place for place, other in enumerate(names) if name_key(other) == name_key(name)]
+    if not found:
+        choices = [other for other in names if other != ""]
+        raise ValueError(f"There is no column {name!r}. {suggest(name, choices)}")
+    if len(found) > 1:
+        raise ValueError(f"{len(found)} columns are called {name!r}; rename all but one of them.")
+    return found[0]
+
+
+def find_column(frame: "pd.DataFrame", name: Hashable) -> str:
+    """The frame's own spelling of a column name.
+
+    An exact match comes first, then one that ignores letter case, stray spaces and underscores.
+
+    Raises
+    ------
+    ValueError
+        If no column matches, suggesting the nearest, or if several do.
+    """
+    return frame.columns[match_name(frame.columns, name)]

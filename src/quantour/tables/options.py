@@ -1,0 +1,27 @@
+"""The choices that settle an ambiguous file."""
+
+from dataclasses import dataclass
+
+from quantour.base.checks import check_choice
+
+DATE_ORDERS = ("dmy", "mdy", "ymd")
+
+
+@dataclass(frozen=True, kw_only=True)
+class ReadOptions:
+    """How to read what a file leaves open. A message names the option whenever one is needed.
+
+    Attributes
+    ----------
+    decimal : {".", ","}, optional
+        The decimal mark in numbers that can be read both ways, such as 1,234.
+    sheet : str or int, optional
+        A workbook's sheet, by name or by position from 1.
+    """
+
+    decimal: str | None = None
+    sheet: str | int | None = None
+
+    def __post_init__(self) -> None:
+        if self.decimal is not None:
+            check_choice(self.decimal, "decimal", (".", ","))

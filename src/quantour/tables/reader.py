@@ -1,0 +1,89 @@
+"""The one reader behind every command."""
+
+import gzip
+import zlib
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+
+import pandas as pd
+
+from quantour.base.checks import as_count
+from quantour.base.files import PathLike
+from quantour.tables import formats
+from quantour.tables.delimited import read_delimited
+from quantour.tables.options import ReadOptions
+from quantour.tables.request import Request
+
+_DEFAULTS = ReadOptions()
+_READERS = {
+    **dict.fromkeys(formats.WORKBOOKS, formats.read_workbook),
+    **dict.fromkeys(formats.PARQUET, formats.read_parquet),
+    **dict.fromkeys(formats.STAT_FILES, formats.read_stat_file),
+}
+
+
+def _as_names(names: str | Sequence[str]) -> list[str]:
+    return [names] if isinstance(names, str) else list(names)
+
+
+def _read(path: Path, request: Request) -> Iterator[pd.DataFrame]:
+    path.stat()  # a missing file gets the same error in every format
+    rows = 0
+    try:
+        for frame in _READERS.get(path.suffix.lower(), read_delimited)(path, request):
+            rows += len(frame)
+            yield frame
+    except (ValueError, EOFError, gzip.BadGzipFile, zlib.error) as error:
+        cause = str(error).strip()
+        raise ValueError(f"Cannot read {path}: {cause[:1].lower()}{cause[1:]}") from None
+    if not rows:
+        raise ValueError(f"Cannot read {path}: it has column names but no rows of data.")
+
+
+def read_table(
+    path: PathLike,
+    *,
+    columns: Sequence[str] = (),
+    numeric: Sequence[str] | None = (),
+    keep_others: bool = True,
+    options: ReadOptions = _DEFAULTS,
+) -> pd.DataFrame:
+    """Read a table as people save it: CSV, TSV (also gzipped), a workbook, Parquet, SPSS, Stata or SAS.
+
+    Parameters
+    ----------
+    path : str or path
+        The ending chooses the format; an unknown one is read as text.
+    columns : list of str
+        Columns that must be there. With `numeric`, they locate the header under any title rows.
+    numeric : list of str or None
+        Columns to read as numbers; a stray word stays in its cell, for `numbers` to mark. The others come
+        back as typed. None picks the columns that hold mostly numbers and no identifier such as 007.
+    keep_others : bool
+        Whether to return the columns that are not named too.
+    options : ReadOptions
+        The decimal mark and the sheet, where the file leaves them open.
+
+    Returns
+    -------
+    pandas.DataFrame
+        Columns keep the file's spelling; `find_column`, `numbers` and `labels` accept the caller's.
+
+    Raises
+    ------
+    ValueError
+        If the file is damaged or ambiguous, or lacks a column. The message names the cause.
+    """
+    numeric = None if numeric is None else _as_names(numeric)
+    [frame] = _read(Path(path), Request(_as_names(columns), numeric, keep_others, options))
+    return frame
+
+
+def read_chunks(
+    path: PathLike, numeric: Sequence[str], *, rows: int = 500_000, options: ReadOptions = _DEFAULTS
+) -> Iterator[pd.DataFrame]:
+    """The `numeric` columns of a file, read as by `read_table`, in frames of at most `rows` rows.
+
+    Text and Parquet files are never held whole. The other formats come as one frame.
+    """
+    return _read(Path(path), Request((), _as_names(numeric), False, options, as_count(rows, "rows")))

@@ -1,0 +1,59 @@
+"""What a caller wants from a file, and the last step that every format shares."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+
+from quantour.tables.names import find_column
+from quantour.tables.numerals import holds_numbers, parse_numbers
+from quantour.tables.options import ReadOptions
+
+
+@dataclass(frozen=True)
+class Request:
+    """The arguments of `read_table` and `read_chunks`; `chunk_rows` is None for the whole table."""
+
+    columns: Sequence[str]
+    numeric: Sequence[str] | None
+    keep_others: bool
+    options: ReadOptions
+    chunk_rows: int | None = None
+
+    @property
+    def wanted(self) -> list[str]:
+        """Every column that the file must have."""
+        return list(dict.fromkeys([*self.columns, *(self.numeric or ())]))
+
+    def finish(
+        self, frame: pd.DataFrame, *, nearby: str | None = None, points_group: bool = False
+    ) -> pd.DataFrame:
+        """Keep the columns asked for, and turn the numeric ones into numbers (see `parse_numbers`)."""
+        wanted = list(dict.fromkeys(find_column(frame, name) for name in self.wanted))
+        frame = (frame if self.keep_others else frame[wanted]).copy(deep=False)
+        if self.numeric is None:
+            numeric = [name for name in frame.columns if holds_numbers(frame[name])]
+        else:
+            numeric = list(dict.fromkeys(find_column(frame, name) for name in self.numeric))
+        for name in numeric:
+            if frame[name].dtype.kind not in "iuf":
+                frame[name] = self._as_numbers(frame[name], nearby, points_group)
+        return frame
+
+    def _as_numbers(self, column: pd.Series, nearby: str | None, points_group: bool) -> pd.Series:
+        """Numbers, with each stray word left in its cell."""
+        values, invalid = parse_numbers(
+            column, decimal=self.options.decimal, nearby=nearby, points_group=points_group
+        )
+        if not invalid.any():
+            whole = (np.abs(values) < 2**53).all() and (values == np.rint(values)).all()
+            return pd.Series(values.astype(np.int64) if whole else values, index=column.index)
+        if invalid.sum() > 1 and np.isnan(values).all():
+            raise ValueError(
+                f"column {column.name!r} needs plain numbers, without units or words, and has none; "
+                f"its first value is {str(column.iloc[invalid.argmax()])!r}."
+            )
+        cells = values.astype(object)
+        cells[invalid] = column[invalid].astype(object).to_numpy()
+        return pd.Series(cells, index=column.index, dtype=object)

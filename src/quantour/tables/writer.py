@@ -1,0 +1,156 @@
+"""The one writer behind every command. Users' text stays text in whatever opens the result."""
+
+import datetime
+import gzip
+import io
+import re
+import sys
+from collections.abc import Iterator
+from numbers import Real
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from quantour.base.extras import import_extra
+from quantour.base.files import PathLike, replacing
+from quantour.base.progress import tracked
+from quantour.tables.frames import as_frame
+from quantour.tables.numerals import readings
+
+_SEPARATORS = {".csv": ",", ".csv.gz": ",", ".tsv": "\t", ".tsv.gz": "\t"}
+_ENDINGS = (*_SEPARATORS, ".xlsx", ".parquet")
+_CHUNK_ROWS = 100_000
+_SHEET_ROWS, _CELL_LENGTH = 1_048_575, 32_767
+
+_FORMULA = re.compile(r"[\t\r]|\s*[=+\-@\uff1d\uff0b\uff0d\uff20].", re.DOTALL)
+_NEEDS_QUOTES = re.compile(r'[",;\t\r\n]')
+_NEEDS_CARE = re.compile(r'[",;\t\r\n]|\0\s*[=+\-@\uff1d\uff0b\uff0d\uff20]')
+_SPELLED_CODES = {code: repr(chr(code))[1:-1] for code in [*range(9), *range(11, 32), *range(127, 160)]}
+
+
+def check_table_path(path: PathLike | None) -> str:
+    """Refuse a format that cannot be written, before any work is done; return its ending."""
+    if path is None or (Path(path).exists() and not Path(path).is_file()):
+        return ".csv"
+    ending = next((ending for ending in _ENDINGS if str(path).lower().endswith(ending)), None)
+    if ending is None:
+        raise ValueError(f"Cannot write {path}: the name of a table must end in {', '.join(_ENDINGS)}.")
+    if ending == ".parquet":
+        import_extra("pyarrow", "parquet", "Writing Parquet")
+    return ending
+
+
+def _spell(cell: object) -> str:
+    """One CSV field. Text that a spreadsheet would run gets an apostrophe; numbers never do."""
+    if isinstance(cell, float):
+        return str(cell).removesuffix(".0")
+    if isinstance(cell, datetime.datetime):
+        return str(cell).removesuffix(" 00:00:00")
+    text = str(cell)
+    if _FORMULA.match(text) and not readings(text):
+        text = "'" + text
+    return '"' + text.replace('"', '""') + '"' if _NEEDS_QUOTES.search(text) else text
+
+
+def _fields(column: pd.Series) -> list[str]:
+    """A column's CSV fields, spelling each distinct value once."""
+    codes, distinct = pd.factorize(column)
+    cells = distinct.tolist()
+    if column.dtype.kind == "f":
+        texts = map(repr, cells) if column.dtype.itemsize == 8 else map(str, np.asarray(distinct))
+        spelled = [text.removesuffix(".0") for text in texts]
+    elif column.dtype.kind in "biu":
+        spelled = list(map(str, cells))
+    elif distinct.inferred_type == "string" and not _NEEDS_CARE.search("\0" + "\0".join(cells)):
+        spelled = cells
+    else:
+        spelled = list(map(_spell, cells))
+    return np.array([*spelled, ""], dtype=object)[codes].tolist()
+
+
+def _text_chunks(frame: pd.DataFrame, separator: str) -> Iterator[str]:
+    yield separator.join(map(_spell, frame.columns)) + "\n"
+    starts = range(0, len(frame), _CHUNK_ROWS)
+    for start in tracked(starts, "Writing" if len(starts) > 1 else None, len(starts)):
+        columns = [_fields(column) for _, column in frame.iloc[start : start + _CHUNK_ROWS].items()]
+        yield "\n".join(map(separator.join, zip(*columns, strict=True))) + "\n"
+
+
+def _print_csv(frame: pd.DataFrame) -> None:
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(encoding="utf-8")
+    for text in _text_chunks(frame, ","):
+        sys.stdout.write(text.translate(_SPELLED_CODES) if sys.stdout.isatty() else text)
+
+
+def _write_cell(sheet: Any, row: int, place: int, cell: object) -> None:
+    if isinstance(cell, bool | np.bool_):
+        sheet.write_boolean(row, place, cell)
+    elif isinstance(cell, Real) and abs(float(cell)) < (1e15 if isinstance(cell, int) else np.inf):
+        sheet.write_number(row, place, cell)
+    elif isinstance(cell, datetime.date) and cell.year >= 1900:
+        sheet.write_datetime(row, place, cell)
+    elif len(text := str(cell)) > _CELL_LENGTH:
+        raise ValueError(f"Row {row} has a text longer than a workbook's {_CELL_LENGTH:,} letters; use .csv.")
+    elif text.startswith("<r>"):  # XlsxWriter would take this for its own markup
+        sheet.write_rich_string(row, place, text[0], text[1], text[2:])
+    else:
+        sheet.write_string(row, place, text)
+
+
+def _write_workbook(frame: pd.DataFrame, path: Path) -> None:
+    import xlsxwriter
+
+    if len(frame) > _SHEET_ROWS:
+        raise ValueError(f"A sheet holds {_SHEET_ROWS:,} rows, not {len(frame):,}; use .csv or .parquet.")
+    packed = io.BytesIO()
+    settings = {"constant_memory": True, "remove_timezone": True, "default_date_format": "yyyy-mm-dd"}
+    with xlsxwriter.Workbook(packed, settings) as book:
+        sheet = book.add_worksheet()
+        sheet.freeze_panes(1, 0)
+        sheet.set_row(0, None, book.add_format({"bold": True}))
+        for place, name in enumerate(frame.columns):
+            sheet.set_column(place, place, min(max(len(str(name)) + 2, 11), 40))
+            _write_cell(sheet, 0, place, str(name))
+        starts = range(0, len(frame), 5000)
+        for start in tracked(starts, "Writing", len(starts)):
+            part = frame.iloc[start : start + 5000].astype(object).to_numpy(na_value=None)
+            for row, cells in enumerate(part.tolist(), start + 1):
+                for place, cell in enumerate(cells):
+                    if cell is not None:
+                        _write_cell(sheet, row, place, cell)
+    path.write_bytes(packed.getvalue())
+
+
+def _write_parquet(frame: pd.DataFrame, path: Path) -> None:
+    """A Parquet column has one type, so one that mixes words and numbers is stored as text."""
+    mixed = [name for name, column in frame.items() if "mixed" in pd.api.types.infer_dtype(column)]
+    frame.astype(dict.fromkeys(mixed, "string")).rename(columns=str).to_parquet(path, index=False)
+
+
+def write_table(frame: Any, path: PathLike | None = None) -> None:
+    """Write a table, without its index. A file is replaced only once the new one is whole.
+
+    Parameters
+    ----------
+    frame : table
+        Anything `as_frame` accepts.
+    path : str or path, optional
+        Ending in .csv, .tsv (either with .gz), .xlsx or .parquet. By default, CSV on standard output.
+        In CSV and TSV, text that a spreadsheet would run as a formula gets a leading apostrophe.
+    """
+    ending, frame = check_table_path(path), as_frame(frame)
+    if path is None:
+        _print_csv(frame)
+        return
+    with replacing(path) as scratch:
+        if ending == ".xlsx":
+            _write_workbook(frame, scratch)
+        elif ending == ".parquet":
+            _write_parquet(frame, scratch)
+        else:
+            with gzip.open(scratch, "wb", 3) if ending.endswith(".gz") else scratch.open("wb") as file:
+                for text in _text_chunks(frame, _SEPARATORS[ending]):
+                    file.write(text.encode())
