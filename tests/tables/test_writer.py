@@ -69,3 +69,16 @@ def test_a_refusal_leaves_the_old_file(tmp_path):
     assert (path.read_text(), list(tmp_path.iterdir())) == ("old", [path])
     with pytest.raises(ValueError, match=r"must end in \.csv"):
         write_table({"x": [1]}, tmp_path / "t.doc")
+
+
+def test_every_float_is_written_exactly(capsys):
+    rng = np.random.default_rng(0)
+    values = rng.normal(size=3000) * 10.0 ** rng.integers(-9, 18, 3000)
+    values = [
+        *values,
+        *(round(value, k % 10) for k, value in enumerate(values.tolist())),
+        -np.inf,
+        -1e-308 / 3,
+    ]
+    write_table({"x": values})
+    assert [float(line) for line in capsys.readouterr().out.split()[1:]] == values

@@ -36,7 +36,7 @@ def complete_rows(frame: pd.DataFrame, names: Sequence[Hashable]) -> tuple[Float
         How many rows have a missing or invalid cell.
     """
     values = np.column_stack([numbers(frame, name)[0] for name in names])
-    kept = ~np.isnan(values).any(axis=1)
+    kept = np.logical_and.reduce([~np.isnan(column) for column in values.T])
     left_out = int(len(kept) - kept.sum())
     return values[kept] if left_out else values, kept, left_out
 

@@ -10,26 +10,7 @@ from quantour.base.checks import suggest
 if TYPE_CHECKING:
     import pandas as pd
 
-MISSING_WORDS = frozenset(
-    [
-        "",
-        "na",
-        "n/a",
-        "n.a",
-        "#n/a",
-        "<na>",
-        "nan",
-        "nat",
-        "null",
-        "#null!",
-        "missing",
-        "-",
-        "--",
-        "?",
-        "–",
-        "—",
-    ]
-)
+MISSING_WORDS = frozenset("|na|n/a|n.a|#n/a|<na>|nan|nat|null|#null!|missing|?|-|--|\u2013|\u2014".split("|"))  # noqa: SIM905
 
 _WHOLE_WITH_POINT = re.compile(r"(-?\d+)\.0+")
 

@@ -3,9 +3,7 @@
 import datetime
 import gzip
 import io
-import re
 import sys
-from collections.abc import Iterator
 from numbers import Real
 from pathlib import Path
 from typing import Any
@@ -16,17 +14,13 @@ import pandas as pd
 from quantour.base.extras import import_extra
 from quantour.base.files import PathLike, replacing
 from quantour.base.progress import tracked
+from quantour.tables.csv_bytes import csv_chunks
 from quantour.tables.frames import as_frame
-from quantour.tables.numerals import readings
 
 _SEPARATORS = {".csv": ",", ".csv.gz": ",", ".tsv": "\t", ".tsv.gz": "\t"}
 _ENDINGS = (*_SEPARATORS, ".xlsx", ".parquet")
-_CHUNK_ROWS = 100_000
 _SHEET_ROWS, _CELL_LENGTH = 1_048_575, 32_767
 
-_FORMULA = re.compile(r"[\t\r]|\s*[=+\-@\uff1d\uff0b\uff0d\uff20].", re.DOTALL)
-_NEEDS_QUOTES = re.compile(r'[",;\t\r\n]')
-_NEEDS_CARE = re.compile(r'[",;\t\r\n]|\0\s*[=+\-@\uff1d\uff0b\uff0d\uff20]')
 _SPELLED_CODES = {code: repr(chr(code))[1:-1] for code in [*range(9), *range(11, 32), *range(127, 160)]}
 
 
@@ -42,46 +36,10 @@ def check_table_path(path: PathLike | None) -> str:
     return ending
 
 
-def _spell(cell: object) -> str:
-    """One CSV field. Text that a spreadsheet would run gets an apostrophe; numbers never do."""
-    if isinstance(cell, float):
-        return str(cell).removesuffix(".0")
-    if isinstance(cell, datetime.datetime):
-        return str(cell).removesuffix(" 00:00:00")
-    text = str(cell)
-    if _FORMULA.match(text) and not readings(text):
-        text = "'" + text
-    return '"' + text.replace('"', '""') + '"' if _NEEDS_QUOTES.search(text) else text
-
-
-def _fields(column: pd.Series) -> list[str]:
-    """A column's CSV fields, spelling each distinct value once."""
-    codes, distinct = pd.factorize(column)
-    cells = distinct.tolist()
-    if column.dtype.kind == "f":
-        texts = map(repr, cells) if column.dtype.itemsize == 8 else map(str, np.asarray(distinct))
-        spelled = [text.removesuffix(".0") for text in texts]
-    elif column.dtype.kind in "biu":
-        spelled = list(map(str, cells))
-    elif distinct.inferred_type == "string" and not _NEEDS_CARE.search("\0" + "\0".join(cells)):
-        spelled = cells
-    else:
-        spelled = list(map(_spell, cells))
-    return np.array([*spelled, ""], dtype=object)[codes].tolist()
-
-
-def _text_chunks(frame: pd.DataFrame, separator: str) -> Iterator[str]:
-    yield separator.join(map(_spell, frame.columns)) + "\n"
-    starts = range(0, len(frame), _CHUNK_ROWS)
-    for start in tracked(starts, "Writing" if len(starts) > 1 else None, len(starts)):
-        columns = [_fields(column) for _, column in frame.iloc[start : start + _CHUNK_ROWS].items()]
-        yield "\n".join(map(separator.join, zip(*columns, strict=True))) + "\n"
-
-
 def _print_csv(frame: pd.DataFrame) -> None:
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(encoding="utf-8")
-    for text in _text_chunks(frame, ","):
+    for text in map(bytes.decode, csv_chunks(frame, ",")):
         sys.stdout.write(text.translate(_SPELLED_CODES) if sys.stdout.isatty() else text)
 
 
@@ -152,5 +110,4 @@ def write_table(frame: Any, path: PathLike | None = None) -> None:
             _write_parquet(frame, scratch)
         else:
             with gzip.open(scratch, "wb", 3) if ending.endswith(".gz") else scratch.open("wb") as file:
-                for text in _text_chunks(frame, _SEPARATORS[ending]):
-                    file.write(text.encode())
+                file.writelines(csv_chunks(frame, _SEPARATORS[ending]))
