@@ -1,0 +1,180 @@
+"""What every set of L, M and S curves can do, whether fitted or published."""
+
+import warnings
+from abc import ABC, abstractmethod
+from typing import TYPE_CHECKING
+
+import numpy as np
+from numpy.typing import ArrayLike
+from scipy.special import ndtri
+
+from quantour.base.arrays import Floats
+from quantour.base.checks import (
+    as_floats,
+    as_levels,
+    as_vector,
+    as_weights,
+    check_choice,
+    check_finite,
+    row_name,
+)
+from quantour.charts.lms.transform import TAILS, from_zscore, to_zscore
+
+if TYPE_CHECKING:
+    import pandas as pd
+    from matplotlib.axes import Axes
+
+CENTILES = (0.03, 0.1, 0.25, 0.5, 0.75, 0.9, 0.97)
+DAYS_PER_UNIT = {"days": 1.0, "weeks": 7.0, "months": 30.4375, "years": 365.25}
+
+
+def check_positive(y: Floats) -> None:
+    """Refuse a measurement that has no logarithm, naming its row."""
+    if (bad := np.flatnonzero(y <= 0)).size:
+        raise ValueError(
+            f"LMS needs positive measurements; y is zero or negative in {bad.size} of {y.size} rows, "
+            f"first {y.flat[bad[0]]:g} in {row_name(bad[0])}. Drop or correct those rows."
+        )
+
+
+def shares_below(z: Floats, levels: Floats, weights: Floats) -> dict[float, float]:
+    """The weighted share of z-scores below each level's."""
+    return {float(level): float(weights @ (z < ndtri(level)) / weights.sum()) for level in levels}
+
+
+def _as_finite(values: ArrayLike, name: str) -> Floats:
+    array = as_floats(values, name)
+    check_finite(np.atleast_1d(array), name)
+    return array
+
+
+def _paired(age: ArrayLike, values: ArrayLike, name: str) -> tuple[Floats, Floats]:
+    ages, others = _as_finite(age, "age"), _as_finite(values, name)
+    sizes = zip(ages.shape[::-1], others.shape[::-1], strict=False)
+    if any(first != second and 1 not in (first, second) for first, second in sizes):
+        raise ValueError(
+            f"{name} needs one value, or one per age; got shape {others.shape} for {ages.shape}."
+        )
+    return ages, others
+
+
+class LMSCurves(ABC):
+    """The skewness L, median M and coefficient of variation S of a measurement, as curves in age.
+
+    Ages and values broadcast as in NumPy. Nothing is extrapolated: an age outside `age_range` gives NaN
+    and a warning.
+    """
+
+    age_range: tuple[float, float]
+    age_unit: str | None
+
+    @abstractmethod
+    def _evaluate(self, age: Floats) -> tuple[Floats, Floats, Floats]:
+        """L, M and S at ages within the range; NaN where the age is NaN."""
+
+    def _within_range(self, age: Floats) -> Floats:
+        """NaN for ages out of range. An end stays in range after a change of units."""
+        nearest = np.clip(age, *self.age_range)
+        return np.where(abs(age - nearest) <= 1e-9 * np.ptp(self.age_range), nearest, np.nan)
+
+    def lms(self, age: ArrayLike) -> tuple[Floats, Floats, Floats]:
+        """The arrays L, M and S, each in the shape of `age`."""
+        ages = _as_finite(age, "age")
+        covered = self._within_range(ages)
+        if (outside := ages[np.isnan(covered)]).size:
+            warnings.warn(
+                f"The curves cover ages {self.age_range[0]:g} to {self.age_range[1]:g}, so the result is NaN "
+                f"for {outside.size} of {ages.size} ages, first {outside[0]:g}. Check the unit of age.",
+                stacklevel=2,
+            )
+        L, M, S = self._evaluate(covered)
+        return L[()], M[()], S[()]
+
+    def zscore(self, age: ArrayLike, y: ArrayLike, *, tails: str = "plain") -> Floats:
+        """The z-score of each measurement `y`.
+
+        With ``tails="who"``, scores beyond -3 and 3 are rescaled as WHO does for weight and BMI. Plain
+        scores never pass -1 / (L S), so use `screen_lms` to catch entry errors.
+        """
+        check_choice(tails, "tails", TAILS)
+        ages, values = _paired(age, y, "y")
+        check_positive(values)
+        return to_zscore(values, *self.lms(ages), tails)[()]
+
+    def at_zscore(self, age: ArrayLike, z: ArrayLike) -> Floats:
+        """The measurement whose plain z-score is `z`; NaN, with a warning, where there is none."""
+        ages, scores = _paired(age, z, "z")
+        L, M, S = self.lms(ages)
+        values = from_zscore(scores, L, M, S)
+        if (absent := np.isnan(values) & ~np.isnan(M)).any():
+            score, product = (np.broadcast_to(part, absent.shape)[absent][0] for part in (scores, L * S))
+            warnings.warn(
+                f"The centile at z = {score:.4g} does not exist where z-scores end at {-1 / product:.4g}; "
+                f"the result is NaN in {absent.sum()} of {absent.size} places.",
+                stacklevel=2,
+            )
+        return values[()]
+
+    def quantile(self, age: ArrayLike, tau: ArrayLike) -> Floats:
+        """The measurement at level `tau`. For a grid of ages by levels, see `centiles`."""
+        ages, levels = _paired(age, tau, "tau")
+        as_levels(np.unique(levels))
+        return self.at_zscore(ages, ndtri(levels))
+
+    def centiles(self, ages: ArrayLike, tau: ArrayLike = CENTILES) -> "pd.DataFrame":
+        """A frame of centile curves, indexed by age, with one column per level."""
+        import pandas as pd
+
+        ages, levels = as_vector(ages, "ages"), as_levels(tau)
+        return pd.DataFrame(self.quantile(ages[:, None], levels), pd.Index(ages, name="age"), levels)
+
+    def table(self, ages: ArrayLike, tau: ArrayLike = CENTILES) -> "pd.DataFrame":
+        """A table to publish, with columns age, L, M, S, P3, P10 and so on. `lms_table` reads it back."""
+        table = self.centiles(ages, tau).rename(columns=lambda level: f"P{100 * level:g}").reset_index()
+        for place, (name, curve) in enumerate(zip("LMS", self.lms(table["age"]), strict=True), start=1):
+            table.insert(place, name, curve)
+        return table.rename(columns={"age": f"age_{self.age_unit}"} if self.age_unit else {})
+
+    def shares_below(
+        self,
+        age: ArrayLike,
+        y: ArrayLike,
+        tau: ArrayLike = CENTILES,
+        *,
+        sample_weight: ArrayLike | None = None,
+    ) -> dict[float, float]:
+        """For each level, the share of a sample below its centile curve, among the ages in range."""
+        ages = as_vector(age, "age")
+        z, weights = (
+            self.zscore(ages, as_vector(y, "y", rows=len(ages))),
+            as_weights(sample_weight, len(ages)),
+        )
+        scored = ~np.isnan(z) & (weights > 0)
+        if not scored.any():
+            raise ValueError("No age is within the range of the curves; check the unit of age.")
+        return shares_below(z[scored], as_levels(tau), weights[scored])
+
+    def plot(
+        self,
+        ax: "Axes | None" = None,
+        *,
+        compare: "pd.DataFrame | None" = None,
+        points: tuple[ArrayLike, ArrayLike] | None = None,
+        tau: ArrayLike | None = None,
+    ) -> "Axes":
+        """Draw the centile curves.
+
+        Parameters
+        ----------
+        ax : matplotlib.axes.Axes, optional
+        compare : DataFrame, optional
+            Quantile curves to draw dashed, indexed by age with one column per level, as
+            `GrowthChart.centiles` gives them.
+        points : tuple of (age, y), optional
+            A sample to draw behind the curves.
+        tau : array_like, optional
+            The levels; by default those of `compare`, or else the usual centiles from 3 to 97.
+        """
+        from quantour.plots.lms import plot_lms
+
+        return plot_lms(self, ax, compare=compare, points=points, tau=tau)

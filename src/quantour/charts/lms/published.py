@@ -1,0 +1,143 @@
+"""L, M and S from a table that the user supplies, laid out as WHO and CDC publish them."""
+
+from collections.abc import Hashable, Mapping
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from quantour.base.arrays import Bools, Floats
+from quantour.base.checks import check_choice, row_name
+from quantour.charts.lms.curves import DAYS_PER_UNIT, LMSCurves
+from quantour.tables import as_frame, find_column, label_key, labels, numbers
+from quantour.tables.names import name_key
+
+# Headers of the column that a table is indexed by, and the unit of age that each states.
+_AGE_HEADERS: dict[str, str | None] = {
+    **{
+        header: unit
+        for unit in DAYS_PER_UNIT
+        for header in (unit, unit[:-1], f"age{unit}", f"age {unit}", f"age ({unit})")
+    },
+    "agemos": "months",
+    **dict.fromkeys(["age", "length", "height"]),
+}
+
+
+@dataclass(frozen=True, eq=False)
+class LMSTable(LMSCurves):
+    """Tabulated L, M and S, interpolated linearly between rows.
+
+    Attributes
+    ----------
+    age_range : tuple of float
+        The first and last rows' ages.
+    age_unit : str or None
+        The unit of those ages, if it is known.
+    """
+
+    age_range: tuple[float, float]
+    age_unit: str | None
+    rows: Floats = field(repr=False)  # age, L, M and S, each along the second axis
+
+    def _evaluate(self, age: Floats) -> tuple[Floats, Floats, Floats]:
+        ages, *curves = self.rows
+        L, M, S = (np.where(np.isnan(age), np.nan, np.interp(age, ages, curve)) for curve in curves)
+        return L, M, S
+
+
+def lms_table(table: Any, *, age: Hashable | None = None, age_unit: str | None = None) -> LMSTable:
+    """The curves in a table with one row per age and columns L, M and S. Other columns are ignored.
+
+    Parameters
+    ----------
+    table : DataFrame or dict of columns
+        For a file, pass ``qt.read_table(path)``.
+    age : str, optional
+        The column that indexes the rows, if it is not Age, Agemos, Day, Week, Month, Length or Height.
+    age_unit : {"days", "weeks", "months", "years"}, optional
+        The unit of that column, if its name does not say.
+
+    Returns
+    -------
+    LMSTable
+    """
+    rows, used, unit = _read(as_frame(table), age, age_unit)
+    return _curves(rows[:, used], unit)
+
+
+def lms_tables(
+    table: Any,
+    *,
+    by: Hashable = "sex",
+    names: Mapping[Any, str] | None = None,
+    age: Hashable | None = None,
+    age_unit: str | None = None,
+) -> dict[str, LMSTable]:
+    """The curves of each group in a table that holds several, such as both sexes.
+
+    Parameters
+    ----------
+    table, age, age_unit
+        As in `lms_table`.
+    by : str
+        The column of groups.
+    names : dict, optional
+        What the table's codes stand for, such as ``{1: "male", 2: "female"}``. Codes are never guessed.
+
+    Returns
+    -------
+    dict of str to LMSTable
+    """
+    frame = as_frame(table)
+    rows, used, unit = _read(frame, age, age_unit)
+    codes, groups = labels(frame, by)
+    if (unlabelled := np.flatnonzero(used & (codes < 0))).size:
+        raise ValueError(f"The table has no {by} in {row_name(unlabelled[0])}; fill it in or drop the row.")
+    renamed = {label_key(code): name for code, name in (names or {}).items()}
+    return {
+        renamed.get(label_key(groups[code]), groups[code]): _curves(rows[:, used & (codes == code)], unit)
+        for code in np.unique(codes[used])
+    }
+
+
+def _find_age(frame: pd.DataFrame) -> Hashable:
+    found = [name for name in frame.columns if name_key(name) in _AGE_HEADERS]
+    if len(found) != 1:
+        shown = ", ".join(repr(name) for name in (found or list(frame.columns))[:12])
+        raise ValueError(f"Cannot tell which of the columns {shown} holds the ages; name it with age=.")
+    return found[0]
+
+
+def _read(frame: pd.DataFrame, age: Hashable | None, unit: str | None) -> tuple[Floats, Bools, str | None]:
+    """Age, L, M and S as the rows of an array; which entries are data; and the unit of age."""
+    column = _find_age(frame) if age is None else find_column(frame, age)
+    check_choice(unit, "age_unit", [*DAYS_PER_UNIT, None])
+    stated = _AGE_HEADERS.get(name_key(column))
+    if unit and stated and unit != stated:
+        raise ValueError(
+            f"age_unit is the unit of the table's column {column!r}, which is {stated}; got {unit!r}. "
+            "Give the unit of the children's ages to screen_lms instead."
+        )
+    rows = np.array([numbers(frame, name)[0] for name in (column, "L", "M", "S")])
+    used = ~np.isnan(rows).all(axis=0)  # skips notes, and a header repeated between the sexes
+    if not used.any():
+        raise ValueError("The table has no rows with numbers for age, L, M and S.")
+    if (bad := np.flatnonzero(used & (np.isnan(rows).any(axis=0) | (rows[2:] <= 0).any(axis=0)))).size:
+        raise ValueError(
+            "Each row of the table needs an age, L, and a positive M and S; "
+            f"{row_name(bad[0])} has {', '.join(f'{cell:g}' for cell in rows[:, bad[0]])}."
+        )
+    return rows, used, unit or stated
+
+
+def _curves(rows: Floats, unit: str | None) -> LMSTable:
+    rows = np.unique(rows, axis=1)
+    ages = rows[0]
+    if (repeated := ages[1:][np.diff(ages) == 0]).size:
+        raise ValueError(
+            f"The table has different rows for age {repeated[0]:g}. If it holds both sexes, use lms_tables; "
+            "if it joins length and height, keep the two apart."
+        )
+    return LMSTable((float(ages[0]), float(ages[-1])), unit, rows)
