@@ -1,0 +1,110 @@
+"""quantour regress: quantile regression on a file."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from quantour.cli.console import note, say
+from quantour.cli.reading import Decimal, Sheet, TableFile
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+    from quantour.tables import ReadOptions
+
+
+def _read(
+    file: Path, formula: str, weight: str | None, cluster: str | None, options: "ReadOptions"
+) -> "pd.DataFrame":
+    """The table, with each category in one spelling and each spelling of "missing" as a gap."""
+    import pandas as pd
+
+    from quantour.tables import find_column, labels, read_table
+    from quantour.tables.design import holds_labels
+    from quantour.tables.formula import read_formula
+
+    # Until the file is read, a dot stands for one nameless column.
+    left, right = read_formula(formula, [" "], {})
+    named = [name for name in (*left.variables, *right.variables, weight, cluster) if name and name != " "]
+    table = read_table(file, columns=named, options=options)
+    _, right = read_formula(formula, list(map(str, table.columns)), {})
+    for name in filter(None, [*right.variables, cluster]):
+        column = table[find_column(table, name)]
+        if column.dtype.kind == "O" and (name == cluster or name in right.categories or holds_labels(column)):
+            table[column.name] = pd.Categorical.from_codes(*labels(table, name))
+    return table
+
+
+def _levels(typed: list[str]) -> list[float]:
+    try:
+        return [float(part) for text in typed for part in text.split(",")]
+    except ValueError:
+        raise ValueError(f"--tau takes numbers such as 0.1,0.5,0.9; got {' '.join(typed)!r}.") from None
+
+
+def command(
+    file: TableFile,
+    formula: Annotated[
+        str, typer.Argument(metavar="FORMULA", help="Such as 'log(weight) ~ bs(age, df=5) + sex', in quotes.")
+    ],
+    tau: Annotated[
+        list[str] | None,
+        typer.Option(metavar="LEVELS", help="Quantile levels, such as 0.1,0.5,0.9.", show_default="0.5"),
+    ] = None,
+    sample_weight: Annotated[str | None, typer.Option(metavar="COL", help="A column of weights.")] = None,
+    se: Annotated[
+        str | None,
+        typer.Option(
+            metavar="METHOD",
+            help="Standard errors: adaptive, nid, ker, iid or boot.",
+            show_default="adaptive",
+        ),
+    ] = None,
+    cluster: Annotated[
+        str | None, typer.Option(metavar="COL", help="Bootstrap whole groups, such as a child's visits.")
+    ] = None,
+    n_boot: Annotated[int | None, typer.Option(help="Bootstrap resamples.", show_default="200")] = None,
+    confidence: Annotated[float, typer.Option(help="The level of the confidence limits.")] = 0.95,
+    leverage: Annotated[
+        str | None,
+        typer.Option(
+            metavar="METHOD",
+            help="For rows with far-out predictors: idrgp leaves them out, idrgp-soft keeps some of their "
+            "pull, and hat, for comparison only, gives no protection.",
+        ),
+    ] = None,
+    out: Annotated[Path | None, typer.Option(help="Save the coefficients: .csv, .xlsx or .parquet.")] = None,
+    plot: Annotated[Path | None, typer.Option(help="Save a picture of the fit: .png, .svg or .pdf.")] = None,
+    decimal: Decimal = None,
+    sheet: Sheet = None,
+) -> None:
+    """Fit quantiles of one column from others, and print the coefficients with their standard errors."""
+    from quantour.base.checks import as_levels
+    from quantour.base.files import check_outputs
+    from quantour.regression.inference import Resampling
+    from quantour.regression.model import fit_formula
+    from quantour.tables import ReadOptions, check_table_path, write_table
+
+    check_outputs([out, plot], [file])
+    check_table_path(out)
+    if plot is not None:
+        from quantour.plots.style import check_picture_path, save_picture
+
+        check_picture_path(plot)
+    taus = as_levels(_levels(tau or ["0.5"]), "--tau")
+    table = _read(file, formula, sample_weight, cluster, ReadOptions(decimal=decimal, sheet=sheet))
+    fit = fit_formula(formula, table, taus, sample_weight, leverage, {})
+    options: Resampling = {"cluster": cluster} if n_boot is None else {"cluster": cluster, "n_boot": n_boot}
+    summary = fit.summary(se, confidence=confidence, **options)
+    picture = None if plot is None else fit.plot()
+    say(summary)
+    if len(taus) > 1 and len(fit.terms) > 1:
+        try:
+            say(f"\n{fit.test_equal_slopes(se, **options)}")
+        except ValueError as error:
+            note(f"Note: the slopes were not compared across levels. {error}")
+    if out is not None:
+        write_table(summary.to_frame(), out)
+    if plot is not None and picture is not None:
+        save_picture(picture, plot)

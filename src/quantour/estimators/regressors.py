@@ -1,0 +1,244 @@
+"""Quantile and directional regression as scikit-learn estimators."""
+
+import warnings
+from collections.abc import Callable
+from typing import Any, Self, TypeVar
+
+import numpy as np
+from numpy.typing import ArrayLike
+from scipy.sparse import issparse
+from sklearn.base import BaseEstimator, RegressorMixin
+from sklearn.metrics import d2_pinball_score
+from sklearn.utils import Tags
+from sklearn.utils.validation import check_is_fitted, validate_data
+
+from quantour.base.arrays import Bools, Floats
+from quantour.base.blocks import ColumnBlocks
+from quantour.base.checks import (
+    as_levels,
+    as_matrix,
+    as_tangent_masses,
+    as_weights,
+    check_choice,
+    check_finite,
+)
+from quantour.base.threads import slices
+from quantour.geometry import Region
+from quantour.regression.enclosure import encloses, fitted_mass
+from quantour.regression.envelopes import fit_envelopes
+from quantour.regression.leverage import WEIGHTINGS, leverage_points
+from quantour.regression.prediction import rearrange
+from quantour.solver import DependentColumnsError, fit_quantile
+from quantour.solver.fit import MAX_COLUMNS
+
+Fit = TypeVar("Fit")
+
+
+def _find_redundant(design: Floats) -> tuple[Bools, Floats]:
+    """The columns that follow from earlier ones, and for each a combination that is zero in every row."""
+    scale = np.abs(design).max(axis=0).clip(1e-300)
+    factor = np.linalg.qr(design / scale, mode="r")
+    basis, redundant = np.empty((len(factor), 0)), np.zeros(len(scale), dtype=bool)
+    for place, column in enumerate(factor.T):
+        rest = column - basis @ (basis.T @ column)
+        rest -= basis @ (basis.T @ rest)
+        redundant[place] = np.linalg.norm(rest) <= 1e-10 * np.linalg.norm(column)
+        if not redundant[place]:
+            basis = np.column_stack([basis, rest / np.linalg.norm(rest)])
+    relations = np.eye(len(scale))[:, redundant]
+    relations[~redundant] = -np.linalg.lstsq(factor[:, ~redundant], factor[:, redundant])[0]
+    return redundant, relations / scale[:, None]
+
+
+class _LinearEstimator(RegressorMixin, BaseEstimator):
+    """Adds the intercept, and leaves out the redundant columns that encoders and spline transformers make."""
+
+    fit_intercept: bool
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.sparse = True
+        return tags
+
+    def _design(self, X: Any) -> ColumnBlocks:
+        if X.shape[1] + self.fit_intercept > MAX_COLUMNS:
+            raise ValueError(
+                f"X may have at most {MAX_COLUMNS:,} columns, with the intercept; got {X.shape[1]:,}."
+            )
+        X = X.toarray() if issparse(X) else X
+        return ColumnBlocks([np.broadcast_to(1.0, len(X)), X] if self.fit_intercept else [X])
+
+    def _fit_independent(self, design: ColumnBlocks, weight: Floats, fit: Callable[[Any], Fit]) -> Fit:
+        self.redundant_ = np.zeros(design.shape[1], dtype=bool)
+        try:
+            return fit(design)
+        except DependentColumnsError:
+            self.redundant_, self._relations = _find_redundant(design[weight > 0])
+            return fit(design[:][:, ~self.redundant_])
+
+    def _new_design(self, X: ArrayLike) -> Floats:
+        """The independent columns of new rows, with a warning for rows unlike any in the fit."""
+        check_is_fitted(self)
+        design = self._design(validate_data(self, X, reset=False, dtype=np.float64, accept_sparse="csr"))[:]
+        if not self.redundant_.any():
+            return design
+        slack = 1e-7 * (1 + np.abs(design) @ np.abs(self._relations))
+        if (unlike := (np.abs(design @ self._relations) > slack).any(axis=1)).any():
+            warnings.warn(
+                f"The training rows do not determine the result for {unlike.sum():,} of these rows "
+                f"(first: index {unlike.argmax()}), as with an unseen category. Do not rely on it.",
+                stacklevel=3,
+            )
+        return design[:, ~self.redundant_]
+
+    def _keep_coefficients(self, coef: Floats) -> None:
+        full = np.zeros((*coef.shape[:-1], len(self.redundant_)))
+        full[..., ~self.redundant_] = coef
+        self.coef_ = full[..., int(self.fit_intercept) :]
+        self.intercept_ = (full[..., 0] * self.fit_intercept)[()]
+        self._coef = coef
+
+
+class QuantileRegressor(_LinearEstimator):
+    """Exact linear quantile regression. There is no penalty, so results do not depend on units.
+
+    Parameters
+    ----------
+    quantile : float or list of floats
+        With a list, `predict` gives one column per level, put in order.
+    fit_intercept : bool
+    leverage : {"idrgp", "idrgp-soft", "hat"}, optional
+        As in `quantile_regression`, on the features with more than two values. Do not use it on
+        spline columns.
+
+    Attributes
+    ----------
+    coef_ : ndarray of shape (n_features,) or (len(quantile), n_features)
+    intercept_ : float or ndarray
+    redundant_ : ndarray of bool
+        The columns, the intercept first, that follow from earlier ones. Their coefficients are 0.
+    """
+
+    def __init__(
+        self, quantile: Any = 0.5, *, fit_intercept: bool = True, leverage: str | None = None
+    ) -> None:
+        self.quantile = quantile
+        self.fit_intercept = fit_intercept
+        self.leverage = leverage
+
+    def fit(self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:
+        """Fit the quantiles of y given X, with optional relative weights."""
+        self._taus = as_levels(self.quantile, "quantile")
+        # The solver refuses NaN on its own first pass.
+        X, y = validate_data(self, X, y, dtype=np.float64, accept_sparse="csr", ensure_all_finite=False)
+        design = self._design(X)
+        weight = as_weights(sample_weight, len(design))
+        if self.leverage is not None:
+            weight = self._with_leverage(design[:], weight)
+        fit = self._fit_independent(
+            design, weight, lambda columns: fit_quantile(columns, y, self.quantile, sample_weight=weight)
+        )
+        self._keep_coefficients(fit.coef)
+        return self
+
+    def _with_leverage(self, design: Floats, weight: Floats) -> Floats:
+        check_choice(self.leverage, "leverage", WEIGHTINGS)
+        check_finite(design, "X")
+        used = design[weight > 0]
+        continuous = ((used > used.min(axis=0)) & (used < used.max(axis=0))).any(axis=0)
+        if not continuous.any():
+            raise ValueError("Leverage needs a continuous feature, and none of X has more than two values.")
+        lowered = weight.copy()
+        lowered[weight > 0] *= leverage_points(used[:, continuous]).weighting(str(self.leverage))
+        return lowered
+
+    def predict(self, X: ArrayLike, *, ordered: bool = True) -> Floats:
+        """The fitted quantiles, of shape (n,) or (n, len(quantile)). ``ordered=False`` gives the raw fits."""
+        fitted = self._new_design(X) @ self._coef.T
+        return rearrange(fitted, self._taus) if ordered and fitted.ndim == 2 else fitted
+
+    def score(self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None = None) -> float:
+        """The share of check loss explained, averaged over the levels. R2 would favour the mean."""
+        columns = zip(np.atleast_2d(self.predict(X).T), self._taus, strict=True)
+        scores = [d2_pinball_score(y, at, sample_weight=sample_weight, alpha=tau) for at, tau in columns]
+        return float(np.mean(scores))
+
+
+class DirectionalRegressor(_LinearEstimator):
+    """Quantile envelopes of several responses, linear in the features.
+
+    Parameters
+    ----------
+    p : float or list of floats
+        Tangent masses in (0, 0.5].
+    n_directions : int
+    fit_intercept : bool
+
+    Attributes
+    ----------
+    directions_ : ndarray of shape (m, n_responses)
+    coef_ : ndarray of shape (len(p), m, n_features)
+    intercept_ : ndarray of shape (len(p), m)
+    redundant_ : ndarray of bool
+        The columns, the intercept first, that follow from earlier ones. Their coefficients are 0.
+    """
+
+    def __init__(self, p: Any = 0.1, *, n_directions: int = 360, fit_intercept: bool = True) -> None:
+        self.p = p
+        self.n_directions = n_directions
+        self.fit_intercept = fit_intercept
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.target_tags.multi_output, tags.target_tags.single_output = True, False
+        return tags
+
+    def fit(self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:
+        """Fit the envelopes of the columns of y given X, with optional relative weights."""
+        masses = as_tangent_masses(self.p)
+        X, y = validate_data(self, X, y, dtype=np.float64, accept_sparse="csr", multi_output=True)
+        design, responses = self._design(X), as_matrix(y, "y")
+        weight = as_weights(sample_weight, len(design))
+        self._envelopes = self._fit_independent(
+            design,
+            weight,
+            lambda columns: fit_envelopes(
+                columns, responses, masses, n_directions=self.n_directions, sample_weight=weight
+            ),
+        )
+        self.directions_ = self._envelopes.directions
+        self._keep_coefficients(self._envelopes.coef)
+        independent = design[:][:, ~self.redundant_]
+        self._medians = np.array(
+            [fit_quantile(independent, y, 0.5, sample_weight=weight).coef for y in responses.T]
+        )
+        return self
+
+    def predict(self, X: ArrayLike) -> Floats:
+        """Each response's conditional median, of shape (n, n_responses)."""
+        return self._new_design(X) @ self._medians.T
+
+    def predict_regions(self, X: ArrayLike, p: float | None = None) -> list[Region]:
+        """The envelope at each row of X. `p` may be left out if only one was fitted."""
+        design = self._new_design(X)
+        return [self._envelopes.at(row, fitted_mass(self._envelopes, p)) for row in design]
+
+    def contains(self, X: ArrayLike, y: ArrayLike, p: float | None = None) -> Bools:
+        """Whether each row of y lies in the envelope at its row of X."""
+        design = self._new_design(X)
+        return encloses(self._envelopes, design, self._responses(y, len(design)), p)
+
+    def _responses(self, y: ArrayLike, rows: int) -> Floats:
+        return as_matrix(y, "y", rows=rows, columns=self.directions_.shape[1])
+
+    def score(self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None = None) -> float:
+        """The share of check loss explained, averaged over the directions and tangent masses."""
+        design = self._new_design(X)
+        responses = self._responses(y, len(design))
+        scores = []
+        for piece in slices(len(self.directions_), max(2_000_000 // len(design), 1)):
+            projected = responses @ self.directions_[piece].T
+            for mass, coef in zip(self._envelopes.p, self._coef[:, piece], strict=True):
+                options = {"sample_weight": sample_weight, "alpha": mass, "multioutput": "raw_values"}
+                scores.append(d2_pinball_score(projected, design @ coef.T, **options))
+        return float(np.concatenate(scores).mean())

@@ -1,0 +1,16 @@
+from .directional import DirectionalRegression as DirectionalRegression
+from .directional import directional_regression as directional_regression
+from .envelopes import EnvelopeFit as EnvelopeFit
+from .envelopes import fit_envelopes as fit_envelopes
+from .inference import Interval as Interval
+from .inference import SlopeTest as SlopeTest
+from .leverage import LeveragePoints as LeveragePoints
+from .leverage import leverage_points as leverage_points
+from .model import QuantileRegression as QuantileRegression
+from .model import quantile_regression as quantile_regression
+from .optimality import Certificate as Certificate
+from .optimality import SignCounts as SignCounts
+from .prediction import rearrange as rearrange
+from .summary import Summary as Summary
+from .trimmed import TrimmedFit as TrimmedFit
+from .trimmed import fit_trimmed as fit_trimmed

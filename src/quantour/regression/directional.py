@@ -1,0 +1,132 @@
+"""Quantile envelopes of several responses, behind a formula."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from formulaic.utils.context import capture_context
+from numpy.typing import ArrayLike
+
+from quantour.base.arrays import Floats
+from quantour.base.checks import as_tangent_masses
+from quantour.geometry import Region
+from quantour.regression.enclosure import encloses, fitted_mass
+from quantour.regression.envelopes import EnvelopeFit, fit_envelopes
+from quantour.tables.design import Design, build_design
+from quantour.tables.terms import describe_gaps
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class DirectionalRegression:
+    """Envelopes that move with the predictors, on the scale of the formula's left side."""
+
+    _design: Design
+    _fit: EnvelopeFit
+
+    @property
+    def p(self) -> Floats:
+        """The fitted tangent masses."""
+        return self._fit.p
+
+    @property
+    def directions(self) -> Floats:
+        """Unit vectors in the responses' coordinates, of shape (m, d)."""
+        return self._fit.directions
+
+    @property
+    def coef(self) -> Floats:
+        """The plain fit for each tangent mass and direction, of shape (len(p), m, k)."""
+        return self._fit.coef
+
+    @property
+    def responses(self) -> list[str]:
+        """The name of each response."""
+        return list(self._design.responses.names)
+
+    @property
+    def terms(self) -> list[str]:
+        """The name of each coefficient."""
+        return list(self._design.predictors.names)
+
+    @property
+    def n_missing(self) -> int:
+        """How many rows were left out for a missing value."""
+        return self._design.n_missing
+
+    def at(self, row: Any, p: float | None = None, *, ordered: bool = True) -> Region:
+        """The envelope for one set of predictors, such as ``{"age": 24, "sex": "female"}``.
+
+        `row` may also be a frame of one row, and `p` may be left out if only one was fitted.
+        The envelopes are nested unless ``ordered=False``.
+        """
+        design = self._design
+        if isinstance(row, Mapping) or getattr(row, "ndim", 2) == 1:
+            row = {name: np.atleast_1d(value) for name, value in row.items()}
+        if design.predictors.side.variables:
+            X, gaps = design.columns_at(*design.read(row, design.predictors), design.predictors)
+        else:
+            X, gaps = design.X[:1], {}
+        if len(X) != 1:
+            raise ValueError(f"row must hold one value of each predictor; got {len(X)} rows.")
+        if gaps:
+            raise ValueError(f"There is no envelope here: {describe_gaps(gaps)}.")
+        return self._fit.at(X[0], fitted_mass(self._fit, p), ordered=ordered)
+
+    def contains(self, data: Any = None, p: float | None = None) -> np.ma.MaskedArray:
+        """Whether each row's responses lie in its own envelope; by default, for the rows used in the fit.
+
+        Rows that cannot be placed are masked, and one warning says which and why.
+        """
+        design = self._design
+        X, Y = (design.X, design.Y) if data is None else design.with_responses_at(data)
+        return np.ma.MaskedArray(encloses(self._fit, X, Y, p), np.isnan(X[:, 0] + Y[:, 0]))
+
+    def plot(self, ax: "Axes | None" = None, *, at: Mapping[str, Any] | None = None) -> "Axes":
+        """Draw the envelopes of two responses over the data.
+
+        `at` gives predictors a value, or one of them a list of values. By default the first predictor
+        takes three values, and the others their median or commonest category.
+        """
+        from quantour.plots.regression import plot_envelopes
+
+        return plot_envelopes(self, self._design, ax, dict(at or {}))
+
+    def __repr__(self) -> str:
+        design = self._design
+        sizes = f"{len(self.directions)} directions, {design.row_count}"
+        return f"DirectionalRegression({design.formula!r}, p={self.p.tolist()}; {sizes})"
+
+
+def directional_regression(
+    formula: str, data: Any, p: ArrayLike, *, n_directions: int = 360, sample_weight: Any = None
+) -> DirectionalRegression:
+    """Fit a quantile regression in each direction of several responses. Incomplete rows are left out.
+
+    Parameters
+    ----------
+    formula : str
+        Responses joined by +, such as ``"log(height) + log(weight) ~ bs(age, df=6)"``. Its terms run
+        as Python, so never take one from a source that you do not trust.
+    data : table
+        A pandas or polars frame, or a dict of columns.
+    p : float or list of floats
+        Tangent masses in (0, 0.5]: the share of rows beyond each line, not the share outside the envelope.
+    n_directions : int
+    sample_weight : str or array-like, optional
+        Relative weights, or their column. Zero equals removal.
+    """
+    masses = as_tangent_masses(p)
+    design = build_design(formula, data, sample_weight, capture_context(1) or {})
+    if design.Y.shape[1] < 2:
+        raise ValueError(
+            f"directional_regression needs several responses, as in 'a + b ~ x'; got {formula!r}. "
+            "For one, use quantile_regression."
+        )
+    fit = fit_envelopes(
+        design.columns, design.Y, masses, n_directions=n_directions, sample_weight=design.weight
+    )
+    return DirectionalRegression(design, fit)

@@ -1,0 +1,66 @@
+"""Order the predictions of several levels, find where raw fits cross, and differentiate terms."""
+
+from typing import TYPE_CHECKING
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from quantour.base.arrays import Floats, Ints
+from quantour.base.checks import as_floats, as_levels
+from quantour.base.threads import slices
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+    from quantour.tables.design import Design
+
+
+def rearrange(values: ArrayLike, tau: ArrayLike) -> Floats:
+    """Sort predicted quantiles so that they rise with the level.
+
+    This never takes them further from the true quantiles (Chernozhukov, Fernandez-Val and Galichon 2010).
+
+    Parameters
+    ----------
+    values : array-like of shape (..., len(tau))
+    tau : list of floats
+        The level of each column, in any order.
+
+    Examples
+    --------
+    >>> rearrange([[3.0, 2.0, 5.0]], [0.1, 0.5, 0.9])
+    array([[2., 3., 5.]])
+    """
+    array, taus = as_floats(values, "values"), as_levels(tau)
+    if array.shape[-1:] != taus.shape:
+        raise ValueError(f"values needs one column for each of {len(taus)} levels; got shape {array.shape}.")
+    ordered = np.sort(array, axis=-1)
+    return ordered if (np.diff(taus) >= 0).all() else ordered[..., np.argsort(np.argsort(taus))]
+
+
+def find_crossings(
+    X: Floats, coef: Floats, taus: Floats, tolerance: float
+) -> tuple[Ints, Floats, Floats, Floats]:
+    """The rows where a level's fit exceeds the next level's, the two levels, and by how much."""
+    order = np.argsort(taus)
+    drops = -np.diff(coef[order], axis=0).T
+    found = []
+    for piece in slices(max(len(X), 1), 20_000):
+        excess = X[piece] @ drops
+        rows, pairs = np.nonzero(excess > tolerance)
+        found.append((rows + piece.start, taus[order][pairs], taus[order][pairs + 1], excess[rows, pairs]))
+    rows, lower, upper, gap = map(np.concatenate, zip(*found, strict=True))
+    return rows, lower, upper, gap
+
+
+def term_slopes(design: "Design", frame: "pd.DataFrame", gaps: dict, name: str, columns: Floats) -> Floats:
+    """The derivative of each column in one variable: a central difference, one-sided at a range's end."""
+    values, spread = frame[name].to_numpy(), float(design.frame[name].std())
+    step = 1e-6 * np.abs(values).clip(1e-3 * spread, spread) + 1e-12 * np.abs(values)
+    ends = []
+    for moved in (values - step, values + step):
+        there = design.columns_at(frame.assign(**{name: moved}), gaps, design.predictors)[0]
+        outside = np.isnan(there[:, :1])
+        ends.append((np.where(outside, values[:, None], moved[:, None]), np.where(outside, columns, there)))
+    (left, at_left), (right, at_right) = ends
+    return (at_right - at_left) / np.where(right > left, right - left, np.nan)

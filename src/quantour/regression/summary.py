@@ -1,0 +1,105 @@
+"""A fit's table of coefficients, for the terminal, the notebook and further work."""
+
+import html
+import textwrap
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from scipy.special import stdtr
+
+from quantour.base.arrays import Floats
+from quantour.regression.inference import Uncertainty
+
+
+def _p_value(value: float) -> str:
+    return "<0.0001" if value < 1e-4 else f"{value:.4f}"
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Summary:
+    """Coefficients with their standard errors, tests and confidence limits.
+
+    Print it, show it in a notebook, or call `to_frame`.
+
+    Attributes
+    ----------
+    heading : list of str
+    notes : list of str
+        Rows left out, and anything that makes the figures less reliable, each with its remedy.
+    """
+
+    heading: list[str]
+    notes: list[str]
+    _terms: list[str]
+    _taus: Floats
+    _coef: Floats
+    _pseudo_r2: Floats
+    _uncertainty: Uncertainty
+    _confidence: float
+    _as_frame: Callable[[Mapping[str, Any]], Any]
+
+    def _figures(self) -> dict[str, Floats]:
+        coef, errors = self._coef, self._uncertainty.std_errors()
+        margins = self._uncertainty.margins(self._confidence)
+        t = np.divide(coef, errors, out=np.full(coef.shape, np.nan), where=errors > 0)
+        p = 2 * stdtr(self._uncertainty.df, -np.abs(t))
+        return {
+            "coef": coef,
+            "std_error": errors,
+            "t": t,
+            "p_value": p,
+            "lower": coef - margins,
+            "upper": coef + margins,
+        }
+
+    def to_frame(self) -> Any:
+        """One row per level and term: tau, term, coef, std_error, t, p_value, lower and upper."""
+        labels = {"tau": np.repeat(self._taus, len(self._terms)), "term": self._terms * len(self._taus)}
+        return self._as_frame({**labels, **{name: cells.ravel() for name, cells in self._figures().items()}})
+
+    def _tables(self) -> Iterator[tuple[str, list[list[str]]]]:
+        """Each level's caption and rows of text, the header first."""
+        share = f"{100 * self._confidence:g}%"
+        header = ["", "coef", "std error", "t", "p", f"{share} lower", f"{share} upper"]
+        figures = np.stack(list(self._figures().values()), axis=-1)
+        for tau, fit, level in zip(self._taus, self._pseudo_r2, figures, strict=True):
+            rows = [
+                [term, f"{coef:.6g}", f"{error:.4g}", f"{t:.2f}", _p_value(p), f"{lower:.6g}", f"{upper:.6g}"]
+                for term, (coef, error, t, p, lower, upper) in zip(self._terms, level, strict=True)
+            ]
+            yield f"tau = {tau:g}, pseudo-R2 = {fit:.4f}", [header, *rows]
+
+    def __repr__(self) -> str:
+        tables = list(self._tables())
+        every_row = [row for _, rows in tables for row in rows]
+        widths = [max(map(len, column)) for column in zip(*every_row, strict=True)]
+        lines = list(self.heading)
+        for caption, rows in tables:
+            lines += ["", caption]
+            for term, *cells in rows:
+                aligned = (cell.rjust(width) for cell, width in zip(cells, widths[1:], strict=True))
+                lines.append("  ".join([term.ljust(widths[0]), *aligned]))
+        if self.notes:
+            lines += [
+                "",
+                *(textwrap.fill(f"Note: {note}", 100, subsequent_indent="  ") for note in self.notes),
+            ]
+        return "\n".join(lines)
+
+    def _repr_html_(self) -> str:
+        def tag(name: str, text: str, style: str = "") -> str:
+            return f'<{name} style="{style}">{html.escape(text)}</{name}>'
+
+        parts = [f"<p>{'<br>'.join(map(html.escape, self.heading))}</p>"]
+        for caption, (header, *rows) in self._tables():
+            parts += ["<table>", tag("caption", caption, "text-align:left;caption-side:top;font-weight:bold")]
+            parts += ["<tr>", *(tag("th", cell, "text-align:right") for cell in header), "</tr>"]
+            for term, *cells in rows:
+                parts += ["<tr>", tag("th", term, "text-align:left")]
+                parts += [*(tag("td", cell, "text-align:right;padding-left:1em") for cell in cells), "</tr>"]
+            parts.append("</table>")
+        parts += [tag("p", f"Note: {note}") for note in self.notes]
+        # These classes stop notebooks from reading dollar signs in names as mathematics.
+        return f'<div class="tex2jax_ignore mathjax_ignore">{"".join(parts)}</div>'

@@ -1,0 +1,272 @@
+"""From a formula and a table to the arrays of a regression."""
+
+import warnings
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any
+
+import narwhals as nw
+import numpy as np
+import pandas as pd
+
+from quantour.base.arrays import Bools, Floats, Ints
+from quantour.base.blocks import ColumnBlocks
+from quantour.base.checks import as_weights, row_name
+from quantour.tables.formula import expression_of, read_formula
+from quantour.tables.frames import as_frame
+from quantour.tables.inverse import Inverse, inverse_of
+from quantour.tables.names import find_column
+from quantour.tables.numerals import holds_numbers, parse_numbers
+from quantour.tables.terms import Gaps, Terms, describe_gaps, learn_terms
+
+
+def holds_labels(column: pd.Series) -> bool:
+    """Text is categorical unless it is mostly numbers. Digits alone, stored as text, are codes."""
+    if column.dtype.kind != "O" or isinstance(column.dtype, pd.CategoricalDtype):
+        return column.dtype.kind == "O"
+    sample = column.iloc[:: len(column) // 500 + 1].dropna().unique().tolist()
+    codes = all(isinstance(cell, str) and cell.isdigit() for cell in sample)
+    return codes or not holds_numbers(pd.Series(sample, dtype=object))
+
+
+def _read_variables(
+    table: pd.DataFrame, labelled: Mapping[str, bool | None]
+) -> tuple[pd.DataFrame, Gaps, Gaps]:
+    """The formula's columns as categories or floats, and where they are missing and unreadable.
+
+    `labelled` says whether each one's text is categories; with None, its content decides.
+    """
+    columns: dict[str, Any] = {}
+    missing, unreadable = {}, {}
+    for name, as_labels in labelled.items():
+        column = table[
+            name if name in table.columns and table.columns.is_unique else find_column(table, name)
+        ]
+        if column.dtype.kind in "mMc":
+            raise ValueError(f"Column {name!r} has type {column.dtype}; turn it into numbers, such as days.")
+        if column.dtype == np.float64 and np.isfinite(values := column.to_numpy()).all():
+            columns[name] = values
+            continue
+        if column.dtype.kind == "O" and (holds_labels(column) if as_labels is None else as_labels):
+            columns[name] = column.astype("category").array
+            empty = columns[name].codes < 0
+        else:
+            columns[name], invalid = parse_numbers(column)
+            empty = np.isnan(columns[name]) & ~invalid
+            if invalid.any():
+                unreadable[f"{name} is not a finite number ({str(column.iloc[invalid.argmax()])!r})"] = (
+                    invalid
+                )
+        if empty.any():
+            missing[f"{name} is missing"] = empty
+    return pd.DataFrame(columns, index=table.index, copy=False), missing, unreadable
+
+
+def _any_gap(gaps: Gaps, count: int) -> Bools:
+    return np.logical_or.reduce([np.zeros(count, dtype=bool), *gaps.values()])
+
+
+def _take(frame: pd.DataFrame, rows: Ints) -> pd.DataFrame:
+    """Some rows, without the categories that only the others have."""
+    if len(rows) < len(frame):
+        frame = frame.take(rows).reset_index(drop=True)
+    labelled = [name for name, dtype in frame.dtypes.items() if isinstance(dtype, pd.CategoricalDtype)]
+    if labelled:
+        frame = frame.copy(deep=False)
+    for name in labelled:
+        labels = frame[name].cat
+        unused = np.bincount(labels.codes, minlength=len(labels.categories)) == 0
+        if unused.any():
+            frame[name] = labels.remove_categories(labels.categories[unused])
+    return frame
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Design:
+    """The complete rows with positive weight, as arrays, and the means to treat new rows alike."""
+
+    formula: str
+    responses: Terms
+    predictors: Terms
+    columns: ColumnBlocks
+    Y: Floats
+    weight: Floats
+    frame: pd.DataFrame  # the formula's variables in those rows
+    rows: Ints  # their positions in `table`
+    table: pd.DataFrame
+    n_missing: int
+    backend: Any  # the caller's kind of frame, or None for pandas
+
+    def is_labelled(self, name: str) -> bool:
+        """Whether a variable was read as categories rather than numbers."""
+        return isinstance(self.frame[name].dtype, pd.CategoricalDtype)
+
+    @property
+    def covariates(self) -> list[str]:
+        """The predictors' variables that enter as numbers."""
+        side = self.predictors.side
+        return [name for name in side.variables if name not in side.categories and not self.is_labelled(name)]
+
+    @property
+    def row_count(self) -> str:
+        """How many rows are used and how many were incomplete, in words."""
+        return f"{len(self.rows):,} rows" + (
+            f", {self.n_missing:,} left out as incomplete" if self.n_missing else ""
+        )
+
+    @cached_property
+    def X(self) -> Floats:
+        """The predictors' columns as one array. Fitting alone does not need it."""
+        return self.columns[:]
+
+    def reweighted(self, weight: Floats) -> "Design":
+        """The design under other weights. Rows of weight zero go, and the terms are learned without them."""
+        kept = np.flatnonzero(weight)
+        if len(kept) == len(weight):
+            return replace(self, weight=weight)
+        frame, rows = _take(self.frame, kept), self.rows[kept]
+        predictors, columns = learn_terms(self.predictors.side, frame, rows)
+        responses, Y = learn_terms(self.responses.side, frame, rows)
+        learned: dict[str, Any] = {"responses": responses, "predictors": predictors, "columns": columns}
+        return replace(self, Y=Y[:], weight=weight[kept], frame=frame, rows=rows, **learned)
+
+    @cached_property
+    def _is_row_by_row(self) -> bool:
+        """Whether rows on their own get the columns that they got among all the others."""
+        for terms, columns in ((self.predictors, self.columns), (self.responses, self.Y)):
+            for row in (0, len(self.rows) - 1) if terms.spec else ():
+                alone, among = terms.evaluate(_take(self.frame, np.array([row])))[0], columns[row]
+                if not np.allclose(alone, among, rtol=1e-9, atol=1e-12 * np.abs(among).max()):
+                    return False
+        return True
+
+    def read(self, data: Any, terms: Terms) -> tuple[pd.DataFrame, Gaps]:
+        """The variables of `terms` in every row of a new table, and the rows that lack one."""
+        table = as_frame(data).reset_index(drop=True)
+        labelled = {name: self.is_labelled(name) for name in terms.side.variables}
+        frame, missing, unreadable = _read_variables(table, labelled)
+        return frame, {**missing, **unreadable}
+
+    def columns_at(self, frame: pd.DataFrame, gaps: Gaps, terms: Terms) -> tuple[Floats, Gaps]:
+        """The columns of `terms` at rows from `read`, NaN wherever there is a gap, and all the gaps."""
+        if not self._is_row_by_row:
+            raise ValueError(
+                f"A term of {self.formula!r} depends on the other rows, so new rows cannot be treated alike. "
+                "Use center() or scale(), or compute that column before fitting."
+            )
+        usable = np.flatnonzero(~_any_gap(gaps, len(frame)))
+        if 0 < len(usable) == len(frame):
+            return terms.evaluate(frame)
+        matrix, gaps = np.full((len(frame), len(terms.names)), np.nan), dict(gaps)
+        if len(usable):
+            matrix[usable], found = terms.evaluate(_take(frame, usable))
+            for reason, bad in found.items():
+                gaps[reason] = np.zeros(len(frame), dtype=bool)
+                gaps[reason][usable] = bad
+        return matrix, gaps
+
+    def at(self, data: Any) -> Floats:
+        """The predictors' columns at new rows. One warning tells of any rows left as NaN."""
+        matrix, gaps = self.columns_at(*self.read(data, self.predictors), self.predictors)
+        warn_of_gaps(gaps)
+        return matrix
+
+    def with_responses_at(self, data: Any) -> tuple[Floats, Floats]:
+        """The same, and the responses too."""
+        X, gaps = self.columns_at(*self.read(data, self.predictors), self.predictors)
+        Y, more_gaps = self.columns_at(*self.read(data, self.responses), self.responses)
+        warn_of_gaps(gaps | more_gaps)
+        return X, Y
+
+    def inverse(self) -> Inverse | None:
+        """The map from the first response back to its column's own scale, if the formula shows one."""
+        side = self.responses.side
+        undo = inverse_of(expression_of(side.terms[0].factors[0]))
+        if undo is None or self.is_labelled(side.variables[0]):
+            return None
+        values = self.frame[side.variables[0]].to_numpy()
+        # An even power is increasing only on data that are not negative.
+        holds = np.allclose(undo(self.Y[:, 0]), values, rtol=1e-6, atol=1e-6 * np.abs(values).max())
+        return undo if holds else None
+
+    def labels(self, given: Any, name: str) -> Ints:
+        """Group numbers for the rows in use, from a column's name or one label per row of the table."""
+        values = self.table[find_column(self.table, given)] if isinstance(given, str) else np.asarray(given)
+        if values.shape != (len(self.table),):
+            raise ValueError(f"{name} needs a column's name or {len(self.table)} labels; got {values.shape}.")
+        codes = pd.factorize(values.take(self.rows), sort=True)[0]
+        if codes.min() < 0:
+            first = row_name(self.rows[codes.argmin()])
+            raise ValueError(f"{name} is missing in {first}. Fill it in, or drop those rows and fit again.")
+        return codes
+
+    def as_callers_frame(self, columns: Mapping[str, Any]) -> Any:
+        """Columns as the kind of frame that the data came in."""
+        if self.backend is None:
+            return pd.DataFrame(columns)
+        arrays = {name: np.asarray(values) for name, values in columns.items()}
+        plain = {
+            name: array.tolist() if array.dtype.kind in "OU" else array for name, array in arrays.items()
+        }
+        return nw.from_dict(plain, backend=self.backend).to_native()
+
+
+def warn_of_gaps(gaps: Gaps) -> None:
+    """Say once which new rows get NaN, and why."""
+    if gaps:
+        bad = np.logical_or.reduce(list(gaps.values()))
+        warnings.warn(
+            f"{bad.sum():,} of {len(bad):,} rows get no result: {describe_gaps(gaps)}.", stacklevel=4
+        )
+
+
+def _read_weights(table: pd.DataFrame, sample_weight: Any) -> tuple[Floats, Gaps]:
+    if sample_weight is None:
+        return np.ones(len(table)), {}
+    if isinstance(sample_weight, str):
+        frame, missing, unreadable = _read_variables(table, {sample_weight: False})
+        _refuse_unreadable(unreadable)
+        return as_weights(frame[sample_weight].fillna(0), len(table)), missing
+    return as_weights(sample_weight, len(table)), {}
+
+
+def _refuse_unreadable(unreadable: Gaps) -> None:
+    if unreadable:
+        raise ValueError(
+            f"Cannot use the data: {describe_gaps(unreadable)}. Correct or empty those cells, "
+            "or put a column of categories inside C()."
+        )
+
+
+def build_design(formula: str, data: Any, sample_weight: Any, scope: Mapping[str, Any]) -> Design:
+    """Evaluate a formula that the user typed. Incomplete rows are left out and counted."""
+    if not isinstance(formula, str):
+        raise ValueError(
+            f"formula must be text such as 'y ~ x', and come first; got {type(formula).__name__}."
+        )
+    table = as_frame(data).reset_index(drop=True)
+    weight_column = find_column(table, sample_weight) if isinstance(sample_weight, str) else None
+    left, right = read_formula(formula, list(map(str, table.columns.tolist())), scope, hidden=weight_column)
+    labelled = {name: name in right.categories or None for name in (*left.variables, *right.variables)}
+    frame, missing, unreadable = _read_variables(table, labelled)
+    weight, unweighed = _read_weights(table, sample_weight)
+    _refuse_unreadable(
+        {reason: bad & (weight > 0) for reason, bad in unreadable.items() if weight[bad].any()}
+    )
+    incomplete = _any_gap(missing | unweighed, len(table))
+    rows = np.flatnonzero(~incomplete & (weight > 0))
+    if not len(rows):
+        cause = describe_gaps(missing | unweighed) or "the table is empty"
+        raise ValueError(f"No row has every value that the formula needs: {cause}.")
+    frame, weight = _take(frame, rows), weight if len(rows) == len(table) else weight[rows]
+    responses, Y = learn_terms(left, frame, rows)
+    if responses.levels:
+        raise ValueError(f"A response must hold numbers; {next(iter(responses.levels))} holds categories.")
+    predictors, columns = learn_terms(right, frame, rows)
+    native = None if isinstance(data, pd.DataFrame) else nw.from_native(data, pass_through=True)
+    backend = native.implementation if isinstance(native, nw.DataFrame) else None
+    n_missing = int(np.count_nonzero(incomplete))
+    return Design(
+        formula, responses, predictors, columns, Y[:], weight, frame, rows, table, n_missing, backend
+    )

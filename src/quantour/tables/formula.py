@@ -1,0 +1,125 @@
+"""Read a formula: its two sides, and the columns and other names that they use."""
+
+import ast
+import builtins
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from functools import lru_cache
+from typing import Any
+
+from formulaic import Formula, SimpleFormula
+from formulaic.errors import FormulaicError
+from formulaic.parser.algos import tokenize
+from formulaic.parser.types import Factor
+from formulaic.utils.code import sanitize_variable_names
+
+from quantour.base.checks import suggest
+from quantour.tables.transforms import CATEGORIES, FUNCTIONS
+
+_BUILTINS = {
+    name: getattr(builtins, name) for name in ("abs", "float", "int", "list", "range", "round", "str")
+}
+
+
+@dataclass(frozen=True)
+class Side:
+    """The terms on one side of the tilde."""
+
+    terms: SimpleFormula
+    variables: list[str] = field(default_factory=list)  # data columns, as the formula spells them
+    categories: set[str] = field(default_factory=set)  # those inside C()
+    borrowed: dict[str, Any] = field(default_factory=dict)  # the caller's own functions and constants
+
+
+def expression_of(factor: Factor) -> ast.expr:
+    """A factor as a syntax tree, in which each column is a name, however it is quoted."""
+    if factor.eval_method is Factor.EvalMethod.LOOKUP:
+        return ast.Name(factor.expr)
+    aliases: dict[str, str] = {}
+
+    class Unquote(ast.NodeTransformer):
+        def visit_Name(self, node: ast.Name) -> ast.expr:
+            return ast.Name(aliases.get(node.id, node.id))
+
+        def visit_Call(self, node: ast.Call) -> ast.AST:
+            match node:
+                case ast.Call(ast.Name("Q"), [ast.Constant(str(name))]):
+                    return ast.Name(name)
+            return self.generic_visit(node)
+
+    return Unquote().visit(ast.parse(sanitize_variable_names(factor.expr, {}, aliases), mode="eval").body)
+
+
+def _names(node: ast.AST) -> Iterator[tuple[str, str]]:
+    """Each name in an expression with its role: "function", "category" or "value"."""
+    match node:
+        case ast.BinOp(op=ast.BitXor()):
+            raise ValueError(f"Write powers with ** rather than ^; got {ast.unparse(node)}.")
+        case ast.Name(name):
+            yield name, "value"
+        case ast.Call(ast.Name(function), arguments, keywords):
+            yield function, "function"
+            if function in CATEGORIES and arguments and isinstance(arguments[0], ast.Name):
+                yield arguments[0].id, "category"
+            for argument in (*arguments, *keywords):
+                yield from _names(argument)
+        case _:
+            for child in ast.iter_child_nodes(node):
+                yield from _names(child)
+
+
+def _read_side(terms: SimpleFormula, columns: Sequence[str], scope: Mapping[str, Any]) -> Side:
+    side, known = Side(terms), {**_BUILTINS, **FUNCTIONS}
+    for factor in (factor for term in terms for factor in term.factors):
+        if factor.eval_method is Factor.EvalMethod.LITERAL:
+            continue
+        names = list(_names(expression_of(factor)))
+        for name, role in names:
+            if role == "function" and name not in known and name not in scope:
+                raise ValueError(f"The formula calls an unknown function, {name!r}. {suggest(name, known)}")
+        values = [name for name, role in names if role == "value"]
+        variables = [name for name in values if name in columns or not (name in known or name in scope)]
+        # A term needs a column. Without this, a stray x of the caller's would stand in for a missing one.
+        variables = variables or [name for name in values if name not in ("np", "contr")][:1]
+        if not variables:
+            raise ValueError(f"Each term must use a column of the data; {factor.expr} uses none.")
+        side.variables.extend(name for name in dict.fromkeys(variables) if name not in side.variables)
+        side.categories.update(name for name, role in names if role == "category")
+        for name, _ in names:
+            if name not in variables and name not in FUNCTIONS and name in scope:
+                side.borrowed[name] = scope[name]
+    return side
+
+
+@lru_cache(maxsize=64)  # parsing takes as long as a fit to 50,000 rows
+def _parse(formula: str, available: tuple[str, ...]) -> tuple[SimpleFormula, SimpleFormula]:
+    try:
+        parsed = Formula(formula, _context={"__formulaic_variables_available__": available})
+    except (FormulaicError, SyntaxError) as error:
+        cause = str(error).split("\n")[0].rstrip(".")
+        raise ValueError(
+            f"Cannot read the formula {formula!r}: {cause}. "
+            "Put column names that hold spaces or signs in `backticks`."
+        ) from None
+    left, right = (getattr(parsed, name, None) for name in ("lhs", "rhs"))
+    if not (isinstance(left, SimpleFormula) and isinstance(right, SimpleFormula) and left and right):
+        raise ValueError(f"A formula has the form 'response ~ predictors'; got {formula!r}.")
+    for token in tokenize(formula):
+        if token.kind is token.Kind.OPERATOR and token.token.startswith("~"):
+            break
+        # Formula algebra would read y - x as plain y.
+        if token.kind is token.Kind.VALUE or (token.kind is token.Kind.OPERATOR and token.token != "+"):
+            raise ValueError(f"Put arithmetic on the response inside I(), as in I(y - x); got {formula!r}.")
+    return left, right
+
+
+def read_formula(
+    formula: str, columns: Sequence[str], scope: Mapping[str, Any], *, hidden: str | None = None
+) -> tuple[Side, Side]:
+    """The responses and the predictors. A dot stands for the other `columns`, except `hidden`.
+
+    Names that are not columns come from `scope`. Terms are run as Python, so `formula` must be text
+    that the user typed.
+    """
+    left, right = _parse(formula, tuple(name for name in columns if name != hidden))
+    return _read_side(left, columns, scope), _read_side(right, columns, scope)

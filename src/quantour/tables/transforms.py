@@ -1,0 +1,66 @@
+"""The functions that formulas may call, with formulaic's splines made safe."""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from formulaic.materializers.types import FactorValues
+from formulaic.transforms import TRANSFORMS, stateful_transform
+
+
+def _spline(name: str, x: Any, df: int | None, knots: Any, state: dict, *rest: Any, **options: Any) -> Any:
+    """One of formulaic's splines on sorted knots. It is NaN beyond its range, unless told how to go on."""
+    x = np.asarray(x, dtype=np.float64)
+    x = np.where(np.isfinite(x), x, np.nan)
+    if not state and np.isnan(x).any():  # nothing can be learned, and the caller names the row
+        return x
+    knots = None if knots is None else np.sort(np.atleast_1d(knots).astype(np.float64)).tolist()
+    columns = TRANSFORMS[name](x, df, knots, *rest, _state=state, **{"extrapolation": "clip", **options})
+    lower, upper = state["lower_bound"], state["upper_bound"]
+    if knots and not lower < knots[0] <= knots[-1] < upper:
+        raise ValueError(f"knots must lie strictly between {lower:g} and {upper:g}; got {knots}")
+    unknown = np.isnan(x) if "extrapolation" in options else ~((lower <= x) & (x <= upper))
+    if unknown.any():
+        for column in columns.values():
+            column[unknown] = np.nan
+    if name != "bs" and options.get("constraints") is None:  # these columns sum to 1
+        return FactorValues(columns, spans_intercept=True, drop_field=1)
+    return columns
+
+
+def _guarded(name: str) -> Callable[..., Any]:
+    @stateful_transform
+    def spline(x: Any, df: Any = None, knots: Any = None, *rest: Any, _state: dict, **options: Any) -> Any:
+        return _spline(name, x, df, knots, _state, *rest, **options)
+
+    return spline
+
+
+@stateful_transform
+def _natural_spline(x: Any, df: int = 1, knots: Any = None, *, _state: dict, **options: Any) -> Any:
+    """The curves that R's ns spans: df - 1 knots at the quantiles of x."""
+    if knots is None and not _state:
+        knots = np.quantile(x, np.arange(1, df) / df)
+    return _spline("cr", x, None, knots, _state, **options)
+
+
+def _category(values: Any, *rest: Any, **options: Any) -> Any:
+    """Categories, with 2 rather than 2.0 as a label."""
+    values = pd.Series(values)
+    if values.dtype.kind == "f" and ((values.abs() < 2**53) & (values == values.round())).all():
+        values = values.astype(np.int64)
+    return TRANSFORMS["C"](values, *rest, **options)
+
+
+SPLINES = {"bs": _guarded("bs"), "cr": _guarded("cr"), "cs": _guarded("cr"), "cc": _guarded("cc")}
+SPLINES["ns"] = _natural_spline
+CATEGORIES = {"C": _category, "factor": _category}
+FUNCTIONS = {
+    **TRANSFORMS,
+    **SPLINES,
+    **CATEGORIES,
+    "sqrt": np.sqrt,
+    "log1p": np.log1p,
+    "exp10": lambda x: np.power(10.0, x),
+}
