@@ -1,9 +1,13 @@
 """Small dense routines for the simplex. Calls into BLAS would cost more than they do."""
 
 import numpy as np
+from numba.cpython.unsafe.numbers import trailing_zeros
+from numpy.typing import NDArray
 
 from quantour.base.arrays import Floats, Ints
 from quantour.base.compiled import kernel
+
+Places = NDArray[np.int32]
 
 # Sums may be reordered so that they vectorise; NaN and infinity keep their meaning. These kernels
 # allocate nothing, and counting references to shared arrays would make threads wait for each other.
@@ -93,3 +97,19 @@ def weighted_select(keys: Floats, masses: Floats, count: int, needed: float) -> 
             kept += np.uint64(orientation * (key - pivot) > 0)
         count = int(np.int64(kept))
     return pivot
+
+
+@inner_kernel
+def list_within(distance: Floats, radius: float, out: Places) -> int:
+    """List the places where `distance` is under `radius`, and return their count."""
+    count = 0
+    for start in range(0, len(distance), 64):
+        # Collecting 64 comparisons as bits vectorises, and few of the bits are set.
+        group, hits = distance[start : start + 64], np.uint64(0)
+        for i in range(len(group)):
+            hits |= np.uint64(group[i] < radius) << np.uint64(i)
+        while hits:
+            out[count] = start + np.int64(trailing_zeros(hits))
+            hits &= hits - np.uint64(1)
+            count += 1
+    return count

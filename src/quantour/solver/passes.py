@@ -85,16 +85,6 @@ def radius_holding(distance: Floats, wanted: float, scratch: Floats) -> float:
     return weighted_select(keys, masses, count, wanted) if count * stride > wanted else np.inf
 
 
-@inner_kernel
-def list_within(distance: Floats, radius: float, out: NDArray[np.int32]) -> int:
-    """List the rows nearer than `radius` and return their count. `out` needs one spare place."""
-    count = np.uint64(0)
-    for i in range(len(distance)):
-        out[count] = i
-        count += np.uint64(distance[i] < radius)
-    return int(np.int64(count))
-
-
 @kernel(fastmath={"reassoc", "contract"})
 def measure_rows(columns: Floats, width: int, weight: Floats, nearness: Floats, total: Floats) -> Floats:
     """Fill `nearness`, `total` and the perturbation from the first `width` columns, which are whitened.
@@ -129,7 +119,7 @@ def measure_rows(columns: Floats, width: int, weight: Floats, nearness: Floats, 
     return sums
 
 
-@kernel
+@kernel(fastmath={"reassoc"})
 def thin_out(weight: Floats, nearness: Floats, wanted: int) -> tuple[Ints, Floats]:
     """A spread-out sample of about `wanted` rows, favouring influential ones, with weights to match."""
     mass = 0.0
@@ -145,5 +135,5 @@ def thin_out(weight: Floats, nearness: Floats, wanted: int) -> tuple[Ints, Float
             count += 1
             while reached > mark:
                 marks += 1
-                mark = spacing * (marks + marks * marks * 0.6180339887498949 % 1)  # uneven, against periods
+                mark = spacing * (marks + (marks * 40503 & 0xFFFF) / 0x20000)  # uneven, against periodic data
     return picked[:count], shares[:count]

@@ -3,6 +3,7 @@
 import copy
 import math
 from collections.abc import Sequence
+from itertools import pairwise
 from statistics import NormalDist
 from typing import NamedTuple, Self
 
@@ -15,7 +16,7 @@ from quantour.solver.layout import banded_rows, reweighted_rows, sampled_rows, w
 from quantour.solver.passes import Rows, Sides
 from quantour.solver.rounds import FAILED, SINGULAR, Chain, follow
 
-_SAMPLE_RATIO = 5
+_SAMPLE_RATIO = 10
 _WORK_PER_CHAIN = 50_000_000  # rows times fits, so that Ctrl-C never waits long
 
 
@@ -60,6 +61,7 @@ class Problem:
         self._order: Ints | None = None
         if banded is not None:
             rows, self._order = banded
+        self._first_rows = rows
         self._ladder = [rows]
         self._typical = np.array([_typical_size(response) for response in Y.T]) / math.sqrt(X.shape[1])
 
@@ -67,8 +69,25 @@ class Problem:
         """This problem under other weights, as for a fold or a resample, without copying the design."""
         other = copy.copy(self)
         ordered = weight if self._order is None else weight[self._order]
-        other._ladder = [reweighted_rows(self._ladder[0], np.array(ordered, dtype=np.float64))]
+        other._ladder = [reweighted_rows(self._first_rows, np.array(ordered, dtype=np.float64))]
         return other
+
+    def least_squares(self) -> Floats:
+        """The weighted least-squares coefficients, of shape (k, d)."""
+        return self._ladder[0].to_original @ _least_squares(self._ladder[0])[0].T
+
+    def solve_grid(self, taus: Floats, directions: Floats, *, label: str | None = None) -> Floats:
+        """The coefficients, of shape (levels, directions, k), of every level in every direction.
+
+        In the plane, give the directions in order round the circle.
+        """
+        tour = np.arange(len(directions))
+        if directions.shape[1] > 2:
+            from scipy.spatial import KDTree
+
+            tour = KDTree(directions * self._typical, leafsize=1).indices  # neighbours end up adjacent
+        fits = self.solve(np.repeat(taus, len(tour)), np.tile(directions[tour], (len(taus), 1)), label=label)
+        return fits.coef.reshape(len(taus), len(tour), -1)[:, np.argsort(tour)]
 
     def solve(
         self,
@@ -99,11 +118,9 @@ class Problem:
             chain = Chain(*(part[piece] for part in whole))  # type: ignore[arg-type]
             if not keep_sides:
                 chain = chain._replace(sides=np.empty((1, size), dtype=np.int8))
-            sampled = size / 2
-            if guess is None:
-                start, sampled = self._climb(chain)
-                chain.coef[:] += start - chain.coef[0]
-            outcome = follow(rows, chain, self._typical, _rows_in_doubt(rows, sampled, chain.taus[0]))
+            error = np.zeros(width)
+            sampled = self._climb(chain, error) if guess is None else size / 2
+            outcome = follow(rows, chain, self._typical, _rows_in_doubt(rows, sampled, chain.taus[0]), error)
             if outcome == SINGULAR:
                 raise DependentColumnsError(
                     "The rows with positive weight do not determine every coefficient."
@@ -131,9 +148,7 @@ class Problem:
         gaps = np.abs(np.diff(np.array([NormalDist().inv_cdf(tau) for tau in levels])[level_of]))
         trend = np.zeros((count, width))
         if directions.shape[1] > 1:
-            design, responses = rows.columns[:width], rows.columns[width:-1]
-            means = np.linalg.solve(design @ design.T, design @ responses.T).T
-            scatter = (residuals := responses - means @ design) @ residuals.T
+            means, scatter = _least_squares(rows)
             spread = np.sqrt(np.einsum("ij,jk,ik->i", directions, scatter, directions).clip(1e-300))
             turns = np.diff(directions / spread[:, None], axis=0)
             gaps += np.sqrt(np.einsum("ij,jk,ik->i", turns, scatter, turns).clip(0))
@@ -142,28 +157,37 @@ class Problem:
         breaks = [0, *(np.flatnonzero(gaps > 0.03 + 15 * math.sqrt(width / size)) + 1), count]
         longest = min(max(_WORK_PER_CHAIN // size, 1), max(count // 4, 25), 180)
         pieces = []
-        for start, stop in zip(breaks, breaks[1:], strict=False):
+        for start, stop in pairwise(breaks):
             cuts = np.linspace(start, stop, -(-(stop - start) // longest) + 1).astype(int)
-            pieces += [slice(first, last) for first, last in zip(cuts, cuts[1:], strict=False)]
+            pieces += [slice(first, last) for first, last in pairwise(cuts)]
         return np.concatenate([[0], np.cumsum(gaps)]), trend, pieces
 
     def _build_ladder(self) -> None:
         """Ever smaller samples, down to one on which a fit from nothing is cheap."""
         ladder = self._ladder[:1] if len(self._ladder) == 1 else self._ladder
-        while len(ladder[-1].weight) > 400 + 60 * len(ladder[0].total):
+        while len(ladder[-1].weight) > 1500 + 100 * len(ladder[0].total):
             ladder.append(sampled_rows(ladder[-1], len(ladder[-1].weight) // _SAMPLE_RATIO))
         self._ladder = ladder
 
-    def _climb(self, chain: Chain) -> tuple[Floats, int]:
-        """A guess at a chain's first fit from the samples, and the size of the largest sample."""
+    def _climb(self, chain: Chain, error: Floats) -> int:
+        """Learn from the samples the error of a chain's first guess; return the largest sample's size."""
         sampled = 0
-        first = Chain(*(part[:1] for part in chain))._replace(coef=chain.coef[:1].copy())  # type: ignore[arg-type]
         for sample in self._ladder[:0:-1]:
             size = len(sample.weight)
-            wanted = _rows_in_doubt(sample, sampled, first.taus[0])
-            follow(sample, first._replace(sides=np.empty((1, size), dtype=np.int8)), self._typical, wanted)
+            first = _empty_chain(*(part[:1].copy() for part in chain[:4]), size)  # type: ignore[call-arg]
+            follow(sample, first, self._typical, _rows_in_doubt(sample, sampled, first.taus[0]), error)
             sampled = size
-        return first.coef[0], sampled
+        return sampled
+
+
+def _least_squares(rows: Rows) -> tuple[Floats, Floats]:
+    """Coefficients of shape (d, k) for the stored columns, and the residuals' scatter."""
+    width = len(rows.total)
+    design, responses = rows.columns[:width], rows.columns[width:-1]
+    weighted = design * rows.weight
+    means = np.linalg.lstsq(weighted @ design.T, weighted @ responses.T)[0].T
+    residuals = responses - means @ design
+    return means, (residuals * rows.weight) @ residuals.T
 
 
 def _empty_chain(directions: Floats, taus: Floats, positions: Floats, coef: Floats, kept_sides: int) -> Chain:

@@ -3,13 +3,12 @@
 from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
 from quantour.base.arrays import Floats, Ints
 from quantour.base.compiled import kernel
-from quantour.solver.arithmetic import inner_kernel, multiply
-from quantour.solver.passes import BLOCK, Rows, Sides, check_sides, list_within, radius_holding, take_sides
-from quantour.solver.simplex import OPTIMAL, UNBOUNDED, Basis, WorkingSet, interpolate, minimise
+from quantour.solver.arithmetic import Places, inner_kernel, list_within, multiply
+from quantour.solver.passes import BLOCK, Rows, Sides, check_sides, radius_holding, take_sides
+from quantour.solver.simplex import OPTIMAL, UNBOUNDED, Basis, WorkingSet, approach, interpolate, minimise
 
 CERTIFIED, SINGULAR, FAILED = 0, 1, 2
 _FIRST_PERTURBATION = 1e-10
@@ -33,9 +32,10 @@ class _Space(NamedTuple):
     """Arrays that last for a whole chain."""
 
     factors: Floats
+    perturbed: Floats  # the optimum of the perturbed problem, which the next fit lies nearest
     distance: Floats
-    listed: NDArray[np.int32]
-    members: NDArray[np.int32]  # the row in each slot of the working set; -1 - c stands in for coef c
+    listed: Places
+    members: Places  # the row in each slot of the working set; -1 - c stands in for coef c
     scratch: Floats
 
 
@@ -83,6 +83,31 @@ def _enlist(space: _Space, count: int, radius: float) -> int:
         if row >= 0:
             space.distance[row] = np.nan
     return count + list_within(space.distance, radius, space.members[count:])
+
+
+@inner_kernel
+def _record_sides(space: _Space, working: WorkingSet, sides: Sides) -> int:
+    """Copy the working set's sides to the rows', and return how many changed."""
+    moved = 0
+    for slot in range(len(working.side)):
+        row = space.members[slot]
+        if row >= 0:
+            moved += sides[row] != working.side[slot]
+            sides[row] = np.int8(working.side[slot])
+    return moved
+
+
+@inner_kernel
+def _keep_nearest(space: _Space, working: WorkingSet, wanted: float) -> int:
+    """Keep the stand-ins and about `wanted` other members, and return the new count."""
+    width, distance = len(working.columns), working.rate
+    for slot in range(len(distance)):
+        distance[slot] = abs(working.residual[slot]) / working.length[slot]
+    radius = radius_holding(distance[width:], wanted, space.scratch)
+    kept = list_within(distance[width:], radius, working.crossing)
+    for place in range(kept):
+        space.members[width + place] = space.members[width + working.crossing[place]]
+    return width + kept
 
 
 @inner_kernel
@@ -140,7 +165,7 @@ def _new_working_set(width: int, count: int) -> WorkingSet:
         store[width + 3, :count],
         store[width + 4, :count],
         store[width + 5, :count],
-        np.empty(padded, np.int64),
+        np.empty(padded, np.int32),
         store[width + 6 :],
     )
 
@@ -160,6 +185,7 @@ def _solve(
     guess, tau, sides = chain.coef[step], chain.taus[step], chain.sides[step % len(chain.sides)]
     width = len(guess)
     perturbation, count, moved, complete = _FIRST_PERTURBATION, 0, 0, False
+    may_approach = not warm and wanted > 60 * width
     for _ in range(200):
         if count == 0:
             for c in range(width):
@@ -172,24 +198,28 @@ def _solve(
         working = _new_working_set(width, count)
         _gather(rows, space, sides, working)
         _respond(rows, space, working, basis.coef)
+        if may_approach:
+            may_approach = False
+            remaining = approach(working, basis)
+            moved += _record_sides(space, working, sides)
+            count, complete = _keep_nearest(space, working, 12 * width + 12 * remaining), False
+            continue
         outcome = minimise(working, basis, rows.tolerance, rows.total, rows.to_original)
         if outcome == UNBOUNDED and complete:
             for c in range(width):
-                guess[c] = basis.coef[c]
+                space.perturbed[c] = basis.coef[c]
             return SINGULAR, moved
         if outcome != OPTIMAL:
             wanted, count = wanted * 4, 0
             perturbation *= 1.0 if outcome == UNBOUNDED else 7.0
             continue
-        for slot in range(count):
-            row = space.members[slot]
-            if row >= 0:
-                moved += sides[row] != working.side[slot]
-                sides[row] = np.int8(working.side[slot])
+        moved += _record_sides(space, working, sides)
 
         # The loads do not depend on the response, so they certify the unperturbed fit if the sides hold.
         jitter, space.factors[-1] = space.factors[-1], 0.0
         _respond(rows, space, working, basis.coef)
+        for c in range(width):
+            space.perturbed[c], basis.coef[c] = basis.coef[c], 0.0
         interpolate(working, basis)
         noise = _ROUNDING * _magnitude(rows, space, basis.coef)
         wrong, chain.loss[step] = check_sides(rows, space.factors, tau, sides, noise, space.distance)
@@ -222,14 +252,16 @@ def _solve(
 
 
 @kernel
-def follow(rows: Rows, chain: Chain, typical: Floats, wanted: float) -> int:
+def follow(rows: Rows, chain: Chain, typical: Floats, wanted: float, error: Floats) -> int:
     """Make a chain's fits, the first on about `wanted` rows; return the first bad outcome, if any.
 
-    `typical` holds the usual size of each response, per unit of leverage.
+    `typical` holds the usual size of each response, per unit of leverage. `error` is added to the first
+    guess, and leaves as the error of the last.
     """
     width, size = chain.coef.shape[1], len(rows.weight)
     space = _Space(
         np.zeros(len(rows.columns)),
+        np.zeros(width),
         np.empty(size),
         np.empty(size + 1, np.int32),
         np.empty(size + width + 1, np.int32),
@@ -239,27 +271,29 @@ def follow(rows: Rows, chain: Chain, typical: Floats, wanted: float) -> int:
     basis = Basis(
         np.empty(width, np.int64), store[8:], store[0], store[1], store[2], np.arange(width), store[3:6]
     )
-    error, drift = store[6], store[7]
+    predicted, drift = store[6], store[7]
     usually_moved = 0.0
     for step in range(len(chain.taus)):
         guess = chain.coef[step]
         stride = chain.positions[step] - chain.positions[max(step - 1, 0)]
         for c in range(width):
             guess[c] += error[c] + drift[c] * stride
-        predicted = guess.copy()
+            predicted[c] = guess[c]
         scale = 0.0
         for j, part in enumerate(chain.directions[step]):
             space.factors[width + j] = part
             scale += abs(part) * typical[j]
         warm = step > 0 and usually_moved < 3 * width
         outcome, moved = _solve(rows, space, basis, chain, step, wanted, scale, warm)
-        if outcome != CERTIFIED:
+        if outcome == FAILED:
             return outcome
         for c in range(width):
-            surprise = guess[c] - predicted[c]
+            surprise = space.perturbed[c] - predicted[c]
             error[c] += drift[c] * stride + surprise
             if stride != 0:
                 drift[c] += max(1 / step, 0.2) * surprise / stride
+        if outcome == SINGULAR:
+            return outcome
         if step > 0:
             usually_moved += max(1 / step, 0.25) * (moved - usually_moved)
             wanted = 6 * width + 7 * usually_moved

@@ -12,7 +12,16 @@ from typing import NamedTuple
 import numpy as np
 
 from quantour.base.arrays import Floats, Ints
-from quantour.solver.arithmetic import combine, dot, exchange, inner_kernel, multiply, weighted_select
+from quantour.solver.arithmetic import (
+    Places,
+    combine,
+    dot,
+    exchange,
+    inner_kernel,
+    list_within,
+    multiply,
+    weighted_select,
+)
 
 OPTIMAL, UNBOUNDED, STALLED = 0, 1, 2
 _NEGLIGIBLE = 1e-11  # a product this small, relative to its factors' lengths, is rounding
@@ -28,7 +37,7 @@ class WorkingSet(NamedTuple):
     side: Floats  # 1 above the fit, -1 below, 0 for the basis and the stand-ins
     residual: Floats
     rate: Floats  # how fast the fitted value moves along the current edge
-    crossing: Ints
+    crossing: Places
     scratch: Floats  # (3, m or more)
 
 
@@ -110,13 +119,11 @@ def _lowers_fit(edge: Floats, length: float, total: Floats, to_original: Floats)
 def _crossings(rows: WorkingSet, horizon: float, least_rate: float) -> tuple[int, float]:
     """List the rows that the fit passes within `horizon`: their count, and the slope they add in all."""
     side, residual, rate, crossing = rows.side, rows.residual, rows.rate, rows.crossing
-    found = np.uint64(0)
-    for i in range(len(side)):
-        crossing[found] = i
-        found += np.uint64(side[i] * (residual[i] - horizon * rate[i]) < 0)
     steps, keys, gains = rows.scratch[0], rows.scratch[1], rows.scratch[2]
+    for i in range(len(side)):
+        steps[i] = side[i] * (residual[i] - horizon * rate[i])
     count, gain = 0, 0.0
-    for i in crossing[: np.int64(found)]:
+    for i in crossing[: list_within(steps[: len(side)], 0.0, crossing)]:
         if side[i] * rate[i] > least_rate * rows.length[i]:
             crossing[count] = i
             steps[count] = keys[count] = residual[i] / rate[i]
@@ -127,11 +134,11 @@ def _crossings(rows: WorkingSet, horizon: float, least_rate: float) -> tuple[int
 
 
 @inner_kernel
-def _slide(rows: WorkingSet, basis: Basis, leaving: int, way: float, slope: float, horizon: float) -> float:
-    """Move along an edge until the rows passed cancel `slope`; return the step, or NaN if they never do."""
-    edge = basis.scratch[2]
-    for c in range(len(edge)):
-        edge[c] = way * basis.edges[leaving, c]
+def _slide(rows: WorkingSet, basis: Basis, edge: Floats, slope: float, horizon: float) -> tuple[float, int]:
+    """Move the fit along `edge` until the rows passed cancel `slope`, first looking within `horizon`.
+
+    Returns the step and the row at which it stops; -1, with nothing changed, if the rows run out.
+    """
     combine(rows.columns, basis.every_column, edge, 0, rows.rate)
     least_rate = _NEGLIGIBLE * np.sqrt(dot(edge, edge))
     count, gain = 0, 0.0
@@ -140,8 +147,8 @@ def _slide(rows: WorkingSet, basis: Basis, leaving: int, way: float, slope: floa
         if gain >= slope:
             break
         horizon *= min(2 * slope / gain, 4.0 + 12 * attempt)
-    if gain < slope:
-        return np.nan
+    if not gain >= slope:
+        return 0.0, -1
 
     step = weighted_select(rows.scratch[1], rows.scratch[2], count, slope)
     entering = -1
@@ -151,20 +158,60 @@ def _slide(rows: WorkingSet, basis: Basis, leaving: int, way: float, slope: floa
             _move_to_side(rows, basis.pull, slot, -rows.side[slot])
         elif rows.scratch[0, j] == step and (entering < 0 or abs(rows.rate[slot]) > abs(rows.rate[entering])):
             entering = slot
-    if entering < 0:
-        return np.nan
     residual, rate = rows.residual, rows.rate
     for i in range(len(residual)):
         residual[i] -= step * rate[i]
     for c in range(len(edge)):
         basis.coef[c] += step * edge[c]
+    return abs(step), entering
+
+
+@inner_kernel
+def _replace(rows: WorkingSet, basis: Basis, leaving: int, way: float, entering: int) -> None:
     _move_to_side(rows, basis.pull, entering, 0.0)
     if rows.weight[basis.slots[leaving]] > 0:
         _move_to_side(rows, basis.pull, basis.slots[leaving], -way)
     _products_with_edges(rows, basis, entering, basis.scratch[1])
     exchange(basis.edges, leaving, basis.scratch[1])
     basis.slots[leaving] = entering
-    return abs(step)
+
+
+@inner_kernel
+def _update_residuals(rows: WorkingSet, basis: Basis) -> float:
+    """Bring residuals and sides into line with the coefficients; return a typical row's pull."""
+    combine(rows.columns, basis.every_column, basis.coef, 0, rows.rate)
+    response, residual, rate, margin = rows.response, rows.residual, rows.rate, rows.scratch[0]
+    for i in range(len(residual)):
+        residual[i] = response[i] - rate[i]
+    for i in range(len(residual)):
+        margin[i] = rows.side[i] * residual[i]
+    for slot in rows.crossing[: list_within(margin[: len(residual)], 0.0, rows.crossing)]:
+        _move_to_side(rows, basis.pull, slot, -rows.side[slot])
+    return dot(rows.weight, rows.length) / (len(residual) * np.sqrt(len(basis.coef)))
+
+
+@inner_kernel
+def approach(rows: WorkingSet, basis: Basis) -> float:
+    """Close in on the optimum by conjugate gradients; return about how many rows remain to be passed.
+
+    From afar the loss looks smooth, and a few such steps do the work of hundreds of pivots.
+    """
+    row_pull = _update_residuals(rows, basis)
+    heading, last_pull, pull = basis.scratch[2], basis.load, basis.pull
+    for c in range(len(pull)):
+        heading[c] = last_pull[c] = pull[c]
+    horizon = np.inf
+    for _ in range(12):
+        slope, before = dot(heading, pull), dot(pull, pull)
+        if slope <= 0 or before < (2 * len(pull) * row_pull) ** 2:
+            break
+        step, stop = _slide(rows, basis, heading, slope, horizon)
+        if stop < 0:
+            return np.inf
+        horizon, carry = 2 * step, max((dot(pull, pull) - dot(pull, last_pull)) / before, 0.0)
+        for c in range(len(pull)):
+            heading[c], last_pull[c] = pull[c] + carry * heading[c], pull[c]
+    return np.sqrt(dot(pull, pull)) / row_pull
 
 
 @inner_kernel
@@ -205,16 +252,9 @@ def minimise(rows: WorkingSet, basis: Basis, tolerance: float, total: Floats, to
     """
     size = len(basis.slots)
     interpolate(rows, basis)
-    combine(rows.columns, basis.every_column, basis.coef, 0, rows.rate)
-    for i in range(len(rows.side)):
-        rows.residual[i] = rows.response[i] - rows.rate[i]
-    for i in range(len(rows.side)):
-        if rows.side[i] * rows.residual[i] < 0:
-            _move_to_side(rows, basis.pull, i, -rows.side[i])
-
+    row_pull, edge = _update_residuals(rows, basis), basis.scratch[2]
     since_refactor, level_moves = 0, 0
     give = np.inf  # the distance moved per unit of slope, lately
-    row_pull = dot(rows.weight, rows.length) / (len(rows.side) * np.sqrt(size))
     for _ in range(1000 + 200 * size + 2 * len(rows.side)):
         leaving, way, slope = _steepest_edge(rows, basis, tolerance)
         if since_refactor > 100 + 2 * size or (leaving < 0 and since_refactor > 0):
@@ -226,13 +266,15 @@ def minimise(rows: WorkingSet, basis: Basis, tolerance: float, total: Floats, to
             level_moves += 1
             if leaving < 0 or level_moves > 100 * size:
                 return OPTIMAL
-        length = np.sqrt(dot(basis.edges[leaving], basis.edges[leaving]))
+        for c in range(size):
+            edge[c] = way * basis.edges[leaving, c]
+        length = np.sqrt(dot(edge, edge))
         expected = (slope / length + 2 * row_pull) / length
-        step = _slide(
-            rows, basis, leaving, way, max(slope - tolerance * length / 2, 1e-300), 2 * give * expected
-        )
-        if np.isnan(step):
+        slope = max(slope - tolerance * length / 2, 1e-300)
+        step, entering = _slide(rows, basis, edge, slope, 2 * give * expected)
+        if entering < 0:
             return UNBOUNDED
+        _replace(rows, basis, leaving, way, entering)
         give = step / expected if give == np.inf else 0.7 * give + 0.3 * step / expected
         since_refactor += 1
     return STALLED

@@ -1,0 +1,56 @@
+"""Race every exact method of quantreg, pyqreg2 and pinball-qr on the same fits."""
+
+import warnings
+
+import numpy as np
+
+from benchmarks.harness import best_time, run_r
+
+_QUANTREG = """
+suppressMessages(library(quantreg)); options(warn = -1); set.seed(1)
+sparse <- if (mean(X != 0) < 0.5) as.matrix.csr(X)
+methods <- list(
+  br = if (nrow(X) <= 1e4) function(y, tau) rq.fit.br(X, y, tau),
+  fnb = if (length(X) <= 1e6) function(y, tau) rq.fit.fnb(X, y, tau),
+  pfn = function(y, tau) rq.fit.pfn(X, y, tau),
+  pfnb = function(y, tau) rq.fit.pfnb(X, y, tau),
+  sfn = if (!is.null(sparse)) function(y, tau) rq.fit.sfn(sparse, y, tau))
+responses <- lapply(seq_along(taus), function(i) Y[, i])
+time <- function(fit) if (is.null(fit)) NaN else tryCatch(
+  best_time(function() for (i in seq_along(taus)) fit(responses[[i]], taus[i]), 0.5), error = function(e) NaN)
+do.call(report, lapply(methods, time))
+"""
+
+
+def _python_methods(X):
+    from pinball.linear.solvers import get_solver
+    from pyqreg import QuantReg
+
+    by_column = np.asfortranarray(X)
+    methods = {
+        "pyqreg2 preproc-ipm": lambda y, tau: QuantReg(y, by_column).fit_preproc_ipm(
+            tau, np.random.default_rng(1)
+        ),
+        "pinball-qr pfn": lambda y, tau: get_solver("pfn").solve(by_column, y, tau),
+    }
+    # Without preprocessing, these fall far behind on large inputs and would only prolong the run.
+    if X.size <= 1e6:
+        methods["pyqreg2 ipm"] = lambda y, tau: QuantReg(y, by_column).fit_ipm(tau)
+        methods["pinball-qr fnb"] = lambda y, tau: get_solver("fnb").solve(by_column, y, tau)
+    if len(X) <= 1e4:
+        methods["pinball-qr br"] = lambda y, tau: get_solver("br").solve(by_column, y, tau)
+    return methods
+
+
+def fastest_peer(X, Y, taus):
+    """The name of the fastest method, and its mean time to fit column i of `Y` at ``taus[i]``."""
+    times = {f"quantreg {name}": time for name, time in run_r(_QUANTREG, X=X, Y=Y, taus=taus).items()}
+    fits = list(zip(np.ascontiguousarray(Y.T), taus, strict=True))
+    for name, fit in _python_methods(X).items():
+        with warnings.catch_warnings(action="ignore"):
+            try:
+                times[name] = best_time(lambda fit=fit: [fit(y, tau) for y, tau in fits], 0.5)
+            except (ValueError, RuntimeError, np.linalg.LinAlgError):
+                continue  # a method that fails on these data is out of the race
+    name = min((name for name in times if np.isfinite(times[name])), key=times.get)
+    return name, times[name] / len(fits)
