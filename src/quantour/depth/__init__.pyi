@@ -1,0 +1,1 @@
+from .halfspace import halfspace_depth as halfspace_depth

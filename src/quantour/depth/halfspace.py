@@ -1,0 +1,131 @@
+"""Tukey's halfspace depth of points."""
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from quantour.base.arrays import Floats, Ints
+from quantour.base.checks import as_points
+from quantour.base.threads import run_tasks, slices
+from quantour.depth.least_mass import least_mass_in_space, least_masses_in_plane
+from quantour.depth.projected import projected_masses
+from quantour.depth.sample import Sample
+from quantour.geometry import merge_duplicates
+
+MOST_STEPS = 1e12  # a step takes a nanosecond or two
+_STEPS_PER_TASK = 2**21
+_MOST_ROWS_TO_REFINE = 10_000
+
+
+def halfspace_depth(
+    data: ArrayLike,
+    points: ArrayLike | None = None,
+    *,
+    sample_weight: ArrayLike | None = None,
+    n_directions: int | None = None,
+    refine: bool | None = None,
+) -> Floats:
+    """Tukey depth: the least share of the data in a closed halfspace that holds the point.
+
+    Parameters
+    ----------
+    data : array-like of shape (n, d)
+        The reference sample.
+    points : array-like of shape (m, d) or (d,), optional
+        Where to find the depth; the rows of `data` by default.
+    sample_weight : array-like of shape (n,), optional
+        Relative weights. Whole weights equal repeated rows.
+    n_directions : int, optional
+        Give an upper bound from this many directions, rather than the exact depth. Required above three
+        dimensions.
+    refine : bool, optional
+        With `n_directions`, whether to turn each point's best direction until it improves no more. That takes
+        time in proportion to m * n, so by default it is done for up to 10,000 distinct rows of `data`.
+
+    Returns
+    -------
+    ndarray of shape (m,)
+        Shares from 0 to 1. A row of `data` has at least its own share.
+
+    Examples
+    --------
+    >>> grid = [(x, y) for x in range(3) for y in range(3)]
+    >>> halfspace_depth(grid, [(0, 0), (1, 0), (1, 1), (5, 5)]) * 9
+    array([1., 2., 5., 0.])
+    """
+    return sample_depth(Sample.of(data, sample_weight), points, n_directions, refine)
+
+
+def sample_depth(
+    sample: Sample, points: ArrayLike | None, n_directions: int | None, refine: bool | None
+) -> Floats:
+    """`halfspace_depth` against a prepared sample."""
+    if points is None and sample.places.min() >= 0:
+        centers, places = sample.points, sample.places
+    else:
+        points = sample.rows if points is None else as_points(points, "points", columns=sample.dimension)
+        centers, _, places = merge_duplicates(sample.lattice.snap(points), np.ones(len(points)))
+    if n_directions is None:
+        masses = least_masses(sample.points, sample.masses, centers)
+    else:
+        refine = len(sample.points) <= _MOST_ROWS_TO_REFINE if refine is None else refine
+        if refine and 10 * sample.points.size * len(centers) > MOST_STEPS:
+            raise ValueError(
+                f"Refining {len(centers):,} points against {len(sample.points):,} rows would take hours. "
+                "Pass refine=False, or fewer points."
+            )
+        masses = projected_masses(sample, centers, n_directions, refine=refine)
+    return masses[places] / sample.total
+
+
+def least_masses(points: Floats, masses: Ints, centers: Floats) -> Ints:
+    """The exact depth of each centre as a mass, in up to three dimensions, using threads.
+
+    The points are taken as the floats given; snap them first if they may lie on a lattice.
+    """
+    count, dimension = points.shape
+    _check_work(count, dimension, len(centers))
+    if dimension == 1:
+        order = np.argsort(points[:, 0])
+        values, below = points[order, 0], np.r_[0, np.cumsum(masses[order])]
+        at_most = below[np.searchsorted(values, centers[:, 0], "right")]
+        return np.minimum(at_most, below[-1] - below[np.searchsorted(values, centers[:, 0])])
+    columns = np.ascontiguousarray(points.T)
+    tasks = slices(len(centers), _STEPS_PER_TASK // count ** (dimension - 1) + 1)
+    label = "Depths" if len(tasks) > 200 else None
+    if dimension == 2:
+        return np.concatenate(
+            run_tasks(lambda rows: least_masses_in_plane(columns, masses, centers[rows]), tasks, label)
+        )
+
+    sights = slices(count, _STEPS_PER_TASK // count + 1)
+    best = np.full(len(centers), masses.sum())
+
+    def search(task: int) -> Ints:
+        rows, part = tasks[task // len(sights)], sights[task % len(sights)]
+        found = [
+            least_mass_in_space(columns, masses, center, part.start, part.stop, bound)
+            for center, bound in zip(centers[rows], best[rows], strict=True)
+        ]
+        best[rows] = found  # any attained mass speeds later tasks, so threads may overwrite each other
+        return np.array(found)
+
+    for task, found in enumerate(run_tasks(search, range(len(tasks) * len(sights)), label)):
+        rows = tasks[task // len(sights)]
+        best[rows] = np.minimum(best[rows], found)
+    return best
+
+
+def _check_work(count: int, dimension: int, queries: int) -> None:
+    if dimension > 3:
+        raise ValueError(
+            f"Depth is exact in up to 3 dimensions; data has {dimension}. "
+            "Pass n_directions (say 1000) for an upper bound."
+        )
+    if queries * count ** (dimension - 1) > MOST_STEPS / max(dimension - 1, 1) ** 2:
+        regions = (
+            ", or use envelope(data, p).contains to compare depths with a level" if dimension == 2 else ""
+        )
+        raise ValueError(
+            f"The exact depth of {queries:,} points among {count:,} distinct rows in {dimension} dimensions "
+            f"would take too long. Pass n_directions (say 1000) for an upper bound{regions}."
+        )

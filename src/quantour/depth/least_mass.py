@@ -1,0 +1,284 @@
+"""The least mass in a closed halfspace whose boundary passes through a given point, exactly.
+
+Points come as `columns` of shape (d, n), C-contiguous, with `masses` in int64 (see `whole_masses`).
+Duplicates, zero masses and points at the centre are allowed.
+
+In the plane, other points are put in buckets by their angle from the centre. Running sums give the mass on
+each side of a line between buckets, and a lower bound for lines within one; only buckets that can beat the
+best so far are searched, with exact predicates. In space the same is done looking along each data point
+(Dyckerhoff and Mozharovskyi, 2016).
+"""
+
+from typing import Any
+
+import numpy as np
+
+from quantour.base.arrays import Floats, Ints
+from quantour.base.compiled import kernel
+from quantour.geometry.predicates import cross, orientation, orientation_3d
+
+_MOST_SHEAR = 32.0
+_MOST_CANCELLATION = 1024.0
+
+
+@kernel
+def _workspace(count: int) -> tuple[Any, ...]:
+    half_turn = 8
+    while half_turn * 16 < count and half_turn < 2**13:
+        half_turn *= 2
+    buckets = np.empty(count, np.uint32)
+    return (
+        buckets,
+        np.empty((5, 2 * half_turn + 1), np.int64),
+        np.empty((3, count), np.int64),
+        np.empty((64, 4), np.int64),
+    )
+
+
+@kernel
+def _rounding_shear(xs: Floats, ys: Floats, x: float, y: float) -> tuple[float, float]:
+    """Numbers a, b for which the vectors (dx, a * dy - b * dx) point about evenly all round."""
+    xx = xy = yy = 0.0
+    stride = len(xs) // 24 + 1
+    for row in range(stride // 2, len(xs), stride):
+        dx, dy = xs[row] - x, ys[row] - y
+        xx, xy, yy = xx + dx * dx, xy + dx * dy, yy + dy * dy
+    if not 1e-200 < yy / xx < 1e200:
+        return 1.0, 0.0
+    stretch = np.sqrt(xx / max(yy - xy * (xy / xx), yy / _MOST_SHEAR**2))
+    return stretch, stretch * xy / xx
+
+
+@kernel
+def _fill_buckets(
+    xs: Floats, ys: Floats, x: float, y: float, half_turn: int, twist: float, error: float, buckets: Any
+) -> bool:
+    """Number the sectors so that opposite ones differ by `half_turn`; the centre gets ``2 * half_turn``.
+
+    Returns False if a point is within the angle `error` of a border, and so perhaps on its wrong side.
+    """
+    stretch, shear = _rounding_shear(xs, ys, x, y)
+    scale, safe = half_turn / 2, 0.5 - error * half_turn
+    start = half_turn + twist
+    last, center = np.int32(2 * half_turn - 1), np.int32(2 * half_turn)
+    doubtful = False
+    for row in range(len(xs)):
+        dx = xs[row] - x
+        dy = stretch * (ys[row] - y) - shear * dx
+        size = abs(dx) + abs(dy)
+        place = start - np.copysign(scale + scale * dx / max(size, 1e-300), dy)
+        whole = np.floor(place)
+        doubtful |= abs(place - whole - 0.5) > safe
+        buckets[row] = np.int32(whole) & last if size > 0 else center
+    return not doubtful
+
+
+@kernel
+def _turn(columns: Floats, center: Floats, sight: Any, first: int, second: int) -> int:
+    """Whether `second` is counter-clockwise from `first`; in space, as seen along ``sight = (row, sign)``."""
+    xs, ys = columns[0], columns[1]
+    if sight is None:
+        return orientation(center[0], center[1], xs[first], ys[first], xs[second], ys[second])
+    zs = columns[2]
+    return sight[1] * orientation_3d(
+        (center[0], center[1], center[2]),
+        (xs[sight[0]], ys[sight[0]], zs[sight[0]]),
+        (xs[first], ys[first], zs[first]),
+        (xs[second], ys[second], zs[second]),
+    )
+
+
+@kernel
+def _search_bucket(
+    columns: Floats, masses: Ints, center: Floats, sight: Any, members: Ints, stack: Ints, best: int
+) -> int:
+    """Lower `best` over the lines within one bucket, splitting as quickselect does.
+
+    A member is a row, or ``~row`` in the opposite bucket. Each row of `stack` is a stretch of members and the
+    masses that are surely to the left and right of every line in it; the first is filled in.
+    """
+    pending = 1
+    while pending:
+        pending -= 1
+        start, stop, left, right = stack[pending, 0], stack[pending, 1], stack[pending, 2], stack[pending, 3]
+        if min(left, right) >= best:
+            continue
+        pivot = members[start + (stop - start) * 5 // 13]
+        low, place, high = start, start, stop
+        near_before = far_before = near_on = far_on = near_after = far_after = 0
+        while place < high:
+            member = members[place]
+            row = max(member, ~member)
+            near, far = masses[row] * (member >= 0), masses[row] * (member < 0)
+            turn = 0 if member == pivot else _turn(columns, center, sight, max(pivot, ~pivot), row)
+            turn = turn if (member < 0) == (pivot < 0) else -turn
+            if turn > 0:
+                high -= 1
+                members[place], members[high] = members[high], member
+                near_after, far_after = near_after + near, far_after + far
+                continue
+            if turn < 0:
+                members[place], members[low] = members[low], member
+                low += 1
+                near_before, far_before = near_before + near, far_before + far
+            else:
+                near_on, far_on = near_on + near, far_on + far
+            place += 1
+        before = (
+            start,
+            low,
+            left + near_on + near_after,
+            right + far_on + far_after,
+            near_before,
+            far_before,
+        )
+        after = (high, stop, left + far_before + far_on, right + near_before + near_on, near_after, far_after)
+        # The shorter stretch goes on top, which keeps the stack shallow.
+        for part in (before, after) if low - start > stop - high else (after, before):
+            least = min(part[2], part[3])
+            best = min(best, least + min(part[4], part[5]))
+            if least < best:
+                for field in range(4):
+                    stack[pending, field] = part[field]
+                pending += 1
+    return best
+
+
+@kernel
+def _least_side(
+    xs: Floats, ys: Floats, columns: Floats, masses: Ints, center: Floats, sight: Any, best: int, work: Any
+) -> tuple[int, int]:
+    """The least mass beside a line through the centre (or `best`, if less), and the mass at the centre."""
+    buckets, tables, lists, stack = work
+    totals, lefts, rights, firsts, open_buckets = tables[0], tables[1], tables[2], tables[3], tables[4]
+    found, links, members = lists[0], lists[1], lists[2]
+    if sight is None:
+        x, y, error = center[0], center[1], 1e-14 * _MOST_SHEAR
+    else:
+        x, y, error = 0.0, 0.0, 1e-15 * _MOST_SHEAR * _MOST_CANCELLATION
+    half_turn, twist = len(totals) // 2, 0.3819660112501051
+    while not _fill_buckets(xs, ys, x, y, half_turn, twist, error, buckets):
+        half_turn, twist = max(half_turn // 2, 8), (twist + 0.6180339887498949) % 1
+    totals[:] = 0
+    for row in range(len(buckets)):
+        totals[buckets[row]] += masses[row]
+
+    left = right = 0
+    for bucket in range(half_turn):
+        left, right = left + totals[bucket], right + totals[bucket + half_turn]
+    for bucket in range(half_turn):
+        near, far = totals[bucket], totals[bucket + half_turn]
+        best = min(best, min(left, right))
+        lefts[bucket], rights[bucket] = left - near, right - far
+        left, right = left - near + far, right - far + near
+    opened = 0
+    for bucket in range(half_turn):
+        least = min(lefts[bucket], rights[bucket])
+        open_buckets[opened] = bucket
+        opened += least < best
+    if opened == 0:
+        return best, totals[2 * half_turn]
+
+    firsts[:] = 0
+    for bucket in open_buckets[:opened]:
+        firsts[bucket] = firsts[bucket + half_turn] = -1
+    count = 0
+    for row in range(len(buckets)):
+        found[np.uint64(count)] = row
+        count -= firsts[buckets[row]]
+    for row in found[:count]:
+        bucket = buckets[row] & (half_turn - 1)
+        links[row], firsts[bucket] = firsts[bucket], row
+    for bucket in open_buckets[:opened]:
+        if min(lefts[bucket], rights[bucket]) < best:
+            count, row = 0, firsts[bucket]
+            while row >= 0:
+                members[count] = row if buckets[row] < half_turn else ~row
+                count, row = count + 1, links[row]
+            stack[0, 0], stack[0, 1], stack[0, 2], stack[0, 3] = 0, count, lefts[bucket], rights[bucket]
+            best = _search_bucket(columns, masses, center, sight, members, stack, best)
+    return best, totals[2 * half_turn]
+
+
+@kernel
+def least_masses_on_line(columns: Floats, masses: Ints, centers: Floats) -> Ints:
+    """The least closed half-line mass at each row of `centers`, in O(n) time each."""
+    least = np.empty(len(centers), np.int64)
+    for index in range(len(centers)):
+        below = above = 0
+        for row in range(len(masses)):
+            below += masses[row] * (columns[0, row] <= centers[index, 0])
+            above += masses[row] * (columns[0, row] >= centers[index, 0])
+        least[index] = min(below, above)
+    return least
+
+
+@kernel
+def least_masses_in_plane(columns: Floats, masses: Ints, centers: Floats) -> Ints:
+    """The least closed halfplane mass at each row of `centers`, in about O(n) time each."""
+    work = _workspace(len(masses))
+    least = np.empty(len(centers), np.int64)
+    for index in range(len(centers)):
+        side, at_center = _least_side(
+            columns[0], columns[1], columns, masses, centers[index], None, np.int64(2**62), work
+        )
+        least[index] = side + at_center
+    return least
+
+
+@kernel
+def _look_along(columns: Floats, center: Floats, sight: int, axis: int, other: int, out: Floats) -> None:
+    """One coordinate of each point as seen along the ray to row `sight`, with a small relative error."""
+    us, vs, u, v = columns[axis], columns[other], center[axis], center[other]
+    du, dv = us[sight] - u, vs[sight] - v
+    for row in range(len(out)):
+        left, right = du * (vs[row] - v), dv * (us[row] - u)
+        out[row] = left - right if abs(left - right) * _MOST_CANCELLATION >= abs(left) else np.inf
+    for start in range(0, len(out), 32):  # a block's test is vectorised, and seldom true
+        block = out[start : start + 32]
+        cancelled = False
+        for row in range(len(block)):
+            cancelled |= block[row] == np.inf
+        for row in range(start, start + len(block) * cancelled):
+            if out[row] == np.inf:
+                out[row] = cross(u, v, us[sight], vs[sight], u, v, us[row], vs[row])
+
+
+@kernel
+def least_mass_in_space(
+    columns: Floats, masses: Ints, center: Floats, start: int, stop: int, best: int
+) -> int:
+    """The least closed halfspace mass at `center`, over planes that graze one of the rows `start` to `stop`.
+
+    With all the rows and `best` the total mass, this is the depth. About O(n) time for each row.
+    """
+    count = len(masses)
+    work, xs, ys = _workspace(count), np.empty(count), np.empty(count)
+    at_center = 0
+    for row in range(count):
+        same = (
+            (columns[0, row] == center[0]) & (columns[1, row] == center[1]) & (columns[2, row] == center[2])
+        )
+        at_center += masses[row] * same
+    best -= at_center
+    for sight in range(start, stop):
+        axis = np.int64(0)
+        for other in (1, 2):
+            if abs(columns[other, sight] - center[other]) > abs(columns[axis, sight] - center[axis]):
+                axis = other
+        ahead = columns[axis, sight] - center[axis]
+        if ahead == 0 or best <= 0:
+            continue
+        _look_along(columns, center, sight, axis, (axis + 1) % 3, xs)
+        _look_along(columns, center, sight, axis, (axis + 2) % 3, ys)
+        side, on_ray = _least_side(
+            xs, ys, columns, masses, center, (sight, 1 if ahead > 0 else -1), best, work
+        )
+        if side < best:
+            behind = 0
+            for row in range(count):
+                if xs[row] == 0 and ys[row] == 0:
+                    offset = columns[axis, row] - center[axis]
+                    behind += masses[row] * (offset < 0 if ahead > 0 else offset > 0)
+            best = min(best, side + min(behind, on_ray - at_center - behind))
+    return best + at_center

@@ -1,0 +1,71 @@
+"""Data as the exact algorithms see them: snapped, distinct, sorted, and with whole-number masses."""
+
+import math
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from quantour.base.arrays import Floats, Ints
+from quantour.base.checks import as_points, as_weights
+from quantour.base.weighted import mass_to_reach
+from quantour.geometry import Lattice, find_lattice, merge_duplicates
+
+
+def whole_masses(weights: Floats) -> Ints:
+    """Whole numbers in the proportions of the weights, so that their sums do not round or depend on order.
+
+    Whole weights keep their ratios exactly. Others move by at most 2**-61 of the total.
+    """
+    if weights.min() == weights.max():
+        return np.ones(len(weights), dtype=np.int64)
+    scaled = np.ldexp(weights, -math.frexp(weights.max())[1])
+    exponent = 61 - math.frexp(np.ceil(scaled * 2**20).sum() / 2**20)[1]
+    masses = np.maximum(np.rint(np.ldexp(scaled, exponent)).astype(np.int64), weights > 0)
+    return masses // np.gcd.reduce(masses)
+
+
+@dataclass(frozen=True, eq=False)
+class Sample:
+    """Distinct points of positive mass, in lattice coordinates and lexicographic order."""
+
+    lattice: Lattice
+    points: Floats
+    masses: Ints
+    places: Ints  # where each of the caller's rows went; -1 if its weight is zero
+    rows: Floats  # the caller's rows, unchanged
+
+    @classmethod
+    def of(cls, data: ArrayLike, sample_weight: ArrayLike | None = None) -> "Sample":
+        rows = as_points(data)
+        masses = whole_masses(as_weights(sample_weight, len(rows)))
+        kept = slice(None) if masses.all() else masses > 0
+        lattice = find_lattice(rows[kept])
+        places = np.full(len(rows), -1)
+        points, masses, places[kept] = merge_duplicates(lattice.snap(rows[kept]), masses[kept])
+        return cls(lattice, points, masses, places, rows)
+
+    @property
+    def dimension(self) -> int:
+        return self.points.shape[1]
+
+    @cached_property
+    def total(self) -> int:
+        return int(self.masses.sum())
+
+    @cached_property
+    def columns(self) -> Floats:
+        return np.ascontiguousarray(self.points.T)
+
+    def mass_for(self, share: float) -> int:
+        """The least whole mass that counts as `share` of the total."""
+        return min(max(math.ceil(mass_to_reach(share, self.total)), 1), self.total)
+
+    def thinned(self, count: int) -> "Sample":
+        """About `count` evenly spread points, for first guesses that exact work then corrects."""
+        shares = (np.arange(count) + 0.5) / count
+        chosen, masses = np.unique(
+            np.searchsorted(np.cumsum(self.masses), shares * self.total), return_counts=True
+        )
+        return Sample(self.lattice, self.points[chosen], masses, self.places[:0], self.rows[:0])
