@@ -21,9 +21,10 @@ class ColumnBlocks:
         return self.shape[0]
 
     def __getitem__(self, rows: Any) -> Floats:
-        return np.moveaxis(
-            np.concatenate([block[:, rows] for block in self._blocks], dtype=np.float64), 0, -1
+        joined = np.concatenate(
+            [block[:, rows] for block in self._blocks], dtype=np.float64, casting="unsafe"
         )
+        return joined.transpose(*range(1, joined.ndim), 0)
 
     def __array__(self, dtype: Any = None, copy: bool | None = None) -> Floats:
         return self[:]

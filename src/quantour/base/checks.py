@@ -1,7 +1,7 @@
 """Turn what callers pass into clean float64 arrays, or say in one sentence why not."""
 
 import difflib
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 import numpy as np
@@ -24,6 +24,17 @@ def suggest(name: object, choices: Iterable[object]) -> str:
         return f"Did you mean {spelled[nearest[0]]!r}?"
     shown = [repr(choice) for choice in spelled.values()]
     return f"Choose from {', '.join(shown[:12])}{', ...' if len(shown) > 12 else ''}."
+
+
+class UnknownColumnError(ValueError):
+    """A table lacks a column that was asked for."""
+
+    def __init__(self, name: object, choices: Sequence[object]) -> None:
+        super().__init__(name, choices)
+        self.name, self.choices = name, choices
+
+    def __str__(self) -> str:
+        return f"There is no column {self.name!r}. {suggest(self.name, self.choices)}"
 
 
 def check_choice(value: object, name: str, choices: Iterable[object]) -> None:

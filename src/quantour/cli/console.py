@@ -1,19 +1,12 @@
 """What the command line shows besides its results: notes and progress, on standard error."""
 
-import re
 import sys
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from typing import Any
 
 from quantour.base.progress import watcher
-
-_CONTROL_CODES = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
-
-
-def printable(text: object) -> str:
-    """Text with its control codes spelled out, so that a file's content cannot steer the terminal."""
-    return _CONTROL_CODES.sub(lambda code: repr(code[0])[1:-1], str(text))
+from quantour.base.terminal import printable
 
 
 def say(text: object = "") -> None:

@@ -73,6 +73,6 @@ def fit_envelopes(
     if responses.shape[1] < 2:
         raise ValueError("Y needs at least 2 columns; got 1. For a single response, use fit_quantile.")
     problem, design, _ = prepare(X, responses, sample_weight, many_fits=True)
-    residuals = responses - design @ problem.least_squares()
+    residuals = responses - design[:] @ problem.least_squares()
     directions = whiten(residuals, as_weights(sample_weight, len(design))).directions(n_directions)
     return EnvelopeFit(masses, directions, problem.solve_grid(masses, directions, label="Fitting envelopes"))

@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from quantour.base.arrays import Floats, Ints
+from quantour.base.blocks import ColumnBlocks
 from quantour.base.checks import as_levels, as_matrix, as_vector, as_weights, check_finite
 from quantour.solver.passes import Sides
 from quantour.solver.problem import Problem
@@ -54,14 +55,14 @@ def prepare(
 
     Also returns the design as an array, and the rows kept if zero weights removed any.
     """
-    design = as_matrix(X, "X", rows=len(Y), finite=False)
+    design: Any = X if isinstance(X, ColumnBlocks) else as_matrix(X, "X", rows=len(Y), finite=False)
     if design.shape[1] > MAX_COLUMNS:
         raise ValueError(f"X may have at most {MAX_COLUMNS:,} columns; got {design.shape[1]:,}.")
     names = list(X.columns) if hasattr(X, "columns") else None
     weight = as_weights(sample_weight, len(Y))
     if sample_weight is None or weight.all():
         return Problem(design, Y, weight, names=names, many_fits=many_fits), design, None
-    check_finite(design, "X")
+    check_finite(design[:], "X")
     kept = np.flatnonzero(weight)
     return Problem(design[kept], Y[kept], weight[kept], names=names, many_fits=many_fits), design, kept
 
@@ -99,7 +100,7 @@ def fit_quantile(
     # Solving in the caller's own numbers leaves no trace of the conditioning: a median of 2 is 2.0.
     coef = np.linalg.solve(design[basis], response[basis][..., None])[..., 0]
     if kept is not None:
-        every_side = np.array([np.where(response < design @ fit, np.int8(-1), np.int8(1)) for fit in coef])
+        every_side = np.array([np.where(response < design[:] @ fit, np.int8(-1), np.int8(1)) for fit in coef])
         every_side[:, kept] = sides
         sides = every_side
     if np.ndim(tau) == 0:

@@ -6,6 +6,7 @@ import numpy as np
 
 from quantour.base.arrays import Floats, Ints
 from quantour.base.checks import check_finite
+from quantour.base.threads import slices
 from quantour.solver.conditioning import careful_factor, quick_factor
 from quantour.solver.passes import BLOCK, Rows, measure_rows, thin_out
 
@@ -31,12 +32,13 @@ def whitened_rows(X: Floats, Y: Floats, weight: Floats, names: Sequence[object] 
         # A sample usually conditions the whole design, and then proves that its columns are independent.
         for stride in (count // (_ROWS_FOR_CONDITIONING + 40 * width) | 1, 1, 0):
             if stride == 0:
-                check_finite(X, "X")
+                check_finite(X[:], "X")
             factor = quick_factor(X[::stride]) if stride else careful_factor(X, names)
             if factor is None:
                 continue
             to_original = np.linalg.inv(factor)
-            np.matmul(to_original.T, X.T, out=columns[:width])
+            for piece in slices(count, 4096):  # X may be ColumnBlocks, which are joined here in the cache
+                np.matmul(to_original.T, X[piece].T, out=columns[:width, piece])
             total = np.zeros(width)
             mass, spread = measure_rows(columns, width, weight, nearness, total)
             if spread < 10 * width * count:

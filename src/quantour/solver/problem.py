@@ -57,7 +57,7 @@ class Problem:
         many_fits: bool = False,
     ) -> None:
         rows = whitened_rows(X, Y, weight, names)
-        banded = banded_rows(X, rows) if many_fits else None
+        banded = banded_rows(X[:], rows) if many_fits else None
         self._order: Ints | None = None
         if banded is not None:
             rows, self._order = banded

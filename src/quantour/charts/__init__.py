@@ -1,0 +1,5 @@
+"""Growth charts: fit, calibrate, screen and store them. Also LMS curves and Wei's contours."""
+
+import lazy_loader
+
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

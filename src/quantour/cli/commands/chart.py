@@ -1,0 +1,89 @@
+"""``quantour chart``."""
+
+from pathlib import Path
+from typing import Annotated
+
+from typer import BadParameter, Option
+
+from quantour.base.files import check_outputs
+from quantour.cli.console import note, say
+from quantour.cli.reading import Decimal, Sheet, TableFile
+
+
+def _knots(text: str | None) -> int | list[float] | None:
+    try:
+        return (
+            None
+            if text is None
+            else int(text)
+            if text.isdigit()
+            else [float(age) for age in text.split(",") if age]
+        )
+    except ValueError:
+        raise BadParameter(
+            f"--knots takes a count such as 5, or ages such as 3,12,24; got {text!r}."
+        ) from None
+
+
+def command(
+    file: TableFile,
+    age: Annotated[str, Option(metavar="COL", help="The column of ages.")],
+    measure: Annotated[list[str], Option(metavar="COL", help="Give two to four, height first.")],
+    out: Annotated[Path, Option(help="The chart file to write (JSON).")],
+    by: Annotated[str | None, Option(metavar="COL", help="Fit each group, such as sex, apart.")] = None,
+    sample_weight: Annotated[str | None, Option(metavar="COL", help="Survey weights.")] = None,
+    subject: Annotated[str | None, Option(metavar="COL", help="Identifies a child across visits.")] = None,
+    covariate: Annotated[list[str] | None, Option(metavar="COL", help="A number to adjust for.")] = None,
+    knots: Annotated[
+        str | None, Option(help="A count (5) or ages (3,12,24). Default: chosen for you.")
+    ] = None,
+    log: Annotated[bool, Option(help="Fit on logs; turn off for values that can be negative.")] = True,
+    age_unit: Annotated[str | None, Option(help="days, weeks, months or years, if not in the name.")] = None,
+    exact_ages: Annotated[bool, Option("--exact-ages", help="Whole ages are not completed ones.")] = False,
+    report: Annotated[Path | None, Option(help="Also write an offline HTML report.")] = None,
+    show_children: Annotated[
+        bool, Option("--show-children", help="Put individuals in the report and plot.")
+    ] = False,
+    plot: Annotated[Path | None, Option(help="Also draw the chart (PNG, PDF or SVG).")] = None,
+    centiles: Annotated[Path | None, Option(help="Also write centile tables (CSV or XLSX).")] = None,
+    decimal: Decimal = None,
+    sheet: Sheet = None,
+) -> None:
+    """Fit a joint growth reference by age, and save it."""
+    check_outputs([out, report, plot, centiles], [file])
+    chosen_knots, covariates = _knots(knots), covariate or []
+    from quantour import charts, tables
+
+    tables.check_table_path(centiles)
+    if plot is not None:
+        from quantour.plots.style import check_picture_path, save_picture
+
+        check_picture_path(plot)
+    numeric = [age, *measure, *covariates, *filter(None, [sample_weight])]
+    options = tables.ReadOptions(decimal=decimal, sheet=sheet)
+    children = tables.read_table(
+        file, columns=list(filter(None, [by, subject])), numeric=numeric, keep_others=False, options=options
+    )
+    chart = charts.growth_chart(
+        children,
+        measures=measure,
+        age=age,
+        by=by,
+        sample_weight=sample_weight,
+        subject=subject,
+        covariates=covariates,
+        knots=chosen_knots,
+        log=log,
+        age_unit=age_unit,
+        exact_ages=exact_ages,
+    )
+    chart.save(out)
+    say(chart.summary())
+    shown = children if show_children else None
+    if centiles is not None:
+        tables.write_table(chart.centile_table().round(6), centiles)
+    if plot is not None:
+        save_picture(chart.plot(data=shown), plot)
+    if report is not None:
+        chart.report(report, children=shown)
+    note(f"Wrote {', '.join(str(path) for path in (out, centiles, plot, report) if path)}.")

@@ -1,0 +1,224 @@
+"""Growth charts in the user's units: centile curves, and envelopes at chosen ages."""
+
+from collections.abc import Sequence
+from itertools import cycle
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+from matplotlib.lines import Line2D
+from matplotlib.patches import Patch
+from matplotlib.ticker import LogLocator, MaxNLocator
+from numpy.typing import ArrayLike
+
+from quantour.base.arrays import Bools, Floats
+from quantour.base.checks import as_levels, as_tangent_masses, as_vector, check_one_index
+from quantour.charts.chart import Covariates, GrowthChart
+from quantour.charts.screening import screen_visits, weight_for_height_curves
+from quantour.charts.spec import WEIGHT_FOR_HEIGHT
+from quantour.charts.vocabulary import axis_label
+from quantour.geometry import Region, convex_hull
+from quantour.plots.regions import plot_outline
+from quantour.plots.style import ACCENT, LINE, POINTS, SERIES, axes_or_new, new_panels, plain
+
+if TYPE_CHECKING:
+    from quantour.charts.bootstrap import ChartBands
+
+PLOTTED_CENTILES = (0.03, 0.1, 0.25, 0.5, 0.75, 0.9, 0.97)
+_DASHES = ("solid", "dashed", "dotted", "dashdot")
+
+
+def age_label(chart: GrowthChart) -> str:
+    """The age axis's label, with its unit."""
+    spec = chart.spec
+    if spec.age_unit is None:
+        return spec.age
+    return f"Age ({'completed ' if spec.step_name == spec.age_unit else ''}{spec.age_unit})"
+
+
+def subtitle(chart: GrowthChart, group: object, covariates: Covariates) -> str:
+    """Which children a panel is about."""
+    parts = [] if chart.spec.by is None else [f"{chart.spec.by} = {chart.group_name(group)}"]
+    return ", ".join(parts + [f"{name} = {value:.4g}" for name, value in (covariates or {}).items()])
+
+
+def plot_chart(
+    chart: GrowthChart,
+    *,
+    group: object = None,
+    data: Any = None,
+    bands: "ChartBands | None" = None,
+    **options: Any,
+) -> Figure:
+    """One row per group: each measure's centiles, then the envelopes."""
+    groups = chart.groups if group is None else [group]
+    panels = new_panels(len(groups), len(chart.measures) + 1, size=(4.4, 4.0))
+    for their_group, row in zip(groups, panels, strict=True):
+        shared: dict[str, Any] = {"group": their_group, "data": data, "bands": bands}
+        for measure, ax in zip(chart.measures, row, strict=False):
+            plot_centiles(chart, measure, ax=ax, covariates=options.get("covariates"), **shared)
+        plot_envelopes(chart, ax=row[-1], **shared, **options)
+    return panels[0, 0].figure
+
+
+class _Children(NamedTuple):
+    ages: Floats
+    values: Floats
+    flagged: Bools
+
+
+def _children(chart: GrowthChart, data: Any, group: object, coverage: float = 0.95) -> _Children:
+    """The group's children who can be scored."""
+    spec, visits = chart.spec, chart.visits(data)
+    flagged = screen_visits(spec, chart.references, visits, coverage, ())["flagged"]
+    rows = ~flagged.isna() & (visits.group == chart.groups.index(chart.group_name(group)))
+    return _Children(
+        visits.predictors(spec)[rows, 0], visits.values(spec)[rows], flagged[rows].to_numpy(bool)
+    )
+
+
+def _mark(ax: Axes, points: Floats, flagged: Bools, dots: str = POINTS, crosses: str = ACCENT) -> None:
+    crowded = len(points) > 1000
+    size, opacity = (3, 0.35) if crowded else (8, 0.6)
+    ax.scatter(*points[~flagged].T, s=size, color=dots, alpha=opacity, linewidths=0, rasterized=crowded)
+    ax.scatter(*points[flagged].T, s=3 * size, color=crosses, marker="x", linewidths=1, zorder=3)
+
+
+def plot_centiles(
+    chart: GrowthChart,
+    measure: str | float,
+    *,
+    ax: Axes | None = None,
+    group: object = None,
+    tau: ArrayLike = PLOTTED_CENTILES,
+    covariates: Covariates = None,
+    data: Any = None,
+    bands: "ChartBands | None" = None,
+) -> Axes:
+    """One measure's or index's centile curves. Children in `data` whom the joint chart flags are crosses."""
+    spec, ax = chart.spec, axes_or_new(ax)
+    children = None if data is None else _children(chart, data, group)
+    if measure == WEIGHT_FOR_HEIGHT:
+        if bands is not None:
+            raise ValueError("Bootstrap bands cover curves by age, not weight for height; leave them out.")
+        heights = spec.restore(np.linspace(*weight_for_height_curves(chart.reference(group)).terms.span, 200))
+        curves, covariates = chart.weight_for_height(heights, group=group, tau=tau), None
+        places = list(spec.height_and_weight or ())
+        x_label, y_label = (axis_label(chart.measures[place]) for place in places)
+        if children is not None:
+            _mark(ax, children.values[:, places], children.flagged)
+    else:
+        quantity, ages = spec.quantity(measure), chart.age_grid(group)
+        covariates = covariates or chart.mean_covariates(group)
+        asked: dict[str, Any] = {"group": group, "tau": tau, "covariates": covariates}
+        curves, x_label, y_label = chart.centiles(measure, ages, **asked), age_label(chart), quantity.label
+        if children is not None:
+            values = quantity.factor * spec.restore(spec.transform(children.values) @ quantity.contrast)
+            _mark(ax, np.column_stack([children.ages, values]), children.flagged)
+        if bands is not None:
+            lower, upper = bands.centiles(measure, ages, **asked)
+            for level in curves:
+                ax.fill_between(ages, lower[level], upper[level], color=LINE, alpha=0.18, linewidth=0)
+        for start, stop in chart.reference(group).curves.terms.gaps:
+            curves = curves.reindex(curves.index.union([(start + stop) / 2]))  # a break in each line
+    for level in curves:
+        ax.plot(curves.index, curves[level], color=LINE, linewidth=1.8 if level == 0.5 else 0.9)
+    ax.locator_params(axis="x", integer=True, steps=[1, 2, 5, 10])
+    _label_ends(ax, curves)
+    _finish(ax, x_label, y_label, subtitle(chart, group, covariates))
+    return ax
+
+
+def _label_ends(ax: Axes, curves: pd.DataFrame) -> None:
+    """Name each curve at its right end, spreading names that would overlap."""
+    ends = curves.iloc[-1].sort_values()
+    room = 0.036 * np.ptp(ax.get_ylim()) * np.arange(len(ends))
+    pushed_up = np.maximum.accumulate(ends.to_numpy() - room)
+    pushed_down = np.minimum.accumulate((ends.to_numpy() - room)[::-1])[::-1]
+    for level, height in zip(ends.index, (pushed_up + pushed_down) / 2 + room, strict=True):
+        ax.text(curves.index[-1], height, f"  {100 * level:g}", color=LINE, fontsize=8, va="center")
+    ax.set_xlim(right=curves.index[-1] + 0.08 * np.ptp(curves.index))
+
+
+def _finish(ax: Axes, x_label: str, y_label: str, title: str) -> None:
+    ax.set(xlabel=plain(x_label), ylabel=plain(y_label))
+    ax.set_title(plain(title), loc="left", fontsize=10)
+    ax.grid(alpha=0.25, linewidth=0.5)
+
+
+def shown_ages(chart: GrowthChart, group: object) -> Floats:
+    """A few round ages across the range."""
+    grid = chart.age_grid(group)
+    ticks = (
+        MaxNLocator(4, steps=[1, 2, 3, 4, 5, 6, 10]).tick_values(grid[0], grid[-1]).clip(grid[0], grid[-1])
+    )
+    ages = np.unique(grid[np.abs(grid[:, None] - ticks).argmin(axis=0)])
+    return ages[np.append(np.diff(ages) > 0.1 * np.ptp(grid), True)]
+
+
+def outline(region: Region, places: Sequence[int]) -> Floats:
+    """The corners of a region's shadow on two of its measures."""
+    corners = region.vertices[:, list(places)]
+    return corners if region.dimension == 2 or region.is_empty else convex_hull(corners).vertices
+
+
+def plot_envelopes(
+    chart: GrowthChart,
+    *,
+    ax: Axes | None = None,
+    ages: ArrayLike | None = None,
+    p: ArrayLike | None = None,
+    coverage: ArrayLike | None = None,
+    group: object = None,
+    covariates: Covariates = None,
+    measures: Sequence[str] | None = None,
+    data: Any = None,
+    bands: "ChartBands | None" = None,
+) -> Axes:
+    """Envelopes at a few ages, with the children in `data` who are of those ages."""
+    contours = _contours(p, coverage)
+    places = [int(chart.spec.quantity(name).contrast.argmax()) for name in measures or chart.measures[:2]]
+    if len(set(places)) != 2:
+        raise ValueError(f"measures must name two of the chart's measures; got {measures}.")
+    ages = shown_ages(chart, group) if ages is None else as_vector(ages, "ages")
+    covariates, ax = covariates or chart.mean_covariates(group), axes_or_new(ax)
+    children = None if data is None else _children(chart, data, group, contours[0].get("coverage", 0.95))
+    window = chart.spec.age_step / 2 or np.ptp(chart.age_grid(group)) / 200
+    legend = []
+    for age, color in zip(ages, cycle(SERIES)):
+        unit = chart.spec.age_unit or ""
+        legend.append(Patch(color=color, label=f"{age:.3g} {unit.removesuffix('s') if age == 1 else unit}"))
+        for rank, (contour, dashes) in enumerate(zip(contours, cycle(_DASHES))):
+            corners = outline(chart.region(age, group=group, covariates=covariates, **contour), places)
+            width, fill = (1.0, 0.0) if rank else (1.5, 0.06)
+            plot_outline(corners, ax, fill=fill, color=color, linewidth=width, linestyle=dashes)
+        if bands is not None:
+            for limit in bands.region(age, group=group, covariates=covariates, **contours[0]):
+                plot_outline(outline(limit, places), ax, color=color, linewidth=0.5)
+        if children is not None:
+            near = np.abs(children.ages - chart.spec.counted(age)) <= window
+            _mark(ax, children.values[near][:, places], children.flagged[near], color, color)
+    for contour, dashes in zip(contours, cycle(_DASHES)):
+        label = f"p = {contour['p']:g}" if "p" in contour else f"Holds {100 * contour['coverage']:g}%"
+        legend.append(Line2D([], [], color="0.3", linewidth=1.2, linestyle=dashes, label=label))
+    if children is not None:
+        legend.append(Line2D([], [], color="0.3", marker="x", markersize=5, linestyle="", label="Flagged"))
+    ax.legend(handles=legend, frameon=False, fontsize=8, loc="upper left")
+    if chart.spec.log and ax.dataLim.y1 > 10 * ax.dataLim.y0:  # else the youngest would be specks
+        ax.set_yscale("log")
+        ax.yaxis.set(major_locator=LogLocator(subs=(1, 2, 5)), major_formatter="{x:g}", minor_formatter="")
+    shadow = "seen along the other measures" if len(chart.measures) > 2 else None
+    title = ", ".join(filter(None, [subtitle(chart, group, covariates), shadow]))
+    _finish(ax, axis_label(chart.measures[places[0]]), axis_label(chart.measures[places[1]]), title)
+    return ax
+
+
+def _contours(p: ArrayLike | None, coverage: ArrayLike | None) -> list[dict[str, Any]]:
+    """The arguments of `GrowthChart.region` for each contour, outermost first."""
+    if p is None:
+        shares = as_levels((0.95, 0.5) if coverage is None else coverage, "coverage")
+        return [{"coverage": share} for share in np.sort(shares)[::-1]]
+    check_one_index(p, coverage)
+    return [{"p": mass} for mass in np.sort(as_tangent_masses(p))]

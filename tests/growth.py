@@ -1,0 +1,66 @@
+"""Held-out checks of a chart, shared by the tests and the calibration benchmark."""
+
+import numpy as np
+import pandas as pd
+
+import quantour as qt
+
+COLUMNS = {"measures": ["height_cm", "weight_kg"], "age": "age_months"}
+
+
+def with_lengths(nhanes):
+    """Lying length stands in where an infant has no standing height."""
+    return nhanes.assign(height_cm=nhanes.height_cm.fillna(nhanes.length_cm))
+
+
+def mass_beyond_lines(chart, children, p):
+    """The share of children beyond the lines of tangent mass p, averaged over directions."""
+    beyond = []
+    keys = ["age_months", *filter(None, [chart.spec.by])]
+    for (age, *group), rows in children.groupby(keys):
+        group = group[0] if group else None
+        curves = chart.reference(group).curves
+        normals, offsets = curves.halfspaces(
+            chart.predictors(age, group, None), chart.score_of(p, None, group)
+        )
+        beyond.append((np.log(rows[list(chart.measures)].to_numpy()) @ normals.T < offsets).mean(axis=1))
+    return np.concatenate(beyond).mean()
+
+
+def cross_validate(children, folds=5, seed=0, **options):
+    """Every child screened on a chart fitted without it, and the mean mass beyond the p = 0.05 lines."""
+    fold = np.random.default_rng(seed).permutation(len(children)) % folds
+    screened, masses = [], []
+    for held_out in range(folds):
+        chart = qt.growth_chart(children[fold != held_out], **COLUMNS, **options)
+        screened.append(chart.screen(children[fold == held_out]).dropna(subset="flagged"))
+        masses.append(mass_beyond_lines(chart, screened[-1], 0.05))
+    return pd.concat(screened), np.mean(masses)
+
+
+def flagged_by_sixth(screened):
+    return screened.flagged.groupby(pd.qcut(screened.age_months, 6), observed=True).mean().to_numpy(float)
+
+
+def small_fits(children, fits=20, size=600):
+    """Charts of a few children each, with those children and the screening of all the others."""
+    for seed in range(fits):
+        few = children.sample(size, random_state=seed)
+        chart = qt.growth_chart(few, **COLUMNS)
+        yield chart, few, chart.screen(children.drop(few.index))
+
+
+def rows_given_away(chart, children):
+    """How many of the children lie where two neighbouring lines of the stored curves meet."""
+    curves, found = chart.reference().curves, 0
+    normals = curves.joint.normals
+    for age, rows in children.groupby("age_months"):
+        predictors = np.array([[float(age)]])
+        centre = curves.terms.design(predictors) @ curves.centre
+        offsets = np.tensordot(curves.terms.design(predictors)[0], curves.joint.coef, 1)
+        pairs = np.stack([normals, np.roll(normals, 1, axis=0)], axis=1)
+        corners = np.linalg.solve(pairs, np.stack([offsets, np.roll(offsets, 1, axis=1)], axis=2)[..., None])
+        guesses = np.exp(corners.reshape(-1, 2) @ curves.factor.T + centre)
+        truths = rows[list(chart.measures)].to_numpy()
+        found += (np.abs(guesses[:, None] / truths - 1).max(axis=2).min(axis=0) < 1e-6).sum()
+    return found
