@@ -1,4 +1,4 @@
-"""Held-out checks of a chart, shared by the tests and the calibration benchmark."""
+"""Simulated children and held-out checks of a chart, shared by the tests and the benchmarks."""
 
 import numpy as np
 import pandas as pd
@@ -6,6 +6,22 @@ import pandas as pd
 import quantour as qt
 
 COLUMNS = {"measures": ["height_cm", "weight_kg"], "age": "age_months"}
+
+
+def lognormal_child(age, height_z, build_z):
+    """Height and weight from two independent normal scores."""
+    height = 50 * (1 + age / 3) ** 0.245 * np.exp(0.04 * height_z)
+    return height, 15.5 * (height / 100) ** 2 * np.exp(0.08 * build_z)
+
+
+def simulated_children(count, seed=0, whole_months=True):
+    rng = np.random.default_rng(seed)
+    age = rng.integers(0, 61, count) if whole_months else rng.uniform(0, 60, count)
+    height, weight = lognormal_child(age, *rng.normal(size=(2, count)))
+    columns = {"id": [f"{row:05d}" for row in range(count)], "sex": rng.choice(["female", "male"], count)}
+    return pd.DataFrame(
+        columns | {"age_months": age, "height_cm": height.round(1), "weight_kg": weight.round(2)}
+    )
 
 
 def with_lengths(nhanes):

@@ -19,7 +19,9 @@ def suggest(name: object, choices: Iterable[object]) -> str:
     """A sentence with the choice nearest to a mistyped name, or else with the choices."""
     spelled = {str(choice).casefold(): str(choice) for choice in choices}
     typed = str(name).casefold()
-    nearest = difflib.get_close_matches(typed, spelled, n=1) or [key for key in spelled if typed in key]
+    # One letter turns height into weight, so a suggestion must start as the name does.
+    alike = [key for key in spelled if key[:1] == typed[:1]]
+    nearest = difflib.get_close_matches(typed, alike, n=1) or [key for key in spelled if typed in key]
     if nearest:
         return f"Did you mean {spelled[nearest[0]]!r}?"
     shown = [repr(choice) for choice in spelled.values()]

@@ -79,7 +79,12 @@ class GrowthChart:
         *,
         indices: Sequence[str | float] = (),
         check_units: bool = True,
-        **source: Any,
+        columns: Mapping[str, str] | None = None,
+        groups: Mapping[Any, str] | None = None,
+        age_unit: str | None = None,
+        birth_date: str | None = None,
+        visit_date: str | None = None,
+        date_order: str | None = None,
     ) -> Any:
         """Score every row, and flag those outside the region that holds `coverage` of the reference.
 
@@ -110,7 +115,8 @@ class GrowthChart:
             get the prefix ``chart_``.
         """
         frame = as_frame(data)
-        visits = self.visits(frame, check_units=check_units, **source)
+        source = Source(columns, groups, age_unit, birth_date, visit_date, date_order)
+        visits = self.visits(frame, check_units=check_units, **vars(source))
         indices = [indices] if isinstance(indices, str | float | int) else indices
         added = screening.screen_visits(self.spec, self.references, visits, coverage, indices)
         prefix = screening.column_prefix(list(added), list(frame.columns))
@@ -118,8 +124,7 @@ class GrowthChart:
 
     def visits(self, data: Any, *, check_units: bool = True, **source: Any) -> Visits:
         """The ages, measures and groups that `screen` reads from a frame, given the same options."""
-        given = {name: value for name, value in source.items() if value is not None}
-        visits = read_visits(as_frame(data), self.spec, self.groups, Source(**given))
+        visits = read_visits(as_frame(data), self.spec, self.groups, Source(**source))
         if check_units:
             check_batch_units(self.spec, list(self.references.values()), visits)
         screening.warn_of_doubts(self.spec, visits, self.groups)

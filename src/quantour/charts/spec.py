@@ -102,9 +102,10 @@ class ChartSpec:
 
 
 def age_step(ages: Floats) -> float:
-    """The year or month of which every age is a whole number, or 0."""
+    """The year or month that ages are counted in, or 0. Visits scheduled further apart have exact ages."""
     distinct = np.unique(ages)
     for step in _AGE_STEPS:
-        if np.abs(distinct / step - np.rint(distinct / step)).max() < 1e-6:
+        counts = np.rint(distinct / step)
+        if np.abs(distinct / step - counts).max() < 1e-9 and (np.diff(counts) == 1).any():
             return step
     return 0.0

@@ -51,11 +51,10 @@ def read_chart(path: PathLike) -> Contents:
         raw = file.read(min(Path(path).stat().st_size or MOST_BYTES, MOST_BYTES) + 1)
     if len(raw) > MOST_BYTES:
         raise ValueError(f"{path} is not a chart file: those are at most {MOST_BYTES // 10**6} MB.")
-    damaged = f"{path} is damaged, or is not a chart file ({{}}). Restore a copy, or fit the chart again."
     try:
         document = json.loads(raw)
     except (ValueError, RecursionError):
-        raise ValueError(damaged.replace("({})", "(it is not complete JSON)")) from None
+        raise _damaged(path, "it is not complete JSON") from None
     if not isinstance(document, dict) or document.get("format") != FORMAT:
         raise ValueError(f"{path} is not a chart file. Give the file that `quantour chart --out` wrote.")
     if isinstance(document.get("version"), int) and document["version"] > VERSION:
@@ -63,13 +62,25 @@ def read_chart(path: PathLike) -> Contents:
             f"{path} has chart format {document['version']}, but this quantour reads up to format {VERSION}. "
             "Upgrade quantour to a newer version."
         )
+    if document.get("version") != VERSION or document.get("sha256") != _checksum(document.get("chart")):
+        raise _damaged(path, "it was changed after it was saved")
+    return contents(document.get("chart"), path)
+
+
+def contents(chart: Any, path: PathLike) -> Contents:
+    """The checked parts of a chart, from the JSON that `path` held."""
     try:
-        _require(document["version"] == VERSION, "its version is unknown")
-        _require(document["sha256"] == _checksum(document["chart"]), "it was changed after it was saved")
-        return _contents(document["chart"])
-    except (ValueError, KeyError, TypeError, IndexError, OverflowError, RecursionError) as error:
-        cause = str(error) if isinstance(error, _FaultError) else "a part is missing or malformed"
-        raise ValueError(damaged.replace("({})", f"({cause})")) from None
+        return _checked_parts(chart)
+    except _FaultError as fault:
+        raise _damaged(path, str(fault)) from None
+    except (ValueError, KeyError, TypeError, IndexError, OverflowError):
+        raise _damaged(path, "a part is missing or malformed") from None
+
+
+def _damaged(path: PathLike, cause: str) -> ValueError:
+    return ValueError(
+        f"{path} is damaged, or is not a chart file ({cause}). Restore a copy, or fit it again."
+    )
 
 
 class _FaultError(ValueError):
@@ -102,7 +113,7 @@ def _built(kind: Any, stored: Any) -> Any:
     return stored
 
 
-def _contents(chart: dict[str, Any]) -> Contents:
+def _checked_parts(chart: dict[str, Any]) -> Contents:
     spec = _built(ChartSpec, chart["spec"])
     dimension = len(spec.measures)
     _require(2 <= len(set(spec.measures)) == dimension <= MOST_MEASURES, "its measures are wrong")

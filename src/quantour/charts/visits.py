@@ -2,7 +2,8 @@
 
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
-from dataclasses import dataclass, field
+from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -20,8 +21,8 @@ NO_GROUP, UNKNOWN_GROUP = -1, -2
 class Source:
     """Where a frame keeps what the chart needs. `GrowthChart.screen` describes the fields."""
 
-    columns: Mapping[str, str] = field(default_factory=dict)
-    groups: Mapping[object, str] = field(default_factory=dict)
+    columns: Mapping[str, str] | None = None
+    groups: Mapping[Any, str] | None = None
     age_unit: str | None = None
     birth_date: str | None = None
     visit_date: str | None = None
@@ -29,14 +30,14 @@ class Source:
 
     def column(self, name: str) -> str:
         """The frame's name for one of the chart's columns."""
-        return next(
-            (theirs for ours, theirs in self.columns.items() if label_key(ours) == label_key(name)), name
+        return {label_key(ours): theirs for ours, theirs in (self.columns or {}).items()}.get(
+            label_key(name), name
         )
 
     def needed(self, spec: ChartSpec) -> tuple[list[str], list[str]]:
         """The frame's columns that hold labels or dates, and those that hold numbers."""
         own = [spec.age, *spec.covariates, *spec.measures, *filter(None, [spec.by])]
-        for name in self.columns:
+        for name in self.columns or ():
             if label_key(name) not in map(label_key, own):
                 raise ValueError(f"The chart has no column {name!r} to rename. {suggest(name, own)}")
         if (self.birth_date is None) != (self.visit_date is None):
@@ -123,10 +124,11 @@ def _read_groups(
     if spec.by is None:
         return np.zeros(len(frame), np.int64), []
     places = {label_key(group): place for place, group in enumerate(groups)}
-    for meaning in source.groups.values():
+    meanings = source.groups or {}
+    for meaning in meanings.values():
         if label_key(meaning) not in places:
             raise ValueError(f"The chart has no group {meaning!r}. {suggest(meaning, groups)}")
-    places |= {label_key(code): places[label_key(meaning)] for code, meaning in source.groups.items()}
+    places |= {label_key(code): places[label_key(meaning)] for code, meaning in meanings.items()}
     codes, found = labels(frame, source.column(spec.by))
     matched = [places.get(label_key(label), UNKNOWN_GROUP) for label in found]
     unknown = [label for label, place in zip(found, matched, strict=True) if place == UNKNOWN_GROUP]

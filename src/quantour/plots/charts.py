@@ -205,7 +205,7 @@ def plot_envelopes(
         legend.append(Line2D([], [], color="0.3", linewidth=1.2, linestyle=dashes, label=label))
     if children is not None:
         legend.append(Line2D([], [], color="0.3", marker="x", markersize=5, linestyle="", label="Flagged"))
-    ax.legend(handles=legend, frameon=False, fontsize=8, loc="upper left")
+    ax.legend(handles=legend, frameon=False, fontsize=8, loc="best")
     if chart.spec.log and ax.dataLim.y1 > 10 * ax.dataLim.y0:  # else the youngest would be specks
         ax.set_yscale("log")
         ax.yaxis.set(major_locator=LogLocator(subs=(1, 2, 5)), major_formatter="{x:g}", minor_formatter="")

@@ -1,0 +1,90 @@
+import matplotlib.pyplot as plt
+import numpy as np
+import pandas as pd
+import pytest
+from scipy.stats import norm
+
+import quantour as qt
+from tests.growth import COLUMNS, lognormal_child, simulated_children
+
+
+def test_calibration_by_band_shows_where_new_children_differ(chart, children):
+    own = chart.calibration()
+    assert own.rows.sum() == len(children)
+    assert np.average(own.flagged, weights=own.rows) == pytest.approx(0.05, abs=0.002)
+    fresh = simulated_children(12_000, seed=5)
+    fresh.loc[fresh.age_months > 50, "height_cm"] *= 0.95
+    table = chart.calibration(fresh)
+    assert (table.query("age_to <= 50").height_cm_under_5 < 0.09).all()
+    assert (table.query("age_from >= 50").height_cm_under_5 > 0.25).all()
+
+
+def test_the_centile_table_holds_each_curve(chart):
+    table = chart.centile_table()
+    assert len(table) == 2 * 4 * 61
+    row = table.query("sex == 'male' and measure == 'bmi' and age_months == 24").iloc[0]
+    assert row["P3":].tolist() == pytest.approx(chart.centiles("bmi", 24, group="male").iloc[0].tolist())
+
+
+def test_bootstrap_bands_cover_the_truth_and_widen_with_repeated_visits(children):
+    rows, ages, levels = children[:800], np.arange(5, 60, 5), [0.1, 0.5, 0.9]
+
+    def bands_of(data, **options):
+        chart = qt.growth_chart(data, **COLUMNS, knots=[6, 24], **options)
+        return chart.bootstrap(data, n_resamples=60)
+
+    bands = bands_of(rows)
+    lower, upper = bands.centiles("height_cm", ages, tau=levels)
+    truth = lognormal_child(ages[:, None], norm.ppf(levels), 0)[0]
+    assert ((lower < truth) & (truth < upper)).mean(axis=None) > 0.8
+    inner, outer = bands.region(30, p=0.05)
+    estimate = bands.chart.region(30, p=0.05)
+    assert outer.contains(estimate.vertices).all()
+    assert estimate.contains(inner.vertices).all()
+    assert 0 < inner.volume < outer.volume
+
+    # Four copies of each child add no information, which only resampling by subject can tell.
+    copies = pd.concat([rows] * 4)
+    for options, ratio in [({"subject": "id"}, 1), ({}, 0.5)]:
+        low, high = bands_of(copies, **options).centiles("height_cm", ages, tau=levels)
+        assert ((high - low) / (upper - lower)).median(axis=None) == pytest.approx(ratio, rel=0.25)
+    with pytest.raises(ValueError, match="very data"):
+        bands.chart.bootstrap(children)
+
+
+def test_plots_are_in_the_users_units_on_the_callers_axes(chart, children):
+    _, (left, right) = plt.subplots(1, 2)
+    assert chart.plot_centiles("weight_kg", left, group="male", tau=[0.5]) is left
+    assert left.lines[0].get_ydata()[30] == pytest.approx(
+        chart.centiles("weight_kg", 30, group="male").iloc[0][0.5]
+    )
+    assert chart.plot(right, group="male", ages=[30], coverage=0.9, data=children) is right
+    np.testing.assert_array_equal(
+        right.lines[0].get_xydata()[:-1], chart.region(30, coverage=0.9, group="male").vertices
+    )
+    peers = chart.screen(children.query("sex == 'male' and age_months == 30"), 0.9)
+    assert [len(dots.get_offsets()) for dots in right.collections] == [
+        (~peers.flagged).sum(),
+        peers.flagged.sum(),
+    ]
+    assert (right.get_xlabel(), right.get_ylabel()) == ("Height (cm)", "Weight (kg)")
+
+
+def test_a_path_follows_the_visits_in_order_of_age(chart, girl):
+    ages = np.array([24, 6, 40])
+    height, weight = lognormal_child(ages, 0, np.array([0, 0, -4]))
+    figure = chart.plot_path(girl(age_months=ages, height_cm=height, weight_kg=weight))
+    assert figure.axes[-1].lines[0].get_xdata().tolist() == [6, 24, 40]
+    assert figure.axes[-1].get_title("left") == "Flagged: light for height"
+
+
+def test_names_are_drawn_as_text(children):
+    names = {"height_cm": r"$\bad$ height", "sex": "$x^$"}
+    rows = children.rename(columns=names).replace({"male": r"$\oops$"})
+    chart = qt.growth_chart(
+        rows, measures=[names["height_cm"], "weight_kg"], age="age_months", by=names["sex"], knots=1
+    )
+    for figure, panels in [(chart.plot(), 6), (chart.plot_worms(group=r"$\oops$"), 12)]:
+        figure.canvas.draw()  # mathematics this broken would raise
+        assert len(figure.axes) == panels
+    assert chart.plot_centiles("weight_for_height", group="female").get_xlabel() == r"\$\bad\$ height"
