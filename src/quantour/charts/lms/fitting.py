@@ -8,10 +8,11 @@ from scipy.interpolate import BSpline
 
 from quantour.base.arrays import Floats
 from quantour.base.checks import as_floats, as_vector, as_weights, check_choice
-from quantour.charts.lms.curves import CENTILES, DAYS_PER_UNIT, LMSCurves, check_positive, shares_below
+from quantour.charts.lms.curves import CENTILES, LMSCurves, check_positive, shares_below
 from quantour.charts.lms.likelihood import KNOTS, Sample
 from quantour.charts.lms.smoothing import lognormal_start, maximise
 from quantour.charts.lms.transform import to_zscore
+from quantour.charts.vocabulary import AGE_UNITS
 
 _AGE_POWERS = (1.0, 0.75, 0.55, 0.4, 0.25)
 _LEAST_ROWS = 20
@@ -106,7 +107,7 @@ def fit_lms(
     y = as_vector(y, "y", rows=len(age))
     weights = as_weights(sample_weight, len(age))
     check_positive(np.where(weights > 0, y, 1.0))
-    check_choice(age_unit, "age_unit", [*DAYS_PER_UNIT, None])
+    check_choice(age_unit, "age_unit", [*AGE_UNITS, None])
     if age_power is not None and not (np.ndim(age_power) == 0 and 0 < as_floats(age_power, "age_power") <= 2):
         raise ValueError(f"age_power must be a number above 0 and at most 2; got {age_power!r}.")
     rows = np.flatnonzero(weights)

@@ -9,20 +9,10 @@ import pandas as pd
 
 from quantour.base.arrays import Bools, Floats
 from quantour.base.checks import check_choice, row_name
-from quantour.charts.lms.curves import DAYS_PER_UNIT, LMSCurves
+from quantour.charts.lms.curves import LMSCurves
+from quantour.charts.vocabulary import AGE_UNITS, role, unit_in_name
 from quantour.tables import as_frame, find_column, label_key, labels, numbers
 from quantour.tables.names import name_key
-
-# Headers of the column that a table is indexed by, and the unit of age that each states.
-_AGE_HEADERS: dict[str, str | None] = {
-    **{
-        header: unit
-        for unit in DAYS_PER_UNIT
-        for header in (unit, unit[:-1], f"age{unit}", f"age {unit}", f"age ({unit})")
-    },
-    "agemos": "months",
-    **dict.fromkeys(["age", "length", "height"]),
-}
 
 
 @dataclass(frozen=True, eq=False)
@@ -102,8 +92,14 @@ def lms_tables(
     }
 
 
+def _could_index(name: str) -> bool:
+    return (
+        name_key(name) == "age" or bool(unit_in_name(name, AGE_UNITS)) or role(name) in ("height", "length")
+    )
+
+
 def _find_age(frame: pd.DataFrame) -> Hashable:
-    found = [name for name in frame.columns if name_key(name) in _AGE_HEADERS]
+    found = [name for name in frame.columns if _could_index(str(name))]
     if len(found) != 1:
         shown = ", ".join(repr(name) for name in (found or list(frame.columns))[:12])
         raise ValueError(f"Cannot tell which of the columns {shown} holds the ages; name it with age=.")
@@ -113,8 +109,8 @@ def _find_age(frame: pd.DataFrame) -> Hashable:
 def _read(frame: pd.DataFrame, age: Hashable | None, unit: str | None) -> tuple[Floats, Bools, str | None]:
     """Age, L, M and S as the rows of an array; which entries are data; and the unit of age."""
     column = _find_age(frame) if age is None else find_column(frame, age)
-    check_choice(unit, "age_unit", [*DAYS_PER_UNIT, None])
-    stated = _AGE_HEADERS.get(name_key(column))
+    check_choice(unit, "age_unit", [*AGE_UNITS, None])
+    stated = unit_in_name(str(column), AGE_UNITS)
     if unit and stated and unit != stated:
         raise ValueError(
             f"age_unit is the unit of the table's column {column!r}, which is {stated}; got {unit!r}. "

@@ -10,14 +10,14 @@ from scipy.special import ndtr
 
 from quantour.base.arrays import Bools, Floats, Ints
 from quantour.base.checks import check_choice, suggest
-from quantour.charts.lms.curves import DAYS_PER_UNIT, LMSCurves
+from quantour.charts.lms.curves import LMSCurves
 from quantour.charts.lms.transform import TAILS, is_implausible, to_zscore
+from quantour.charts.slips import measure_slips, nearest_slip
+from quantour.charts.vocabulary import AGE_UNITS
 from quantour.tables import as_frame, find_column, label_key, labels, numbers, with_columns
 
 _STATUSES = ("ok", "implausible", "missing", "invalid", "out_of_range", "unknown_group")
 _LEAST_BATCH = 5
-# How a value in each unit compares with the same in centimetres or kilograms.
-_UNIT_FACTORS = {"metres": 0.01, "inches": 1 / 2.54, "pounds": 2.2046, "millimetres": 10.0, "grams": 1000.0}
 
 
 def screen_lms(
@@ -134,8 +134,9 @@ def _warn_of_units(outside: Bools, ratio: Floats, z: Floats, age: Hashable, meas
         )
     elif scored.sum() >= _LEAST_BATCH and (abs(z[scored]) > 2.5).mean() > 0.75:
         typical = np.median(ratio[scored])
-        likely = [unit for unit, factor in _UNIT_FACTORS.items() if abs(np.log(typical / factor)) < 0.25]
-        hint = f"Is it in {' or '.join(likely)}?" if likely else f"Check its unit, and that of {age}."
+        slips = measure_slips(str(measure))
+        place = nearest_slip(slips, np.array([typical]), 0.25)[0]
+        hint = f"Is it in {slips[place].used}?" if place >= 0 else f"Check its unit, and that of {age}."
         message = f"{measure} is typically {typical:.3g} times the reference's median. {hint}"
     else:
         return
@@ -145,10 +146,10 @@ def _warn_of_units(outside: Bools, ratio: Floats, z: Floats, age: Hashable, meas
 def _age_factor(curves: LMSCurves, age_unit: str | None) -> float:
     if age_unit is None:
         return 1.0
-    check_choice(age_unit, "age_unit", DAYS_PER_UNIT)
+    check_choice(age_unit, "age_unit", AGE_UNITS)
     if curves.age_unit is None:
         raise ValueError(
             f"Cannot convert ages from {age_unit}, since the reference does not know its own unit; "
             "pass age_unit= to lms_table or fit_lms too."
         )
-    return DAYS_PER_UNIT[age_unit] / DAYS_PER_UNIT[curves.age_unit]
+    return AGE_UNITS[age_unit] / AGE_UNITS[curves.age_unit]

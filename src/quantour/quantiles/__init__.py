@@ -1,0 +1,5 @@
+"""Depth quantiles, directional regression quantiles, and the norm-based and Oja multivariate quantiles."""
+
+import lazy_loader
+
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

@@ -1,0 +1,236 @@
+"""One way to ask for any multivariate quantile: a level, a direction and a method."""
+
+import inspect
+from dataclasses import dataclass, field
+from functools import cache
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from quantour.base.arrays import Floats, Ints, Seed
+from quantour.base.checks import as_level, as_points, check_choice
+from quantour.base.progress import tracked
+from quantour.geometry import unit_directions, whiten
+from quantour.quantiles import norms
+from quantour.quantiles.common import Method, as_direction, as_number, unit
+from quantour.quantiles.deepest import depth_quantile
+from quantour.quantiles.koltchinskii import Koltchinskii
+from quantour.quantiles.oja import Oja
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+
+class _Depth(Method):
+    contour_directions = 72
+
+    def __init__(self, Y: Floats, X: None, *, form: str = "8.2", rng: Seed = 0) -> None:
+        self.Y, self.form, self.rng = Y, form, rng
+
+    def spaced(self, directions: Floats) -> Floats:
+        return directions @ whiten(self.Y, robust=True).inverse
+
+    def solve(self, tau: float, direction: Floats, guess: Floats | None) -> Floats:
+        deepest = depth_quantile(self.Y, tau, direction, form=self.form, rng=self.rng)
+        self.exact = deepest.exact
+        return deepest.estimate[None]
+
+
+METHODS: dict[str, Any] = {
+    "geometric": norms.Geometric,
+    "chakraborty": norms.Chakraborty,
+    "abdous-theodorescu": norms.AbdousTheodorescu,
+    "m-quantile": norms.MQuantile,
+    "revised-m-quantile": norms.RevisedMQuantile,
+    "koltchinskii": Koltchinskii,
+    "oja": Oja,
+    "depth": _Depth,
+}
+
+
+@dataclass(frozen=True, eq=False)
+class MultivariateQuantile:
+    """A quantile of several columns, or its regression on covariates.
+
+    Attributes
+    ----------
+    estimate : ndarray of shape (d,), or (d, k) for a regression
+    method : str
+    tau : float
+    direction : ndarray of shape (d,)
+    exact : bool
+        False if it is only the best that a search found.
+    rows : ndarray or None
+        The indices of the rows that set Chakraborty's coordinates.
+    """
+
+    estimate: Floats
+    method: str
+    tau: float
+    direction: Floats = field(repr=False)
+    exact: bool = field(repr=False)
+    rows: Ints | None = field(repr=False)
+    _data: Floats = field(repr=False)
+
+    def predict(self, X: ArrayLike) -> Floats:
+        """A regression's quantile at each row of X, of shape (m, d)."""
+        if self.estimate.ndim == 1:
+            raise ValueError(
+                "This quantile was fitted without X, so there is nothing to predict; see .estimate."
+            )
+        return as_points(X, "X", columns=self.estimate.shape[1]) @ self.estimate.T
+
+    def plot(self, ax: "Axes | None" = None) -> "Axes":
+        """Draw a point in the plane over its data."""
+        from quantour.plots.quantiles import plot_point
+
+        return plot_point(self._data, self.estimate, ax)
+
+
+@dataclass(frozen=True, eq=False)
+class QuantileContour:
+    """The quantiles at one level as the direction goes round. They need not enclose a convex set.
+
+    Attributes
+    ----------
+    vertices, directions : ndarray of shape (m, 2)
+        Each quantile and its direction.
+    method : str
+    tau : float
+    exact : bool
+    """
+
+    vertices: Floats = field(repr=False)
+    directions: Floats = field(repr=False)
+    method: str
+    tau: float
+    exact: bool
+
+    def plot(self, ax: "Axes | None" = None, **style: Any) -> "Axes":
+        """Draw the closed curve; `style` takes matplotlib's line options."""
+        from quantour.plots.regions import plot_outline
+
+        return plot_outline(self.vertices, ax, **style)
+
+
+@cache
+def _options_of(method: str) -> list[str]:
+    return list(inspect.signature(METHODS[method]).parameters)[2:]
+
+
+def prepare(method: str, Y: Floats, X: ArrayLike | None, options: dict[str, Any]) -> Any:
+    """A `Method` ready to solve on these data, once its name and options are checked."""
+    check_choice(method, "method", METHODS)
+    for name in options.keys() - _options_of(method):
+        known = ", ".join(_options_of(method)) or "no options"
+        raise ValueError(f"method={method!r} has no option {name!r}; it takes {known}.")
+    if X is None:
+        return METHODS[method](Y, None, **options)
+    if not issubclass(METHODS[method], norms.NormMethod):
+        raise ValueError(f"method={method!r} has no regression on X; use 'chakraborty' or qt.fit_envelopes.")
+    design = as_points(X, "X")
+    if len(design) != len(Y):
+        raise ValueError(f"X needs {len(Y)} rows, one per row of data; got {len(design)}.")
+    return METHODS[method](Y, design, **options)
+
+
+def multivariate_quantile(
+    data: ArrayLike,
+    tau: float = 0.5,
+    direction: ArrayLike | None = None,
+    *,
+    method: str = "geometric",
+    X: ArrayLike | None = None,
+    **options: Any,
+) -> MultivariateQuantile:
+    """A quantile of several columns, by any of the classical definitions.
+
+    Parameters
+    ----------
+    data : array_like of shape (n, d)
+    tau : float
+        0.5 gives a median. Above it the quantile moves along `direction`, and below it the other way; Oja's
+        moves across it. In the papers that index by a vector u, ``u = (2 tau - 1) direction / |direction|``.
+    direction : array_like of shape (d,)
+        It may be left out at tau = 0.5, in one dimension, and for "abdous-theodorescu", where it is all ones.
+    method : str
+        One of these, each followed by its options:
+
+        - "geometric", "abdous-theodorescu": `r`, the order of the norm, 2 by default; `sample_weight`.
+        - "chakraborty": `r`; `rows`, the k + d rows that set the coordinates, chosen by default.
+        - "m-quantile", "revised-m-quantile": `c`, Huber's constant in the data's units, 0 by default;
+          `sample_weight`.
+        - "koltchinskii": `function(point, data)`, convex in the point, with one value per row.
+        - "oja": none.
+        - "depth": `form` and `rng`, as in `depth_quantile`.
+    X : array_like of shape (n, k), optional
+        Covariates for a regression, by any of the first five methods. No intercept is added.
+    """
+    Y, tau = as_points(data), as_level(tau)
+    solver = prepare(method, Y, X, options)
+    if direction is None:
+        direction = np.ones(Y.shape[1]) if tau == 0.5 or Y.shape[1] == 1 else solver.usual_direction
+    direction = as_direction(direction, Y.shape[1])
+    coef = solver.solve(tau, direction, None)
+    return MultivariateQuantile(
+        coef[0] if X is None else coef.T, method, tau, direction, solver.exact, solver.rows, Y
+    )
+
+
+def quantile_contour(
+    data: ArrayLike,
+    tau: float,
+    *,
+    method: str = "geometric",
+    n_directions: int | None = None,
+    X: ArrayLike | None = None,
+    at: ArrayLike | None = None,
+    **options: Any,
+) -> QuantileContour:
+    """`multivariate_quantile` of two columns in every direction, each solve starting from the last ones.
+
+    Parameters
+    ----------
+    data, tau, method, X, options
+        As in `multivariate_quantile`. Levels tau and 1 - tau give the same curve.
+    n_directions : int, optional
+        360 by default, or 72 for "depth".
+    at : array_like of shape (k,)
+        With `X`, the covariates at which to draw the contour.
+    """
+    Y, tau = as_points(data, columns=2), as_level(tau)
+    if (X is None) != (at is None):
+        raise ValueError("A regression's contour needs both X and at, the row of covariates to draw it for.")
+    solver = prepare(method, Y, X, options)
+    row = np.ones((1, 1)) if at is None else as_points(at, "at", columns=solver.X.shape[1])
+    if len(row) > 1:
+        raise ValueError(f"at must be one row of covariates; got {len(row)}.")
+    circle = unit_directions(solver.contour_directions if n_directions is None else n_directions)
+    directions = np.array([unit(direction) for direction in solver.spaced(circle)])
+    fits: list[Floats] = []
+    for direction in tracked(directions, "Tracing the contour", len(directions)):
+        guess = 3 * (fits[-1] - fits[-2]) + fits[-3] if len(fits) > 2 else fits[-1] if fits else None
+        fits.append(solver.solve(tau, direction, guess))
+    return QuantileContour(row[0] @ np.array(fits), directions, method, tau, solver.exact)
+
+
+def spatial_median(data: ArrayLike, *, sample_weight: ArrayLike | None = None) -> Floats:
+    """The point with the least sum of Euclidean distances to the rows of `data`."""
+    return multivariate_quantile(data, sample_weight=sample_weight).estimate
+
+
+def oja_median(data: ArrayLike, *, exponent: float = 1) -> MultivariateQuantile:
+    """Oja's (1983) median: the point whose simplices with d rows of `data` have the least total volume.
+
+    Parameters
+    ----------
+    data : array_like of shape (n, d)
+        At most 2,000,000 subsets of d rows.
+    exponent : float
+        The power to which each volume is raised; 2 gives the mean. Below 1 the sum is not convex, and the
+        result is exact only for small samples: 41 rows in the plane.
+    """
+    Y, exponent = as_points(data), as_number(exponent, "exponent", 0.01, 100)
+    point, exact = Oja(Y, None).median(exponent)
+    return MultivariateQuantile(point, "oja", 0.5, unit(np.ones(len(point))), exact, None, Y)

@@ -1,0 +1,190 @@
+"""The losses behind the norm-based quantiles, summed over rows with two derivatives.
+
+A length |e| is smoothed to sqrt(e^2 + blur^2). Each row's Jacobian is a diagonal plus two outer products,
+and rows are handled a block at a time, by column, so that the loops vectorise.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from quantour.base.arrays import Floats
+from quantour.base.compiled import kernel
+
+POWER, HUBER, REVISED = 0, 1, 2
+_BLOCK = 256
+_VECTORISED = {"reassoc", "contract"}
+# Places in a block's two scratch arrays: a vector per row, and a number per row.
+_RESIDUAL, _SCORE, _DIAGONAL, _LEFT, _RIGHT, _OTHER_LEFT, _OTHER_RIGHT = range(7)
+_LOSS, _PULL, _STRENGTH, _CLEARANCE, _INVERSE, _MEAN_SLOPE, _SPARE = range(7)
+
+
+class Loss(NamedTuple):
+    """A loss of the residual vector e, with u for `index`.
+
+    POWER is ``norm(abs(e) + skew * e, r) + u @ e``. HUBER is ``(1 + u @ e / |e|) * huber(|e|, c)``.
+    REVISED has no loss, only the score ``(1 + u @ e / |e|) * e / max(|e|, c)``.
+    """
+
+    kind: int
+    constant: float  # r or c
+    index: Floats
+    skew: Floats
+
+
+@kernel(fastmath=_VECTORISED)
+def _radial_terms(loss: Loss, blur: float, curved: bool, size: int, vectors: Floats, scalars: Floats) -> None:
+    c, over_c, minimised = loss.constant, 1 / max(loss.constant, 1e-300), 1.0 if loss.kind == HUBER else 0.0
+    length, lean, inverse = scalars[_CLEARANCE], scalars[_SPARE], scalars[_INVERSE]
+    slope, value, pull, mean_slope = scalars[_STRENGTH], scalars[_LOSS], scalars[_PULL], scalars[_MEAN_SLOPE]
+    for i in range(size):
+        length[i], lean[i] = blur * blur, 0.0
+    for j in range(len(loss.index)):
+        residual, index = vectors[_RESIDUAL, j], loss.index[j]
+        for i in range(size):
+            length[i] += residual[i] * residual[i]
+            lean[i] += index * residual[i]
+    for i in range(size):
+        length[i] = np.sqrt(length[i])
+        inverse[i] = 1 / length[i]
+        lean[i] *= inverse[i]
+    for i in range(size):
+        distance, weight, steepness = length[i], 1 + lean[i], min(length[i] * over_c, 1.0)
+        huber = minimised * (steepness * distance / 2 if distance < c else distance - c / 2)
+        slope[i], value[i], mean_slope[i] = steepness, weight * huber, huber * inverse[i]
+    for i in range(size):
+        pull[i] = ((1 + lean[i]) * slope[i] - mean_slope[i] * lean[i]) * inverse[i]
+    for j in range(len(loss.index)):
+        residual, index, score = vectors[_RESIDUAL, j], loss.index[j], vectors[_SCORE, j]
+        for i in range(size):
+            score[i] = pull[i] * residual[i] + mean_slope[i] * index
+        if curved:
+            diagonal, left, right = vectors[_DIAGONAL, j], vectors[_LEFT, j], vectors[_RIGHT, j]
+            other_left, other_right = vectors[_OTHER_LEFT, j], vectors[_OTHER_RIGHT, j]
+            for i in range(size):
+                outward = residual[i] * inverse[i]
+                turning = (slope[i] - mean_slope[i]) * inverse[i] * (index - lean[i] * outward)
+                bend = (1 + lean[i]) * over_c if length[i] < c else 0.0
+                diagonal[i], left[i], right[i] = pull[i], outward, (bend - pull[i]) * outward + turning
+                other_left[i], other_right[i] = minimised * turning, outward
+
+
+@kernel(fastmath=_VECTORISED)
+def _power_terms(loss: Loss, blur: float, size: int, vectors: Floats, scalars: Floats) -> None:
+    r, dimension = loss.constant, len(loss.index)
+    smooth, part, share = vectors[_OTHER_LEFT], vectors[_OTHER_RIGHT], vectors[_LEFT]
+    largest, total, norm, clearance = scalars[_SPARE], scalars[_STRENGTH], scalars[_LOSS], scalars[_CLEARANCE]
+    largest[:], total[:], clearance[:] = 0.0, 0.0, np.inf
+    for j in range(dimension):
+        for i in range(size):
+            smooth[j, i] = np.sqrt(vectors[_RESIDUAL, j, i] ** 2 + blur * blur)
+            part[j, i] = smooth[j, i] + loss.skew[j] * vectors[_RESIDUAL, j, i]
+            largest[i], clearance[i] = max(largest[i], part[j, i]), min(clearance[i], smooth[j, i])
+    for j in range(dimension):
+        for i in range(size):
+            ratio = part[j, i] / largest[i]
+            share[j, i] = ratio * ratio if r == 2 else 1.0 if ratio == 1 else np.exp(r * np.log(ratio))
+            total[i] += share[j, i]
+    for i in range(size):
+        norm[i] = largest[i] * (np.sqrt(total[i]) if r == 2 else np.exp(np.log(total[i]) / r))
+        scalars[_PULL, i], largest[i] = 1 / norm[i], norm[i] / total[i]
+    for j in range(dimension):
+        for i in range(size):
+            residual, over_smooth, over_part = vectors[_RESIDUAL, j, i], 1 / smooth[j, i], 1 / part[j, i]
+            by_part, rise = share[j, i] * largest[i] * over_part, residual * over_smooth + loss.skew[j]
+            vectors[_SCORE, j, i] = by_part * rise + loss.index[j]
+            vectors[_DIAGONAL, j, i] = by_part * (
+                (r - 1) * rise * rise * over_part + blur**2 * over_smooth**3
+            )
+            vectors[_LEFT, j, i] = by_part * rise
+            vectors[_RIGHT, j, i] = (1 - r) * by_part * rise * scalars[_PULL, i]
+            norm[i] += loss.index[j] * residual
+    total[:], smooth[:] = 1.0, 0.0
+
+
+@kernel(fastmath=_VECTORISED)
+def dot(first: Floats, second: Floats, size: int) -> float:
+    """The product of the first `size` entries."""
+    total = 0.0
+    for i in range(size):
+        total += first[i] * second[i]
+    return total
+
+
+@kernel(fastmath=_VECTORISED)
+def _add_jacobian(vectors: Floats, weights: Floats, size: int, out: Floats) -> None:
+    for j in range(len(out)):
+        out[j, j] += dot(weights, vectors[_DIAGONAL, j], size)
+        left, other_left = vectors[_LEFT, j], vectors[_OTHER_LEFT, j]
+        for m in range(len(out)):
+            right, other_right, total = vectors[_RIGHT, m], vectors[_OTHER_RIGHT, m], 0.0
+            for i in range(size):
+                total += weights[i] * (left[i] * right[i] + other_left[i] * other_right[i])
+            out[j, m] += total
+
+
+@kernel(fastmath=_VECTORISED)
+def sum_rows(
+    X: Floats,
+    Y: Floats,
+    weights: Floats,
+    start: int,
+    stop: int,
+    coef: Floats,
+    terms: tuple,
+    blur: float,
+    curved: bool,
+) -> tuple[float, Floats, Floats, Floats, float, float]:
+    """Sum over rows `start` to `stop` of X (k, n) and Y (d, n), at `coef` (k, d).
+
+    `terms` is a `Loss` as a plain tuple, which Numba takes in far more quickly.
+
+    Returns the loss; the score, which is minus its gradient; minus the score's Jacobian, if `curved`; the
+    (k, k) matrix of reweighted least squares; the scores' total size; and the distance to the nearest kink.
+    """
+    loss, (width, dimension) = Loss(*terms), coef.shape
+    score, pull = np.zeros((width, dimension)), np.zeros((width, width))
+    blocks = np.zeros((width, width, dimension, dimension) if curved else (0, 0, 0, 0))
+    vectors, scalars = np.zeros((7, dimension, _BLOCK)), np.zeros((7, _BLOCK))
+    weighted, paired = np.empty(_BLOCK), np.empty(_BLOCK)
+    value, strength, clearances = 0.0, 0.0, np.full(_BLOCK, np.inf)
+    for first in range(start, stop, _BLOCK):
+        size = min(_BLOCK, stop - first)
+        weight = weights[first : first + size]
+        for j in range(dimension):
+            residual, response = vectors[_RESIDUAL, j], Y[j, first : first + size]
+            for i in range(size):
+                residual[i] = response[i]
+            for a in range(width):
+                column, slope = X[a, first : first + size], coef[a, j]
+                for i in range(size):
+                    residual[i] -= slope * column[i]
+        if loss.kind == POWER:
+            _power_terms(loss, blur, size, vectors, scalars)
+        else:
+            _radial_terms(loss, blur, curved, size, vectors, scalars)
+        value += dot(weight, scalars[_LOSS], size)
+        strength += dot(weight, scalars[_STRENGTH], size)
+        for i in range(size):
+            clearances[i] = min(clearances[i], scalars[_CLEARANCE, i])
+        for a in range(width):
+            column = X[a, first : first + size]
+            for i in range(size):
+                weighted[i] = weight[i] * column[i]
+            for j in range(dimension):
+                score[a, j] += dot(weighted, vectors[_SCORE, j], size)
+            for b in range(a + 1):
+                column = X[b, first : first + size]
+                for i in range(size):
+                    paired[i] = weighted[i] * column[i]
+                pull[a, b] = pull[b, a] = pull[a, b] + dot(paired, scalars[_PULL], size)
+                if curved:
+                    _add_jacobian(vectors, paired, size, blocks[a, b])
+    jacobian = np.empty((coef.size, coef.size) if curved else (0, 0))
+    for row in range(len(jacobian)):
+        for other in range(len(jacobian)):
+            a, b = row // dimension, other // dimension
+            jacobian[row, other] = blocks[max(a, b), min(a, b), row % dimension, other % dimension]
+        # This ridge gives a step even where the loss is flat, as between collinear points.
+        jacobian[row, row] += 1e-14 * pull[row // dimension, row // dimension]
+    return value, score, jacobian, pull, strength, clearances.min()
