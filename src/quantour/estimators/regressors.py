@@ -25,7 +25,7 @@ from quantour.base.checks import (
 from quantour.base.threads import slices
 from quantour.geometry import Region
 from quantour.regression.enclosure import encloses, fitted_mass
-from quantour.regression.envelopes import fit_envelopes
+from quantour.regression.envelopes import EnvelopeFit, fit_envelopes
 from quantour.regression.leverage import WEIGHTINGS, leverage_points
 from quantour.regression.prediction import rearrange
 from quantour.solver import DependentColumnsError, fit_quantile
@@ -165,7 +165,7 @@ class QuantileRegressor(_LinearEstimator):
 
 
 class DirectionalRegressor(_LinearEstimator):
-    """Quantile envelopes of several responses, linear in the features.
+    """Quantile envelopes of several responses, linear in the features. For one they are intervals.
 
     Parameters
     ----------
@@ -190,7 +190,7 @@ class DirectionalRegressor(_LinearEstimator):
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
-        tags.target_tags.multi_output, tags.target_tags.single_output = True, False
+        tags.target_tags.multi_output = True
         return tags
 
     def fit(self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:
@@ -200,22 +200,25 @@ class DirectionalRegressor(_LinearEstimator):
         design, responses = self._design(X), as_matrix(y, "y")
         weight = as_weights(sample_weight, len(design))
         self._envelopes = self._fit_independent(
-            design,
-            weight,
-            lambda columns: fit_envelopes(
-                columns, responses, masses, n_directions=self.n_directions, sample_weight=weight
-            ),
+            design, weight, lambda columns: self._fit_envelopes(columns, responses, masses, weight)
         )
         self.directions_ = self._envelopes.directions
         self._keep_coefficients(self._envelopes.coef)
         independent = design[:][:, ~self.redundant_]
-        self._medians = np.array(
-            [fit_quantile(independent, y, 0.5, sample_weight=weight).coef for y in responses.T]
-        )
+        medians = [
+            fit_quantile(independent, column, 0.5, sample_weight=weight).coef for column in responses.T
+        ]
+        self._medians = np.array(medians) if y.ndim == 2 else medians[0]
         return self
 
+    def _fit_envelopes(self, X: Floats, Y: Floats, masses: Floats, weight: Floats) -> EnvelopeFit:
+        if Y.shape[1] > 1:
+            return fit_envelopes(X, Y, masses, n_directions=self.n_directions, sample_weight=weight)
+        ends = [fit_quantile(X, sign * Y, masses, sample_weight=weight).coef for sign in (1, -1)]
+        return EnvelopeFit(masses, np.array([[1.0], [-1.0]]), np.stack(ends, axis=1))
+
     def predict(self, X: ArrayLike) -> Floats:
-        """Each response's conditional median, of shape (n, n_responses)."""
+        """Each response's conditional median, in the shape that y had."""
         return self._new_design(X) @ self._medians.T
 
     def predict_regions(self, X: ArrayLike, p: float | None = None) -> list[Region]:

@@ -40,8 +40,9 @@ def iid_density(residual: Floats, weight: Floats, tau: float, width: int) -> Flo
         return np.zeros(count)
     nearest = np.sort(weighted[np.argpartition(np.abs(weighted), [first, last])[first : last + 1]])
     steps = np.column_stack([np.ones(len(nearest)), np.arange(len(nearest))])
-    # If several median lines fit, the highest is the one that quantreg most often stops at.
-    sparsity = -fit_quantile(steps, -nearest, 0.5).coef[1] * (count - width)
+    # If several median lines fit, the steeper of the two extreme ones errs on the safe side.
+    slopes = [sign * fit_quantile(steps, sign * nearest, 0.5).coef[1] for sign in (1, -1)]
+    sparsity = max(slopes) * (count - width)
     return weight / sparsity if sparsity > 1e-9 * np.abs(nearest).max() else np.zeros(count)
 
 

@@ -102,7 +102,7 @@ def _potentials(X: Floats, deleted: Bools) -> tuple[Floats, Floats]:
     gram = (X.T * ~deleted) @ X
     whitened = np.linalg.inv(np.linalg.cholesky(gram)) @ X.T
     leverage = np.einsum("ij,ij->j", whitened, whitened)
-    return np.where(deleted, leverage, _left_out(leverage)), whitened
+    return np.where(deleted, leverage, _left_out(leverage * ~deleted)), whitened
 
 
 def _release(X: Floats, deleted: Bools) -> tuple[Floats, float]:

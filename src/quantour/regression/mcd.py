@@ -27,8 +27,7 @@ def _concentrate(X: Floats, moments: Floats, steps: int) -> Floats:
     count, width = X.shape
     products = (X[:, :, None] * X[:, None, :]).reshape(count, -1)
     for _ in range(steps):
-        precisions = _inverse(moments)
-        chosen = _closest(precisions.reshape(len(moments), -1) @ products.T, _half(count, width))
+        chosen = _closest(_inverse(moments).reshape(len(moments), -1) @ products.T, _half(count, width))
         previous, moments = moments, (chosen @ products / chosen.sum(axis=1)[:, None]).reshape(moments.shape)
         if np.array_equal(previous, moments):
             break
@@ -36,8 +35,7 @@ def _concentrate(X: Floats, moments: Floats, steps: int) -> Floats:
 
 
 def _inverse(moments: Floats) -> Floats:
-    width = moments.shape[-1]
-    return np.linalg.inv(moments + _RIDGE * np.eye(width) * (1 + moments))
+    return np.linalg.inv(moments + _RIDGE * np.eye(moments.shape[-1]) * (1 + moments))
 
 
 def _search(X: Floats, generator: np.random.Generator) -> Floats:
@@ -45,8 +43,11 @@ def _search(X: Floats, generator: np.random.Generator) -> Floats:
     count, width = X.shape
     sample = X[generator.choice(count, min(count, 1500 + 20 * width), replace=False)]
     small = sample[: 200 + 20 * width]
-    starts = small[generator.random((_STARTS, len(small))).argpartition(width - 1, axis=1)[:, :width]]
-    best = _concentrate(small, starts.transpose(0, 2, 1) @ starts / width, 3)[:_FINALISTS]
+    shuffled = np.concatenate(
+        [generator.permutation(len(small)) for _ in range(_STARTS * width // len(small) + 1)]
+    )
+    starts = small[shuffled[: _STARTS * width].reshape(_STARTS, width)]
+    best = _concentrate(small, starts.mT @ starts / width, 2)[:_FINALISTS]
     return _concentrate(sample, best, 30)[0]
 
 

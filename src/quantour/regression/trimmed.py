@@ -68,8 +68,8 @@ def _best_starts(X: Floats, y: Floats, tau: float, keep: float, picks: np.ndarra
     scale = np.abs(X).max(axis=0).clip(1e-300)
     rows = X[picks] / scale
     # A slight ridge gives an answer even where the picked rows miss a category.
-    gram = rows.transpose(0, 2, 1) @ rows + 1e-12 * np.eye(X.shape[1])
-    fits = np.linalg.solve(gram, rows.transpose(0, 2, 1) @ y[picks][..., None])[..., 0] / scale
+    gram = rows.mT @ rows + 1e-12 * np.eye(X.shape[1])
+    fits = np.linalg.solve(gram, rows.mT @ y[picks][..., None])[..., 0] / scale
     size = _kept_count(keep, len(y))
     trimmed = np.partition(_losses(y - fits @ X.T, tau), size - 1, axis=1)[:, :size].sum(axis=1)
     return fits[np.argsort(trimmed, kind="stable")[:_FINALISTS]]

@@ -1,7 +1,7 @@
 """From a formula and a table to the arrays of a regression."""
 
 import warnings
-from collections.abc import Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
@@ -21,36 +21,32 @@ from quantour.tables.numerals import holds_numbers, parse_numbers
 from quantour.tables.terms import Gaps, Terms, describe_gaps, learn_terms
 
 
-def holds_labels(column: pd.Series) -> bool:
-    """Text is categorical unless it is mostly numbers. Digits alone, stored as text, are codes."""
-    if column.dtype.kind != "O" or isinstance(column.dtype, pd.CategoricalDtype):
+def holds_labels(column: pd.Series, *, declared: bool) -> bool:
+    """Whether a column is text that stands for categories: `declared` to, or not mostly numbers."""
+    if column.dtype.kind != "O" or declared or isinstance(column.dtype, pd.CategoricalDtype):
         return column.dtype.kind == "O"
-    sample = column.iloc[:: len(column) // 500 + 1].dropna().unique().tolist()
-    codes = all(isinstance(cell, str) and cell.isdigit() for cell in sample)
-    return codes or not holds_numbers(pd.Series(sample, dtype=object))
+    filled = column.dropna()
+    return not holds_numbers(filled.iloc[:: len(filled) // 500 + 1])
 
 
 def _read_variables(
-    table: pd.DataFrame, labelled: Mapping[str, bool | None]
+    table: pd.DataFrame, names: Iterable[str], is_labelled: Callable[[str, pd.Series], bool]
 ) -> tuple[pd.DataFrame, Gaps, Gaps]:
-    """The formula's columns as categories or floats, and where they are missing and unreadable.
-
-    `labelled` says whether each one's text is categories; with None, its content decides.
-    """
+    """The formula's columns as categories or floats, and where they are missing and unreadable."""
     columns: dict[str, Any] = {}
     missing, unreadable = {}, {}
-    for name, as_labels in labelled.items():
+    for name in names:
         column = table[
             name if name in table.columns and table.columns.is_unique else find_column(table, name)
         ]
         if column.dtype.kind in "mMc":
             raise ValueError(f"Column {name!r} has type {column.dtype}; turn it into numbers, such as days.")
-        if column.dtype == np.float64 and np.isfinite(values := column.to_numpy()).all():
-            columns[name] = values
-            continue
-        if column.dtype.kind == "O" and (holds_labels(column) if as_labels is None else as_labels):
+        if is_labelled(name, column):
             columns[name] = column.astype("category").array
             empty = columns[name].codes < 0
+        elif column.dtype == np.float64 and np.isfinite(values := column.to_numpy()).all():
+            columns[name] = values
+            continue
         else:
             columns[name], invalid = parse_numbers(column)
             empty = np.isnan(columns[name]) & ~invalid
@@ -78,7 +74,7 @@ def _take(frame: pd.DataFrame, rows: Ints) -> pd.DataFrame:
         labels = frame[name].cat
         unused = np.bincount(labels.codes, minlength=len(labels.categories)) == 0
         if unused.any():
-            frame[name] = labels.remove_categories(labels.categories[unused])
+            frame[name] = labels.set_categories(labels.categories[~unused])
     return frame
 
 
@@ -144,9 +140,12 @@ class Design:
     def read(self, data: Any, terms: Terms) -> tuple[pd.DataFrame, Gaps]:
         """The variables of `terms` in every row of a new table, and the rows that lack one."""
         table = as_frame(data).reset_index(drop=True)
-        labelled = {name: self.is_labelled(name) for name in terms.side.variables}
-        frame, missing, unreadable = _read_variables(table, labelled)
-        return frame, {**missing, **unreadable}
+        names = terms.side.variables
+        frame, missing, unreadable = _read_variables(table, names, lambda name, _: self.is_labelled(name))
+        for name in filter(self.is_labelled, names):
+            if not frame[name].cat.categories.isin(self.frame[name].cat.categories).all():
+                frame[name] = frame[name].astype(object)  # pandas will not recode unknown categories
+        return frame, missing | unreadable
 
     def columns_at(self, frame: pd.DataFrame, gaps: Gaps, terms: Terms) -> tuple[Floats, Gaps]:
         """The columns of `terms` at rows from `read`, NaN wherever there is a gap, and all the gaps."""
@@ -225,7 +224,7 @@ def _read_weights(table: pd.DataFrame, sample_weight: Any) -> tuple[Floats, Gaps
     if sample_weight is None:
         return np.ones(len(table)), {}
     if isinstance(sample_weight, str):
-        frame, missing, unreadable = _read_variables(table, {sample_weight: False})
+        frame, missing, unreadable = _read_variables(table, [sample_weight], lambda *_: False)
         _refuse_unreadable(unreadable)
         return as_weights(frame[sample_weight].fillna(0), len(table)), missing
     return as_weights(sample_weight, len(table)), {}
@@ -248,8 +247,11 @@ def build_design(formula: str, data: Any, sample_weight: Any, scope: Mapping[str
     table = as_frame(data).reset_index(drop=True)
     weight_column = find_column(table, sample_weight) if isinstance(sample_weight, str) else None
     left, right = read_formula(formula, list(map(str, table.columns.tolist())), scope, hidden=weight_column)
-    labelled = {name: name in right.categories or None for name in (*left.variables, *right.variables)}
-    frame, missing, unreadable = _read_variables(table, labelled)
+    frame, missing, unreadable = _read_variables(
+        table,
+        dict.fromkeys([*left.variables, *right.variables]),
+        lambda name, column: holds_labels(column, declared=name in right.categories),
+    )
     weight, unweighed = _read_weights(table, sample_weight)
     _refuse_unreadable(
         {reason: bad & (weight > 0) for reason, bad in unreadable.items() if weight[bad].any()}

@@ -13,6 +13,8 @@ if TYPE_CHECKING:
 
     from quantour.tables import ReadOptions
 
+_OTHERS = " "  # what a dot in the formula stands for until the file is read
+
 
 def _read(
     file: Path, formula: str, weight: str | None, cluster: str | None, options: "ReadOptions"
@@ -24,14 +26,16 @@ def _read(
     from quantour.tables.design import holds_labels
     from quantour.tables.formula import read_formula
 
-    # Until the file is read, a dot stands for one nameless column.
-    left, right = read_formula(formula, [" "], {})
-    named = [name for name in (*left.variables, *right.variables, weight, cluster) if name and name != " "]
-    table = read_table(file, columns=named, options=options)
+    left, right = read_formula(formula, [_OTHERS], {})
+    named = [
+        name for name in (*left.variables, *right.variables, weight, cluster) if name and name != _OTHERS
+    ]
+    dotted = _OTHERS in right.variables
+    table = read_table(file, columns=named, numeric=None, keep_others=dotted, options=options)
     _, right = read_formula(formula, list(map(str, table.columns)), {})
     for name in filter(None, [*right.variables, cluster]):
         column = table[find_column(table, name)]
-        if column.dtype.kind == "O" and (name == cluster or name in right.categories or holds_labels(column)):
+        if holds_labels(column, declared=name == cluster or name in right.categories):
             table[column.name] = pd.Categorical.from_codes(*labels(table, name))
     return table
 
