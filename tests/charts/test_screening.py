@@ -186,7 +186,7 @@ def test_pounds_are_noticed_where_weights_vary_widely():
     survey = qt.charts.example_children()
     chart = qt.growth_chart(survey, measures=COLUMNS["measures"], age="age_years", knots=3)
     for youngest in (2, 14):
-        batch = survey.query("age_years >= @youngest").sample(30, random_state=0)
+        batch = survey[survey.age_years >= youngest].sample(30, random_state=0)
         with pytest.raises(ValueError, match="pounds"):
             chart.screen(batch.eval("weight_kg = 2.2046 * weight_kg"))
 

@@ -81,8 +81,8 @@ class AgeBands:
 
     @classmethod
     def of(cls, ages: Floats, scores: Scores, weight: Floats, cutoff: float) -> Self:
-        """Summarise children's scores, the first d single ones being the measures'."""
-        z = scores.single[:, : scores.axes.shape[1] // 2]
+        """Summarise children's joint scores and their measures' z-scores."""
+        z = scores.single
         band_of = np.searchsorted(weighted_quantile(ages, np.arange(1, _BANDS) / _BANDS), ages)
         tails = np.stack([z < ndtri(0.05), z > ndtri(0.95)], axis=2)
         bands = []

@@ -345,7 +345,7 @@ class GrowthChart:
             visits = f" ({rows:,} visits)" if rows != reference.subjects else ""
             lines.append(
                 f"  {'all' if group is None else group}: {reference.subjects:,} children{visits}, ages "
-                f"{terms.span[0]:g} to {terms.span[1]:g}, interior knots: {len(terms.knots)}"
+                f"{terms.span[0]:.4g} to {terms.span[1]:.4g}, interior knots: {len(terms.knots)}"
             )
         return "\n".join(lines + self.notes)
 

@@ -50,6 +50,8 @@ class Terms:
         youngest, length = self.span[0], self.span[1] - self.span[0]
         ages = np.clip(predictors[:, 0], *(self.steady if held else self.span))
         splines = spline_basis((ages - youngest) / length, (self.knots - youngest) / length)
+        if len(self.covariates) == 0:
+            return splines
         return np.hstack([splines, (predictors[:, 1:] - self.covariates[:, 0]) / self.covariates[:, 1]])
 
     def outside(self, predictors: Floats) -> Bools:
@@ -66,7 +68,6 @@ class Scores(NamedTuple):
     """Normal scores, one row per child."""
 
     joint: Floats  # (n,): the least over all directions
-    axes: Floats  # (n, 2d): for being low, then high, on each whitened axis
     single: Floats  # (n, contrasts): two-sided z-scores
 
 
@@ -109,29 +110,41 @@ class Curves:
         shares = np.linalg.lstsq(self.joint.normals[nearest].T, normal)[0]
         return self.joint.coef[..., nearest] @ (shares / shares.sum())
 
+    def _scored(
+        self, predictors: Floats, values: Floats, asked: list[tuple[Ladders, Ints | None]], label: str | None
+    ) -> Floats:
+        """The columns that `Ladders.score` gives for each pair of ladders and directions."""
+        inverse, order = np.linalg.inv(self.factor), np.argsort(predictors[:, 0])
+        out = np.empty((len(order), sum(1 if chosen is None else len(chosen) for _, chosen in asked)))
+
+        def score_rows(piece: slice) -> None:
+            rows = order[piece]
+            distinct, design_row = _runs(predictors.take(rows, axis=0))
+            design = self.terms.design(distinct)
+            residuals = values.take(rows, axis=0) - (design @ self.centre).take(design_row, axis=0)
+            points = (residuals.clip(-1e100, 1e100) @ inverse.T).clip(-1e100, 1e100)
+            near_end = (distinct[:, 0] < self.terms.steady[0]) | (distinct[:, 0] > self.terms.steady[1])
+            design[near_end] = self.terms.design(distinct[near_end], held=True)
+            out[rows] = np.hstack(
+                [ladders.score(design, design_row, points, chosen) for ladders, chosen in asked]
+            )
+
+        run_tasks(score_rows, slices(len(order), _ROWS_PER_TASK), label)
+        return out
+
     def score(
         self, predictors: Floats, values: Floats, contrasts: Floats, label: str | None = None
     ) -> Scores:
         """Score transformed measurements jointly, and singly along each of `contrasts`."""
-        dimension = len(self.factor)
-        signed_axes = np.kron(np.eye(dimension), [[1.0], [-1.0]])
+        asked = [(self.joint, None), (self._ladders_for(contrasts), np.arange(len(contrasts)))]
+        out = self._scored(predictors, values, asked, label)
+        return Scores(out[:, 0], out[:, 1:])
+
+    def lowest_axis(self, predictors: Floats, values: Floats) -> Ints:
+        """Where each row scores least: 2j for being low on whitened axis j, and 2j + 1 for being high."""
+        signed_axes = np.kron(np.eye(len(self.factor)), [[1.0], [-1.0]])
         axes = (signed_axes @ self.joint.normals.T).argmax(axis=1)
-        single, inverse = self._ladders_for(contrasts), np.linalg.inv(self.factor)
-        order = np.argsort(predictors[:, 0])
-        out = np.empty((len(order), 1 + len(axes) + len(contrasts)))
-
-        def score_rows(piece: slice) -> None:
-            rows = order[piece]
-            distinct, design_row = _runs(predictors[rows])
-            residuals = values[rows] - (self.terms.design(distinct) @ self.centre)[design_row]
-            with np.errstate(over="ignore"):
-                points = np.nan_to_num(residuals.clip(-1e150, 1e150) @ inverse.T).clip(-1e100, 1e100)
-            design = self.terms.design(distinct, held=True)
-            singly = single.score(design, design_row, points, np.arange(len(contrasts)))[:, 1:]
-            out[rows] = np.hstack([self.joint.score(design, design_row, points, axes), singly])
-
-        run_tasks(score_rows, slices(len(order), _ROWS_PER_TASK), label)
-        return Scores(out[:, 0], out[:, 1 : 1 + len(axes)], out[:, 1 + len(axes) :])
+        return self._scored(predictors, values, [(self.joint, axes)], None).argmin(axis=1)
 
     def quantiles(self, predictors: Floats, contrast: Floats, scores: Floats) -> Floats:
         """The values of one combination of the measures at normal `scores`: shape (rows, len(scores))."""

@@ -28,14 +28,17 @@ def padded_range(values: Floats) -> Floats:
     )
 
 
-def bare_terms(sample: Sample) -> Terms:
-    """A design without knots for the sample's ages and covariates."""
+def bare_terms(sample: Sample, *, exact: bool) -> Terms:
+    """A design without knots for the sample's covariates and ages, which are `exact` or counted."""
     ages = sample.predictors[:, 0]
     before_gap = np.flatnonzero(np.diff(ages) > _LONG_GAP * (ages[-1] - ages[0]))
     gaps = np.column_stack([ages[before_gap], ages[before_gap + 1]])
     covariates = np.array([padded_range(column) for column in sample.predictors.T[1:]]).reshape(-1, 4)
     steady = ages[[_ROWS_AT_EACH_END - 1, -_ROWS_AT_EACH_END]]
-    return Terms(ages[[0, -1]], np.empty(0), steady, gaps, covariates)
+    # A lone youngest or oldest child falls a little short of the range that was sampled, such as from birth.
+    reach = (ages[-1] - ages[0]) * min(5 / len(ages), 0.01) * (ages[[0, -1]] != ages[[1, -2]]) * exact
+    span = np.array([max(ages[0] - reach[0], 0 if ages[0] >= 0 else -np.inf), ages[-1] + reach[1]])
+    return Terms(span, np.empty(0), steady, gaps, covariates)
 
 
 def check_no_stray_ages(sample: Sample, terms: Terms) -> None:

@@ -6,7 +6,7 @@ import numpy as np
 
 from quantour.base.arrays import Floats, Ints
 from quantour.base.compiled import kernel
-from quantour.solver.arithmetic import combine
+from quantour.solver.arithmetic import combine, inner_kernel
 
 _LEAST_SPACING = 0.25  # between rungs, in whitened units per unit of normal score
 
@@ -29,38 +29,44 @@ class Ladders:
     normals: Floats
     coef: Floats
 
-    def _flat_coef(self) -> Floats:
-        return np.ascontiguousarray(self.coef).reshape(len(self.coef), -1)
+    def _for_kernel(self) -> tuple[Floats, Floats, Floats]:
+        gaps = np.repeat(_LEAST_SPACING * np.diff(self.scores), len(self.normals))
+        return np.ascontiguousarray(self.coef).reshape(len(self.coef), -1), gaps, self.scores
 
     def offsets(self, design: Floats, scores: Floats) -> Floats:
         """Where each of the normal `scores` lies in each direction: shape (rows, len(scores), m)."""
-        rungs = _ordered_rungs(design, self._flat_coef(), self.scores)
-        inner = np.clip(np.searchsorted(self.scores, scores) - 1, 0, len(self.scores) - 2)
-        lowest, highest = _tail_anchors(self.scores)
-        beneath, beyond = scores < self.scores[0], scores > self.scores[-1]
-        lower, upper = np.where(beyond, highest, inner), np.where(beneath, lowest, inner + 1)
+        rungs = np.empty((len(design), *self.coef.shape[1:]))
+        _fill_ordered_rungs(design, *self._for_kernel(), rungs)
+        lower, upper = np.array(
+            [_piece(self.scores, above) for above in np.searchsorted(self.scores, scores)]
+        ).T
         share = (scores - self.scores[lower]) / (self.scores[upper] - self.scores[lower])
         return rungs[:, lower] + share[:, None] * (rungs[:, upper] - rungs[:, lower])
 
-    def score(self, design: Floats, design_row: Ints, points: Floats, picks: Ints) -> Floats:
-        """Each whitened point's least score over all directions, then its scores in those picked.
+    def score(
+        self, design: Floats, design_row: Ints, points: Floats, directions: Ints | None = None
+    ) -> Floats:
+        """Each whitened point's score in each of `directions`, or by default its least in any.
 
         Point i belongs to ``design[design_row[i]]``. Neighbours that share a row share the work.
         """
-        out = np.empty((len(points), 1 + len(picks)))
+        chosen = np.empty(0, np.int64) if directions is None else directions
+        out = np.empty((len(points), len(chosen) or 1))
         normals = np.ascontiguousarray(self.normals.T)
-        _fill_scores(design, design_row, points, normals, self._flat_coef(), self.scores, picks, out)
+        _fill_scores(design, design_row, points, normals, *self._for_kernel(), chosen, out)
         return out
 
 
 @kernel
-def _tail_anchors(scores: Floats) -> tuple[int, int]:
-    """The rungs from which the two tails take their slopes: the quartiles, or the nearest thing."""
-    median = _median_rung(scores)
-    return median - 1, min(median + 1, len(scores) - 2)
+def _piece(scores: Floats, above: int) -> tuple[int, int]:
+    """The two rungs whose line scores a point that is above this many. A tail's line runs to the quartile."""
+    top = len(scores) - 1
+    if above == 0:
+        return 0, _median_rung(scores) - 1
+    return (above - 1, above) if above <= top else (min(_median_rung(scores) + 1, top - 1), top)
 
 
-@kernel(no_cpython_wrapper=True)
+@inner_kernel
 def _median_rung(scores: Floats) -> int:
     rung = 0
     while scores[rung] < 0:
@@ -68,14 +74,23 @@ def _median_rung(scores: Floats) -> int:
     return rung
 
 
-@kernel(fastmath=True, no_cpython_wrapper=True)
-def _fill_rungs(row: Floats, coef: Floats, scores: Floats, used: Ints, rungs: Floats) -> None:
-    """Evaluate the curves, sort each direction's rungs, and hold them apart outward from the median."""
+@inner_kernel
+def _fill_rungs(row: Floats, coef: Floats, gaps: Floats, used: Ints, flat: Floats) -> bool:
+    """Evaluate the curves into `flat`, level by level; return whether any are too close."""
     count = 0
     for column in range(len(row)):
         used[count] = column
         count += row[column] != 0
-    combine(coef, used[:count], row, 0, rungs.reshape(-1))
+    combine(coef, used[:count], row, 0, flat)
+    upper, too_close = flat[len(flat) - len(gaps) :], False
+    for place in range(len(gaps)):
+        too_close |= upper[place] - flat[place] < gaps[place]
+    return too_close
+
+
+@inner_kernel
+def _spread_rungs(rungs: Floats, scores: Floats) -> None:
+    """Sort each direction's rungs, and hold them apart outward from the median."""
     for _ in range(len(scores)):
         swaps = 0
         for level in range(1, len(scores)):
@@ -97,50 +112,63 @@ def _fill_rungs(row: Floats, coef: Floats, scores: Floats, used: Ints, rungs: Fl
 
 
 @kernel
-def _ordered_rungs(design: Floats, coef: Floats, scores: Floats) -> Floats:
-    rungs = np.empty((len(design), len(scores), coef.shape[1] // len(scores)))
+def _fill_ordered_rungs(design: Floats, coef: Floats, gaps: Floats, scores: Floats, rungs: Floats) -> None:
     used = np.empty(len(coef), np.int64)
     for i in range(len(design)):
-        _fill_rungs(design[i], coef, scores, used, rungs[i])
-    return rungs
+        if _fill_rungs(design[i], coef, gaps, used, rungs[i].reshape(-1)):
+            _spread_rungs(rungs[i], scores)
 
 
-@kernel(fastmath=True)
+@inner_kernel
+def _score_in(direction: int, reach: Floats, rungs: Floats, scores: Floats) -> float:
+    above = 0
+    for level in range(len(scores)):
+        above += reach[direction] >= rungs[level, direction]
+    lower, upper = _piece(scores, above)
+    share = (reach[direction] - rungs[lower, direction]) / (rungs[upper, direction] - rungs[lower, direction])
+    return scores[lower] + share * (scores[upper] - scores[lower])
+
+
+@inner_kernel
+def _least_score(reach: Floats, rungs: Floats, scores: Floats) -> float:
+    """The least score in any direction, which lies on the lowest piece that any is on. Overwrites `reach`."""
+    above = 0
+    while above < len(scores):
+        beneath = 0
+        for j in range(len(reach)):
+            beneath += reach[j] < rungs[above, j]
+        if beneath:
+            break
+        above += 1
+    lower, upper = _piece(scores, above)
+    for j in range(len(reach)):
+        reach[j] = (reach[j] - rungs[lower, j]) / (rungs[upper, j] - rungs[lower, j])
+    least = reach[0]
+    for j in range(len(reach)):
+        least = min(least, reach[j])
+    return scores[lower] + least * (scores[upper] - scores[lower])
+
+
+@kernel
 def _fill_scores(
     design: Floats,
     design_row: Ints,
     points: Floats,
     normals: Floats,
     coef: Floats,
+    gaps: Floats,
     scores: Floats,
-    picks: Ints,
+    directions: Ints,
     out: Floats,
 ) -> None:
-    top, count = len(scores) - 1, normals.shape[1]
-    rungs, slopes = np.empty((top + 1, count)), np.empty((top + 2, count))
-    reach, score = np.empty(count), np.empty(count)
-    used, axes = np.empty(len(coef), np.int64), np.arange(len(normals))
-    lowest, highest = _tail_anchors(scores)
+    flat, reach = np.empty(coef.shape[1]), np.empty(normals.shape[1])
+    rungs, used, axes = flat.reshape(len(scores), -1), np.empty(len(coef), np.int64), np.arange(len(normals))
     for i in range(len(points)):
-        if i == 0 or design_row[i] != design_row[i - 1]:
-            _fill_rungs(design[design_row[i]], coef, scores, used, rungs)
-            for piece in range(top + 2):
-                lower = 0 if piece == 0 else highest if piece > top else piece - 1
-                upper = lowest if piece == 0 else min(piece, top)
-                rise = scores[upper] - scores[lower]
-                for j in range(count):
-                    slopes[piece, j] = rise / (rungs[upper, j] - rungs[lower, j])
+        new_row = i == 0 or design_row[i] != design_row[i - 1]
+        if new_row and _fill_rungs(design[design_row[i]], coef, gaps, used, flat):
+            _spread_rungs(rungs, scores)
         combine(normals, axes, points[i], 0, reach)
-        for j in range(count):
-            beneath, beyond = min(reach[j] - rungs[0, j], 0.0), max(reach[j] - rungs[top, j], 0.0)
-            score[j] = scores[0] + beneath * slopes[0, j] + beyond * slopes[top + 1, j]
-        for level in range(top):
-            rise = scores[level + 1] - scores[level]
-            for j in range(count):
-                score[j] += min(max((reach[j] - rungs[level, j]) * slopes[level + 1, j], 0.0), rise)
-        least = score[0]
-        for j in range(count):
-            least = min(least, score[j])
-        out[i, 0] = least
-        for place in range(len(picks)):
-            out[i, place + 1] = score[picks[place]]
+        for place in range(len(directions)):
+            out[i, place] = _score_in(directions[place], reach, rungs, scores)
+        if len(directions) == 0:
+            out[i, 0] = _least_score(reach, rungs, scores)

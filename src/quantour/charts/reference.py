@@ -132,7 +132,7 @@ def fitted_contrasts(spec: ChartSpec) -> Floats:
 
 def fit_reference(sample: Sample, spec: ChartSpec, knots: object) -> Reference:
     """Fit and calibrate one group."""
-    terms = bare_terms(sample)
+    terms = bare_terms(sample, exact=not spec.age_step)
     check_no_stray_ages(sample, terms)
     if spec.covariates:  # dependent ones are refused by name
         columns = np.column_stack([np.ones(len(sample.weight)), sample.predictors])
@@ -173,7 +173,7 @@ def _weight_for_height(sample: Sample, spec: ChartSpec, rows: np.ndarray) -> Cur
     if len(np.unique(heights)) < 10 or len(rows) < 60:
         return None
     by_height = Sample.ordered(sample.name, heights, weights, sample.weight[rows], sample.subject[rows], rows)
-    terms = bare_terms(by_height)
+    terms = bare_terms(by_height, exact=True)
     span = padded_range(heights[:, 0])[2:]
     steady = terms.steady + np.array([1, -1]) * (terms.steady[1] - terms.steady[0]) / 997  # nobody's height
     terms = best_knots(

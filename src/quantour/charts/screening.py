@@ -66,7 +66,8 @@ def screen_visits(
         if by_height:
             z[-1, rows] = _weight_for_height_z(spec, reference, transformed)
         outside = scores.joint < cutoff - ON_BOUNDARY
-        rows, axis = rows[outside], scores.axes[outside].argmin(axis=1)
+        rows = rows[outside]
+        axis = reference.curves.lowest_axis(predictors[rows], transformed[outside])
         flagged[rows] = True
         for which, phrase in enumerate(reason_phrases(spec.measures)):
             verdicts.give(rows[axis == which], "ok", phrase)

@@ -150,7 +150,7 @@ def _check_curves(curves: Curves, dimension: int, covariates: int) -> None:
     )
     _require(curves.centre.shape == (terms.width, dimension), "its curves do not fit its knots")
     lower_triangle = curves.factor.shape == (dimension, dimension) and not np.triu(curves.factor, 1).any()
-    _require(lower_triangle and curves.factor.diagonal().min() > 1e-150, "its whitening is singular")
+    _require(lower_triangle and curves.factor.diagonal().min() > 1e-100, "its whitening is singular")
     for ladders in (curves.joint, curves.single):
         scores, normals = ladders.scores, ladders.normals
         ordered = scores.ndim == 1 and np.all(np.diff(scores) > 1e-3) and 0 in scores[2:]

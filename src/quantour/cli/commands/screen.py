@@ -80,8 +80,9 @@ def command(
     asked: dict[str, Any] = {"coverage": coverage, "check_units": check_units, **vars(source)}
     screened = chart.screen(children, indices=[_index(text) for text in index or []], **asked)
     added = screened.columns[len(children.columns) :]
-    # Six decimals are plenty, except for a depth, which ranks the most extreme children by its exponent.
-    tables.write_table(screened.round(dict.fromkeys(added.delete(3), 6)), out)
+    rounded, depth = screened.round(dict.fromkeys(added, 6)), screened[added[3]]
+    rounded[added[3]] = depth.round(8).where(depth > 1e-3, depth)  # the smallest rank the most extreme
+    tables.write_table(rounded, out)
     if report is not None:
         chart.report(report, children, id=id_column, **asked)
     flagged, reason = screened[added[1]], screened[added[-1]]
