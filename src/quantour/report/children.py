@@ -1,6 +1,8 @@
 """What a report may know of the screened rows. No other part of it sees the caller's frame."""
 
+import warnings
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -41,18 +43,23 @@ class Children:
     flagged: Ints  # the most unusual first
     unflagged: Ints
     unscored: Ints
+    doubts: list[str]  # the warnings of `screen`, which whoever reads the scores should see
 
-    @property
+    @cached_property
     def listed(self) -> Ints:
         """The flagged rows that the page holds."""
-        return self.flagged[:MOST_LISTED]
+        return self._first_of_each_reason(self.flagged)
 
     @property
     def listed_unscored(self) -> Ints:
-        """The first unscored rows of each reason in turn, so that a common one does not hide the rest."""
-        reasons = self.scores["reason"].iloc[self.unscored]
+        """The unscored rows that the page holds."""
+        return self._first_of_each_reason(self.unscored)
+
+    def _first_of_each_reason(self, rows: Ints) -> Ints:
+        """Reasons take turns at the limited places, so that a common one does not hide the rest."""
+        reasons = self.scores["reason"].iloc[rows]
         turn = reasons.groupby(reasons, observed=True).cumcount().to_numpy()
-        return np.sort(self.unscored[np.argsort(turn, kind="stable")[:MOST_LISTED]])
+        return rows[np.sort(np.argsort(turn, kind="stable")[:MOST_LISTED])]
 
     @property
     def dots(self) -> Ints:
@@ -114,13 +121,15 @@ def screen_children(
         raise ValueError(
             f"A report holds no birth or visit dates, so id cannot be {id!r}; name another column."
         )
-    visits = chart.visits(frame, **source)
+    with warnings.catch_warnings(record=True, action="always", category=UserWarning) as caught:
+        visits = chart.visits(frame, **source)
     if dates:
         visits = replace(visits, names=["the age from the dates", *visits.names[1:]])
     scores = pd.DataFrame(screen_visits(chart.spec, chart.references, visits, coverage, ()), copy=False)
     scored, marked = scores["flagged"].notna().to_numpy(), scores["flagged"].to_numpy(bool, na_value=False)
     flagged = np.flatnonzero(marked)
     flagged = flagged[np.argsort(scores["depth"].to_numpy()[flagged], kind="stable")]
-    return Children(
-        chart, visits, scores, ids, flagged, np.flatnonzero(scored & ~marked), np.flatnonzero(~scored)
-    )
+    # With nothing scored, a warning may quote cells that were put in the wrong column.
+    doubts = [str(doubt.message) for doubt in caught if doubt.category is UserWarning and scored.any()]
+    unflagged, unscored = np.flatnonzero(scored & ~marked), np.flatnonzero(~scored)
+    return Children(chart, visits, scores, ids, flagged, unflagged, unscored, doubts)

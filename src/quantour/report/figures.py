@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 from scipy.special import ndtr, ndtri
 
-from quantour.base.arrays import Floats
+from quantour.base.arrays import Floats, Ints
 from quantour.base.progress import tracked
 from quantour.charts.chart import GrowthChart
 from quantour.charts.spec import Quantity
@@ -109,7 +109,7 @@ def _curves(table: pd.DataFrame, across: int, up: int, gaps: Floats) -> Json:
     return {"across": across, "up": up, "x": _rounded(table.index.to_numpy()), "y": levels}
 
 
-def _points(children: Children, rows: np.ndarray, quantities: list[Quantity]) -> list[Json]:
+def _points(children: Children, rows: Ints, quantities: list[Quantity]) -> list[Json]:
     """Each child's group, and `values`: the age, the measures, then any index."""
     spec, (predictors, values) = children.chart.spec, children.at(rows)
     with np.errstate(over="ignore"):

@@ -50,9 +50,9 @@ def write_report(
     if data is not None and children is not None:
         raise ValueError("Give data for a screening report or children for the chart's report, not both.")
     frame = children if data is None else data
-    unused = [name for name, value in source.items() if value is not None and frame is None]
-    if unused := ["id"] * (id is not None and data is None) + unused:
-        raise ValueError(f"{unused[0]} is an option of a screening report; give data too, or leave it out.")
+    for name, value in ({"id": id} | (source if frame is None else {})).items():
+        if value is not None and data is None:
+            raise ValueError(f"Only a screening report takes {name}; give data too, or leave it out.")
     screened = None if frame is None else screen_children(chart, frame, id, coverage, source)
     figures = figure_data(chart, coverage, screened)
     if screened is not None and data is not None:

@@ -3,9 +3,33 @@
 const byId = (id) => document.getElementById(id);
 const [groupMenu, pairMenu, ageSlider, turnSlider] = ["group", "pair", "age", "turn"].map(byId);
 const pickers = [...document.querySelectorAll("input[name=child]")];
+const curvePlots = [...byId("curves").children];
 const chosen = { group: 0, pair: 0, view: null, child: null };
-let tubeInSight = false;
-let tubeTimer;
+
+// Slow pictures wait until they are in sight and the controls rest. This returns how to ask for a redraw.
+function lazily(element, show) {
+  let inSight = false;
+  let timer;
+  const schedule = () => {
+    clearTimeout(timer);
+    if (!inSight || element.classList.contains("drawn")) return;
+    timer = setTimeout(async () => {
+      await show();
+      element.classList.add("drawn");
+    }, 80);
+  };
+  new IntersectionObserver((sightings) => {
+    inSight = sightings.at(-1).isIntersecting;
+    schedule();
+  }).observe(element);
+  return () => {
+    element.classList.remove("drawn");
+    schedule();
+  };
+}
+
+const refreshTube = lazily(byId("tube-figure"), showTube);
+const refreshCurves = lazily(byId("singles"), showCurves);
 
 function nearestStop(group, age) {
   const distances = FIGURES.groups[group].stops.map((stop) => Math.abs(stop.age - age));
@@ -35,36 +59,28 @@ function showEnvelope() {
   ageSlider.setAttribute("aria-valuetext", chosen.view.ageText);
   byId("envelope-notes").textContent = envelopeNotes();
   drawEnvelope(byId("envelope"), chosen, (one) => !chosen.child && one.stop === ageSlider.valueAsNumber);
-  showTube();
+  refreshTube();
 }
 
-// The tube is the slowest picture, so it waits until it is in sight and the controls rest.
-function showTube() {
-  clearTimeout(tubeTimer);
-  byId("tube-figure").classList.remove("drawn");
-  if (!tubeInSight) return;
-  tubeTimer = setTimeout(async () => {
+async function showTube() {
+  if (!byId("tube").hasChildNodes() && !hasWebGL()) {
+    byId("tube-figure").hidden = true;
+    byId("no-tube").hidden = false;
+  } else {
     await drawTube(byId("tube"), chosen, turnSlider.valueAsNumber);
-    byId("tube-figure").classList.add("drawn");
-  }, 120);
+  }
 }
 
 function showCurves() {
-  const { curves } = FIGURES.groups[chosen.group];
-  const holder = byId("curves");
-  while (holder.children.length < curves.length) {
-    holder.append(Object.assign(document.createElement("div"), { className: "plot", role: "img" }));
-  }
-  [...holder.children].forEach((element, place) => (element.hidden = place >= curves.length));
-  curves.forEach((panel, place) => {
-    holder.children[place].ariaLabel = `Centiles of ${AXIS_LABELS[panel.up]} by ${AXIS_LABELS[panel.across]}`;
-    drawCurves(holder.children[place], chosen, panel);
+  FIGURES.groups[chosen.group].curves.forEach((panel, place) => {
+    curvePlots[place].ariaLabel = `Centiles of ${AXIS_LABELS[panel.up]} by ${AXIS_LABELS[panel.across]}`;
+    drawCurves(curvePlots[place], chosen, panel);
   });
 }
 
 // Show a group at an age; `place` is that of a flagged child to single out, or -1.
 function choose(group, age, place = -1) {
-  const { stops, tangentMasses } = FIGURES.groups[group];
+  const { stops, curves, tangentMasses } = FIGURES.groups[group];
   groupMenu.selectedIndex = group;
   ageSlider.max = stops.length - 1;
   ageSlider.value = nearestStop(group, age);
@@ -72,13 +88,14 @@ function choose(group, age, place = -1) {
   chosen.child = FIGURES.flagged[place] ?? null;
   chosen.view = chosen.child ? FIGURES.ownEnvelopes[place] : stops[ageSlider.value];
   pickers.forEach((picker, other) => (picker.checked = other === place));
+  curvePlots.forEach((plot, other) => (plot.hidden = other >= curves.length));
   byId("picked").hidden = !chosen.child;
   byId("group-shown")?.replaceChildren(groupMenu.selectedOptions[0].textContent);
   document.querySelectorAll(".tangent").forEach((element, rank) => {
     element.textContent = `${Number((100 * tangentMasses[rank]).toPrecision(2))}%`;
   });
   showEnvelope();
-  showCurves();
+  refreshCurves();
 }
 
 function pick(place) {
@@ -89,9 +106,10 @@ function pick(place) {
   const facts = [...row.querySelectorAll(".number")].map((cell) => {
     const name = row.closest("table").rows[0].cells[cell.cellIndex].firstChild.textContent.trim();
     const centile = cell.querySelector("small")?.textContent;
-    return `${name} ${cell.firstChild.textContent.trim()}${centile ? `, centile ${centile}` : ""}`;
+    const textContent = `${name}: ${cell.firstChild.textContent.trim()}${centile ? `, centile ${centile}` : ""}. `;
+    return Object.assign(document.createElement("span"), { textContent });
   });
-  byId("picked-facts").replaceChildren(heading, facts.join(" · "));
+  byId("picked-facts").replaceChildren(heading, ...facts);
   choose(child.group, child.values[0], place);
 }
 
@@ -129,25 +147,19 @@ ageSlider.addEventListener("input", () => {
   if (chosen.child) choose(chosen.group, chosen.view.age);
   else showEnvelope();
 });
-turnSlider.addEventListener("input", showTube);
+turnSlider.addEventListener("input", refreshTube);
 
 // Open on the group and age of the most unusual child, or else in the middle of the chart.
 const { stops: firstStops } = FIGURES.groups[0];
 const first = FIGURES.flagged.find((child) => !child.implausible) ?? FIGURES.dots[FIGURES.dots.length >> 1];
-const webGL = hasWebGL();
-byId("tube-figure").hidden = !webGL;
-byId("no-tube").hidden = webGL;
 choose(first?.group ?? 0, first?.values[0] ?? firstStops[firstStops.length >> 1].age);
 
-new IntersectionObserver((sightings) => {
-  tubeInSight = sightings.at(-1).isIntersecting;
-  if (!byId("tube-figure").classList.contains("drawn")) showTube();
-}).observe(byId("tube"));
+addEventListener("beforeprint", showCurves);
 
 let drawnWidth = document.body.clientWidth;
 addEventListener("resize", () => {
   if (document.body.clientWidth === drawnWidth || matchMedia("print").matches) return;
   drawnWidth = document.body.clientWidth;
   showEnvelope();
-  showCurves();
+  refreshCurves();
 });

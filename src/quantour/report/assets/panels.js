@@ -54,7 +54,15 @@ function childTraces({ group, child }, across, up, wanted = () => true) {
 function drawEnvelope(element, chosen, isOfThisAge) {
   const [across, up] = FIGURES.pairs[chosen.pair];
   const [[left, right], [bottom, top]] = [chosen.view.box[across], chosen.view.box[up]];
-  const outline = (name, [x, y], style) => ({ name, mode: "lines", x: closed(x), y: closed(y), hoverinfo: "skip", ...style });
+  const outline = (name, [x, y], style) => ({
+    name,
+    mode: "lines+markers",
+    marker: { opacity: 0 }, // Plotly leaves a margin only round markers
+    x: closed(x),
+    y: closed(y),
+    hoverinfo: "skip",
+    ...style,
+  });
   const envelopes = chosen.view.outlines.map((pairs, rank) =>
     outline(rank ? "inner" : "outer", pairs[chosen.pair], {
       fill: "toself",

@@ -58,9 +58,11 @@ function surface(stops, pair) {
   };
 }
 
-function camera(degrees) {
+function camera({ clientWidth, clientHeight }, degrees) {
   const angle = (degrees * Math.PI) / 180;
-  return { eye: { x: -2.25 * Math.cos(angle), y: -2.25 * Math.sin(angle), z: 0.7 }, center: { x: 0, y: 0, z: -0.18 } };
+  const distance = Math.max(2.2, (2.8 * clientHeight) / clientWidth); // a narrow screen would cut the labels
+  const eye = { x: -distance * Math.cos(angle), y: -distance * Math.sin(angle), z: 0.25 * distance };
+  return { eye, center: { x: 0, y: 0, z: -0.15 } };
 }
 
 function drawTube(element, { group, pair, view, child }, degrees) {
@@ -83,6 +85,6 @@ function drawTube(element, { group, pair, view, child }, degrees) {
   });
   const scene = { xaxis: axis(0), yaxis: axis(across), zaxis: axis(up), aspectratio: { x: 1.35, y: 1, z: 1 } };
   // A turn made by dragging lasts until the slider is moved.
-  const layout = { scene: { ...scene, camera: camera(degrees) }, uirevision: `turn ${degrees}`, hovermode: false };
+  const layout = { scene: { ...scene, camera: camera(element, degrees) }, uirevision: `turn ${degrees}`, hovermode: false };
   return draw(element, traces, { ...layout, margin: { l: 0, r: 0, t: 0, b: 0 } });
 }

@@ -1,0 +1,72 @@
+import shutil
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import quantour as qt
+from quantour.charts import example_children
+from tests.report.pages import AWKWARD
+
+
+@pytest.fixture(scope="session")
+def survey():
+    return example_children().dropna(subset=["height_cm", "weight_kg"]).reset_index(drop=True)
+
+
+@pytest.fixture(scope="session")
+def chart(survey):
+    return qt.growth_chart(survey, measures=["height_cm", "weight_kg"], age="age_years", by="sex", knots=1)
+
+
+@pytest.fixture(scope="session")
+def clinic(survey):
+    """Ordinary children, one slip in row 4, one gap in row 6 and one adult in row 8."""
+    children = survey.sample(300, random_state=1).reset_index(drop=True)
+    children.loc[3, "weight_kg"] *= 10
+    children.loc[5, "height_cm"] = np.nan
+    children.loc[7, "age_years"] = 40
+    return children.assign(id=[f"{row:04}" for row in range(300)])
+
+
+@pytest.fixture(scope="session")
+def lab():
+    """Three signed measures with awkward names, a covariate, and exact ages with a gap from 3 to 7."""
+    rng = np.random.default_rng(0)
+    age = np.concatenate([rng.uniform(0, 3, 200), rng.uniform(7, 10, 200)])
+    values = rng.normal(size=(400, 4)) @ (np.eye(4) + 0.4) + np.outer(age, [1, 0, 0, 0])
+    frame = pd.DataFrame(values, columns=[*AWKWARD["measures"], *AWKWARD["covariates"]])
+    frame = frame.assign(**{AWKWARD["age"]: age, AWKWARD["by"]: "<i>one</i>"})
+    chart = qt.growth_chart(frame, **AWKWARD, log=False, knots=0)
+    frame.iloc[::20, 1] += 4
+    return chart, frame
+
+
+@pytest.fixture(scope="session")
+def browser():
+    playwright = pytest.importorskip("playwright.sync_api")
+    if (chromium := shutil.which("chromium") or shutil.which("chromium-browser")) is None:
+        pytest.skip("there is no chromium on PATH")
+    with playwright.sync_playwright() as driver:
+        yield driver.chromium.launch(executable_path=chromium)
+
+
+@pytest.fixture
+def visit(browser):
+    """Open a report offline. Afterwards, it must have raised no error and asked for no other file."""
+    context, troubles = browser.new_context(offline=True), []
+    context.set_default_timeout(120_000)
+    context.on("weberror", lambda error: troubles.append(error.error))
+    context.on("console", lambda message: message.type == "error" and troubles.append(message.text))
+
+    def open_page(path, *, width=1200, before=""):
+        page = context.new_page()
+        page.on("request", lambda request: request.url != path.as_uri() and troubles.append(request.url))
+        page.set_viewport_size({"width": width, "height": 800})
+        page.add_init_script(before)
+        page.goto(path.as_uri())
+        return page
+
+    yield open_page
+    context.close()
+    assert troubles == []
