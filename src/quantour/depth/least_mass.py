@@ -201,19 +201,6 @@ def _least_side(
 
 
 @kernel
-def least_masses_on_line(columns: Floats, masses: Ints, centers: Floats) -> Ints:
-    """The least closed half-line mass at each row of `centers`, in O(n) time each."""
-    least = np.empty(len(centers), np.int64)
-    for index in range(len(centers)):
-        below = above = 0
-        for row in range(len(masses)):
-            below += masses[row] * (columns[0, row] <= centers[index, 0])
-            above += masses[row] * (columns[0, row] >= centers[index, 0])
-        least[index] = min(below, above)
-    return least
-
-
-@kernel
 def least_masses_in_plane(columns: Floats, masses: Ints, centers: Floats) -> Ints:
     """The least closed halfplane mass at each row of `centers`, in about O(n) time each."""
     work = _workspace(len(masses))

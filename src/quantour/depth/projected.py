@@ -26,7 +26,7 @@ def _whitened(whitening: Whitening, points: Floats) -> tuple[Floats, Floats]:
 
 
 def projected_masses(sample: Sample, centers: Floats, count: int, *, refine: bool) -> Ints:
-    """The least mass below each centre over `count` directions. Doubtful ties count, so it is a true bound."""
+    """The least mass below each centre over `count` directions. Near ties count, to keep it a bound."""
     whitening = sample_whitening(sample)
     directions = unit_directions(count, sample.dimension)
     columns, errors = _whitened(whitening, sample.points)

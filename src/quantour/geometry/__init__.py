@@ -1,6 +1,7 @@
 """Convex regions, direction sets, and the exact arithmetic under them."""
 
 from quantour.geometry.directions import Whitening, unit_directions, whiten
+from quantour.geometry.distance import hausdorff_distance
 from quantour.geometry.halfspaces import intersect_halfspaces
 from quantour.geometry.hulls import convex_hull, hull_corners, region_from_corners
 from quantour.geometry.lattice import Lattice, find_lattice, merge_duplicates
@@ -14,6 +15,7 @@ __all__ = [
     "convex_hull",
     "cross_sign",
     "find_lattice",
+    "hausdorff_distance",
     "hull_corners",
     "intersect_halfspaces",
     "merge_duplicates",

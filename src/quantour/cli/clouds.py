@@ -1,0 +1,145 @@
+"""What the envelope and bagplot commands share: groups of points in, GeoJSON and pictures out."""
+
+import json
+import warnings
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any, TypeVar
+
+import typer
+
+from quantour.cli.console import note
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+    from quantour.base.arrays import Floats, Ints
+
+Answer = TypeVar("Answer")
+
+Measures = Annotated[
+    list[str],
+    typer.Option("--measure", "--column", metavar="COL", help="A measurement; give one for each axis."),
+]
+By = Annotated[str | None, typer.Option(metavar="COL", help="Treat each group in this column on its own.")]
+SampleWeight = Annotated[str | None, typer.Option(metavar="COL", help="A column of weights.")]
+GeoJson = Annotated[Path | None, typer.Option("--geojson", help="Save the shapes as GeoJSON.")]
+Picture = Annotated[Path | None, typer.Option("--plot", help="Save a picture: .png, .svg or .pdf.")]
+
+_MOST_PANELS = 36
+
+
+@dataclass(frozen=True, eq=False)
+class Cloud:
+    """One group's complete rows."""
+
+    group: str | None
+    rows: "Ints"
+    points: "Floats"
+    weights: "Floats | None"
+
+    @property
+    def prefix(self) -> str:
+        return "" if self.group is None else f"{self.group}: "
+
+    def run(self, work: Callable[["Cloud"], Answer]) -> Answer:
+        """Call `work`, naming the group in any refusal or warning."""
+        try:
+            with warnings.catch_warnings(record=True, action="always", category=UserWarning) as caught:
+                answer = work(self)
+        except ValueError as error:
+            raise ValueError(f"{self.prefix}{error}") from None
+        for warning in caught:
+            note(f"Note: {self.prefix}{warning.message}")
+        return answer
+
+
+def check_paths(file: Path, tables: Sequence[Path | None], geojson: Path | None, plot: Path | None) -> None:
+    """Refuse unusable outputs before any work is done."""
+    from quantour.base.files import check_outputs
+    from quantour.tables import check_table_path
+
+    check_outputs([*tables, geojson, plot], [file])
+    for table in tables:
+        check_table_path(table)
+    if plot is not None:
+        from quantour.plots.style import check_picture_path
+
+        check_picture_path(plot)
+
+
+def read_clouds(
+    file: Path, measures: list[str], by: str | None, weight: str | None, *, keep_others: bool, **reading: Any
+) -> tuple["pd.DataFrame", list[str], list[Cloud]]:
+    """The table, its own names for the measures, and each group. Incomplete rows are left out and counted."""
+    import numpy as np
+
+    from quantour.base.checks import as_weights
+    from quantour.tables import ReadOptions, complete_rows, find_column, labels, read_table
+
+    numeric, grouping = [*measures, *filter(None, [weight])], [by] if by else []
+    table = read_table(
+        file, columns=grouping, numeric=numeric, keep_others=keep_others, options=ReadOptions(**reading)
+    )
+    names = [str(find_column(table, name)) for name in numeric + grouping]
+    if len(set(names)) < len(names):
+        raise ValueError(f"Each column can have only one role; got {', '.join(map(repr, names))}.")
+    values, complete, _ = complete_rows(table, numeric)
+    rows = np.flatnonzero(complete)
+    codes, groups = labels(table, by) if by else (np.zeros(len(table), dtype=int), [None])
+    codes, weights = codes[rows], np.zeros(len(table))
+    used = int((codes >= 0).sum())
+    if used == 0:
+        raise ValueError(f"No row of {file} has a usable value in each of {', '.join(map(repr, names))}.")
+    if used < len(table):
+        note(f"Left out {len(table) - used:,} of {len(table):,} rows with a missing or invalid value.")
+    if weight:
+        weights[rows] = values[:, -1]
+        as_weights(weights, len(table))  # checked here, so that a message counts rows as the file does
+    order = np.argsort(codes, kind="stable")
+    members = np.split(order, np.searchsorted(codes[order], np.arange(len(groups))))[1:]
+    clouds = [
+        Cloud(group, rows[mine], values[mine, : len(measures)], weights[rows[mine]] if weight else None)
+        for group, mine in zip(groups, members, strict=True)
+        if len(mine)
+    ]
+    return table, names[: len(measures)], clouds
+
+
+def unclashed(added: dict[str, Any], taken: Sequence[object], prefix: str) -> dict[str, Any]:
+    """The added columns, all prefixed if any would replace one of the user's."""
+    from quantour.tables import label_key
+
+    keys = {label_key(name) for name in taken}
+    while keys & {label_key(name) for name in added}:
+        added = {prefix + name: column for name, column in added.items()}
+    return added
+
+
+def write_geojson(features: list[tuple[dict[str, Any], dict[str, Any]]], path: Path) -> None:
+    """Write (geometry, properties) pairs. Coordinates are the measures, in their own units."""
+    from quantour.base.files import replacing
+
+    listed = [{"type": "Feature", "geometry": shape, "properties": about} for shape, about in features]
+    with replacing(path) as scratch:
+        scratch.write_text(json.dumps({"type": "FeatureCollection", "features": listed}) + "\n")
+
+
+def group_panels(clouds: list[Cloud], names: list[str]) -> list[Any]:
+    """Labelled axes for each group, on shared scales."""
+    from quantour.plots.style import new_panels, plain
+
+    if len(clouds) > _MOST_PANELS:
+        raise ValueError(f"--plot draws at most {_MOST_PANELS} groups; --by gives {len(clouds):,}.")
+    columns = min(len(clouds), 3 if len(clouds) != 4 else 2)
+    size = (6.4, 4.8) if len(clouds) == 1 else (4.4, 3.6)
+    panels = list(new_panels(-(-len(clouds) // columns), columns, size=size).flat)
+    for cloud, panel in zip(clouds, panels, strict=False):
+        panel.set(xlabel=plain(names[0]), ylabel=plain(names[1]), title=plain(cloud.group or ""))
+        if panel is not panels[0]:
+            panel.sharex(panels[0])
+            panel.sharey(panels[0])
+    for panel in panels[len(clouds) :]:
+        panel.remove()
+    return panels[: len(clouds)]

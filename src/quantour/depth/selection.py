@@ -1,0 +1,94 @@
+"""Weighted order statistics inside kernels. A level is the least value at or under which `need` mass lies."""
+
+import numpy as np
+
+from quantour.base.arrays import Floats, Ints
+from quantour.base.compiled import kernel
+
+
+@kernel
+def level_of(
+    values: Floats,
+    masses: Ints,
+    size: int,
+    need: int,
+    low: float,
+    high: float,
+    spare: Floats,
+    spare_masses: Ints,
+) -> float:
+    """The level among the first `size` values, by quickselect; quicker if it is from `low` to `high`.
+
+    The spare arrays need room for one more than `size`.
+    """
+    while True:
+        under = reached = 0
+        for place in range(size):
+            under += masses[place] * (values[place] < low)
+            reached += masses[place] * (values[place] <= high)
+        if need <= under:
+            low, high = -np.inf, np.nextafter(low, -np.inf)
+        elif need > reached:
+            low, high, need = np.nextafter(high, np.inf), np.inf, need - reached
+        elif low == high:
+            return low
+        else:
+            need -= under
+        kept = np.uint64(0)
+        for place in range(size):
+            value = values[place]
+            spare[kept], spare_masses[kept] = value, masses[place]
+            kept += np.uint64((value >= low) & (value <= high))
+        values, masses, size = spare, spare_masses, np.int64(kept)
+        a, b, c = values[size * 3 // 17], values[size * 9 // 17], values[size * 14 // 17]
+        low = high = max(min(a, b), min(max(a, b), c))
+
+
+@kernel
+def level_bound(values: Floats, masses: Ints, size: int, need: int, guess: float) -> float:
+    """A number of the sign of `guess` that is at least as far out as the level, but not by much.
+
+    Counting is vectorised, so a few passes cost less than one selection.
+    """
+    inner, outer, trial = 0.0, np.inf, guess
+    for _ in range(3000):
+        reached = 0
+        for place in range(size):
+            reached += masses[place] * (values[place] <= trial)
+        if (reached >= need) == (guess > 0):
+            outer = trial
+        else:
+            inner = trial
+        if outer == np.inf:
+            trial *= 1.25 if trial == guess else 4.0
+        elif inner == 0:
+            trial *= 0.8 if trial == guess else 0.25
+            if abs(trial) < abs(guess) / 1000:
+                break
+        elif outer / inner < 1.3:
+            break
+        else:
+            trial = inner * np.sqrt(outer / inner)
+    return outer
+
+
+@kernel
+def projected_levels(
+    columns: Floats, masses: Ints, directions: Floats, needs: Ints, guesses: Floats
+) -> Floats:
+    """The level of each need along each direction. `guesses` holds a likely low and high for each pair."""
+    size = len(masses)
+    heights, spare, spare_masses = np.empty(size), np.empty(size + 1), np.empty(size + 1, np.int64)
+    levels = np.empty((len(needs), len(directions)))
+    for index in range(len(directions)):
+        heights[:] = 0.0
+        for axis in range(len(columns)):
+            values, weight = columns[axis], directions[index, axis]
+            for row in range(size):
+                heights[row] += weight * values[row]
+        for level in range(len(needs)):
+            low, high = guesses[index, level, 0], guesses[index, level, 1]
+            levels[level, index] = level_of(
+                heights, masses, size, needs[level], low, high, spare, spare_masses
+            )
+    return levels

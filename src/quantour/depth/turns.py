@@ -1,0 +1,77 @@
+"""Directions that can be halved without rounding, in a frame where the points are roughly round."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from quantour.base.arrays import Floats
+from quantour.base.compiled import kernel
+from quantour.geometry.lattice import binary_scale
+from quantour.geometry.predicates import two_product, two_sum
+
+
+@kernel
+def direction_at(turn: float) -> tuple[float, float]:
+    """The point that far round the square |x| + |y| = 2, counter-clockwise from (2, 0); once round is 8."""
+    return abs(turn - 4) - 2, 2 - abs(turn - 2) if turn <= 6 else turn - 8
+
+
+@kernel
+def directions_at(turns: Floats) -> Floats:
+    """`direction_at` for each turn."""
+    directions = np.empty((len(turns), 2))
+    for index in range(len(turns)):
+        directions[index, 0], directions[index, 1] = direction_at(turns[index])
+    return directions
+
+
+@dataclass(frozen=True, eq=False)
+class Frame:
+    """Points as (dx * x_scale, (dy - slope * dx) * y_scale), measured from one of them near the middle."""
+
+    points: Floats
+    shape: tuple[float, float, float]  # x_scale and y_scale, which are powers of two, and slope
+
+    @classmethod
+    def of(cls, points: Floats) -> "Frame":
+        """For points in lexicographic order."""
+        some = np.ascontiguousarray(points[:: len(points) // 256 + 1])
+        half = len(some) // 2
+        dx, dy = (some[len(some) - half :] - some[:half]).T
+        slopes = np.sort(dy[dx > 0] / dx[dx > 0])
+        slope = float(slopes[len(slopes) // 2]) if len(slopes) else 0.0
+        rough = _sheared(some, *some[half], 1.0, 1.0, slope)
+        offsets = np.abs(rough - np.sort(rough, axis=0)[half])
+        widths = np.sort(offsets, axis=0)[len(some) * 7 // 8]
+        if not widths.all():
+            widths = np.where(widths > 0, widths, np.ptp(points, axis=0))
+        # Thinner than this, `border_line` would need a third float.
+        x_scale, y_scale = (
+            binary_scale(widths[0]),
+            binary_scale(max(widths[1], abs(slope) * widths[0] / 2**49)),
+        )
+        center = some[(offsets @ [x_scale, y_scale]).argmin()]
+        return cls(_sheared(points, *center, x_scale, y_scale, slope), (x_scale, y_scale, slope))
+
+
+@kernel
+def _sheared(points: Floats, x: float, y: float, x_scale: float, y_scale: float, slope: float) -> Floats:
+    """Carrying what rounding loses keeps the result accurate even for points within an ulp of a line."""
+    sheared = np.empty((len(points), 2))
+    for row in range(len(points)):
+        (dx, dx_lost), (dy, dy_lost) = two_sum(points[row, 0], -x), two_sum(points[row, 1], -y)
+        rise, rise_lost = two_product(slope, dx)
+        sheared[row, 0] = dx * x_scale
+        sheared[row, 1] = ((dy - rise) + (dy_lost - rise_lost - slope * dx_lost)) * y_scale
+    return sheared
+
+
+@kernel
+def border_line(turn: float, shape: tuple[float, float, float]) -> tuple[float, float, float, float]:
+    """Tail and head of an arrow, in lattice coordinates, with the frame's direction `turn` on its left."""
+    x_scale, y_scale, slope = shape
+    ux, uy = direction_at(turn)
+    dx = uy / x_scale
+    rise, rise_lost = two_product(slope, dx)
+    dy, dy_lost = two_sum(rise, -ux / y_scale)
+    return 0.0, -(dy_lost + rise_lost), dx, dy

@@ -1,0 +1,122 @@
+"""Follow the directional quantile exactly through each wedge, to find the lines that may be edges."""
+
+from typing import Any
+
+import numpy as np
+
+from quantour.base.arrays import Floats, Ints
+from quantour.base.compiled import kernel
+from quantour.base.threads import run_tasks
+from quantour.depth.turns import border_line
+from quantour.depth.wedges import Wedges
+from quantour.geometry.polygon import Polygon
+from quantour.geometry.predicates import cross_sign
+
+Arrow = tuple[float, float, float, float]
+
+
+def depth_polygon(wedges: Wedges, mass: int) -> Polygon:
+    """The points whose depth is at least `mass`, which must be in the wedges' range."""
+    wedges, sample = wedges.narrowed(mass, mass), wedges.sample
+    parts = run_tasks(
+        lambda rows: _walk(
+            sample.points, sample.masses, wedges.frame.shape, wedges.table[rows], wedges.members, mass
+        ),
+        wedges.tasks(2**16),
+    )
+    return Polygon.from_lines(np.concatenate(parts), sample.lattice)
+
+
+@kernel
+def _walk(points: Floats, masses: Ints, shape: Any, table: Any, members: Any, mass: int) -> Floats:
+    """Turn a line about the point at the quantile until it meets another, and so on through each wedge."""
+    longest = 0
+    for wedge in table:
+        longest = max(longest, wedge.members[1] - wedge.members[0])
+    xs, ys, weights = np.empty(longest), np.empty(longest), np.empty(longest, np.int64)
+    sides, spare = np.empty(longest, np.int64), np.empty(longest, np.int64)
+    lines, count = np.empty((0, 6)), 0
+    for wedge in table:
+        size = wedge.members[1] - wedge.members[0]
+        for place in range(size):
+            row = members[wedge.members[0] + place]
+            xs[place], ys[place], weights[place] = points[row, 0], points[row, 1], masses[row]
+        need = mass - wedge.below
+        arrow, last = border_line(wedge.turns[0], shape), border_line(wedge.turns[1], shape)
+        pivot = anchor = _at_quantile(xs, ys, weights, size, need, arrow, spare)
+        for_last = False
+        while True:
+            if count == len(lines):
+                lines = np.concatenate((lines, np.empty((count + 1024, 6))))
+            for column, value in enumerate((xs[anchor], ys[anchor], *arrow)):
+                lines[count, column] = value
+            count += 1
+            if for_last:
+                break
+            pivot = _next_pivot(xs, ys, weights, size, need, arrow, pivot, sides)
+            x, y = xs[pivot], ys[pivot]
+            arrow, anchor, for_last = last, pivot, True
+            for place in range(size):
+                # Does it change sides before the earliest meeting so far?
+                if sides[place] * cross_sign(*arrow, x, y, xs[place], ys[place]) < 0:
+                    anchor, head = (pivot, place) if sides[place] > 0 else (place, pivot)
+                    arrow, for_last = (xs[anchor], ys[anchor], xs[head], ys[head]), False
+    return lines[:count]
+
+
+@kernel
+def _at_quantile(
+    xs: Floats, ys: Floats, weights: Ints, size: int, need: int, arrow: Arrow, spare: Ints
+) -> int:
+    """A point on the quantile line along `arrow`, by quickselect."""
+    for place in range(size):
+        spare[place] = place
+    while True:
+        pivot = spare[size * 5 // 13]
+        low = high = under = on_line = 0
+        place = 0
+        while place < size - high:
+            other = spare[place]
+            side = 0 if other == pivot else cross_sign(*arrow, xs[pivot], ys[pivot], xs[other], ys[other])
+            if side > 0:
+                high += 1
+                spare[place], spare[size - high] = spare[size - high], other
+                continue
+            if side < 0:
+                spare[low], low, under = other, low + 1, under + weights[other]
+            else:
+                on_line += weights[other]
+            place += 1
+        if need <= under:
+            size = low
+        elif need <= under + on_line:
+            return pivot
+        else:
+            for place in range(high):
+                spare[place] = spare[size - high + place]
+            size, need = high, need - under - on_line
+
+
+@kernel
+def _next_pivot(
+    xs: Floats, ys: Floats, weights: Ints, size: int, need: int, arrow: Arrow, on_line: int, sides: Ints
+) -> int:
+    """The point at the quantile just after the line through `on_line` turns on; fills in each point's side."""
+    x, y = xs[on_line], ys[on_line]
+    for place in range(size):
+        sides[place] = cross_sign(*arrow, x, y, xs[place], ys[place])
+        need -= weights[place] * (sides[place] < 0)
+    # Turning puts the points farthest along the arrow lowest, and collinear points are already in order.
+    forward = arrow[2] > arrow[0] or (arrow[2] == arrow[0] and arrow[3] > arrow[1])
+    pivot = on_line
+    for step in range(size):
+        place = size - 1 - step if forward else step
+        if sides[place] == 0:
+            if need <= 0:
+                sides[place] = 1
+            elif need > weights[place]:
+                sides[place] = -1
+            else:
+                pivot = place
+            need -= weights[place]
+    return pivot

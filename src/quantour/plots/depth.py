@@ -1,0 +1,102 @@
+"""Bagplots, depths, quantile lines, biplots and scale curves."""
+
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from matplotlib.axes import Axes
+from numpy.typing import ArrayLike
+
+from quantour.base.arrays import Floats
+from quantour.base.checks import as_points, as_vector
+from quantour.plots.regions import plot_outline
+from quantour.plots.style import ACCENT, LINE, POINTS, axes_or_new, plain
+
+if TYPE_CHECKING:
+    from quantour.depth import Bagplot, Biplot, ScaleCurve
+
+
+def plot_points(points: Floats, ax: Axes, **style: Any) -> None:
+    """Draw data as a backdrop, with smaller and fainter dots the more there are."""
+    crowding = np.clip(np.log10(len(points) + 1) - 2, 0, 3)
+    backdrop = {"color": POINTS, "markersize": 4 - crowding, "alpha": 0.8 - 0.15 * crowding, "zorder": 1.5}
+    ax.plot(*points.T, "o", markeredgewidth=0, rasterized=len(points) > 5000, **backdrop | style)
+
+
+def plot_bagplot(
+    bagplot: "Bagplot",
+    ax: Axes | None = None,
+    *,
+    color: Any = None,
+    label: object = None,
+    points: bool = True,
+    fence: bool = False,
+) -> Axes:
+    """Draw the loop, bag, centre and flagged rows; the other rows if `points`, and the fence if `fence`."""
+    ax = axes_or_new(ax)
+    main = LINE if color is None else color
+    if points:
+        plot_points(bagplot.data[~bagplot.flagged], ax, color=POINTS if color is None else color)
+    plot_outline(bagplot.loop.vertices, ax, fill=0.1, color=main, linewidth=0.8)
+    plot_outline(
+        bagplot.bag.vertices, ax, fill=0.35, color=main, label=None if label is None else plain(label)
+    )
+    if fence:
+        plot_outline(bagplot.fence.vertices, ax, color=main, linewidth=0.8, linestyle="--")
+    ax.plot(*bagplot.data[bagplot.flagged].T, "x", color=ACCENT if color is None else color, markersize=5)
+    ax.plot(*bagplot.center, "P", color=main, markeredgecolor="white", markersize=10, zorder=3)
+    for axis, name in zip((ax.xaxis, ax.yaxis), bagplot.names, strict=False):
+        axis.set_label_text(axis.get_label_text() or plain(name))
+    return ax
+
+
+def plot_depths(points: ArrayLike, depths: ArrayLike, ax: Axes | None = None, **style: Any) -> Axes:
+    """Draw points in the plane coloured by their depth, with a colour bar."""
+    rows = as_points(points, "points", columns=2)
+    values = as_vector(depths, "depths", rows=len(rows))
+    ax = axes_or_new(ax)
+    dots = ax.scatter(*rows.T, c=values, **{"s": 10, "linewidths": 0, "rasterized": len(rows) > 5000} | style)
+    ax.figure.colorbar(dots, ax=ax, label="Depth")
+    return ax
+
+
+def plot_quantile_lines(directions: Floats, values: Floats, ax: Axes | None = None, **style: Any) -> Axes:
+    """Draw the lines ``direction @ x = value`` from edge to edge, leaving the view on what is already there."""
+    if directions.shape[1] != 2:
+        raise ValueError(
+            f"Quantile lines can be drawn only in the plane; these have {directions.shape[1]} dimensions."
+        )
+    ax = axes_or_new(ax)
+    if ax.has_data():
+        center, widths = ax.viewLim.get_points().mean(axis=0), np.abs(ax.viewLim.size)
+    else:
+        center, widths = np.linalg.lstsq(directions, values)[0], np.ones(2)
+    normals = directions * widths
+    steps = normals / (normals**2).sum(axis=1, keepdims=True)
+    feet = center + widths * steps * (values - directions @ center)[:, None]  # nearest to the view's centre
+    limits = ax.dataLim.frozen() if ax.has_data() else None
+    arrows = widths * (steps / np.hypot(*steps.T)[:, None])[:, ::-1] * [1, -1]
+    for foot, arrow in zip(feet, arrows, strict=True):
+        slope = arrow[1] / arrow[0] if arrow[0] else np.inf
+        ax.axline(tuple(foot), slope=slope, **{"color": POINTS, "linewidth": 0.6} | style)
+        style.pop("label", None)
+    if limits is not None:
+        ax.dataLim.set(limits)
+    ax.autoscale_view()
+    return ax
+
+
+def plot_biplot(biplot: "Biplot", ax: Axes | None = None, **style: Any) -> Axes:
+    """Draw a quantile biplot on equal scales, without which its right angles would not look right."""
+    ax = plot_outline(biplot.curve, ax, **style)
+    ax.plot(*biplot.origin, "+", color=ax.lines[-1].get_color())
+    ax.set_aspect("equal", adjustable="datalim")
+    return ax
+
+
+def plot_scale_curve(curve: "ScaleCurve", ax: Axes | None = None, **style: Any) -> Axes:
+    """Draw volume against coverage."""
+    ax = axes_or_new(ax)
+    order = np.argsort(curve.coverage)
+    ax.plot(curve.coverage[order], curve.volume[order], **style)
+    ax.set(xlabel="Coverage", ylabel="Volume of the central region")
+    return ax
