@@ -146,3 +146,13 @@ def test_the_plot_shows_both_sets_of_curves_at_the_same_levels():
     np.testing.assert_allclose(median.get_ydata(), 17)
     assert list(dashed.get_ydata()) == [17, 18]
     assert ax.get_ylabel() == r"\$x\$"
+
+
+def test_curves_on_completed_years_screen_completed_years():
+    age, y = simulate(2000, whole_ages=True)
+    child = {"age_days": [4.9 * 365.25], "kg": [10]}
+    for exact, counted in ((False, 4), (True, 4.9)):
+        fit = qt.fit_lms(pd.Series(age, name="age_years"), y, exact_ages=exact)
+        assert screen_lms(fit, child, age="age_days", measure="kg").kg_z[0] == pytest.approx(
+            fit.zscore(counted, 10)
+        )

@@ -17,6 +17,8 @@ if TYPE_CHECKING:
     from matplotlib.axes import Axes
     from matplotlib.figure import Figure
 
+MOST_ROWS = 1_000_000
+
 _ANGLES = np.linspace(0, 2 * np.pi, 720, endpoint=False)
 _LEVELS = (np.arange(100) + 0.5) / 100
 _SCORES = np.array([-8.0, *ndtri(_LEVELS), 8.0])
@@ -118,6 +120,8 @@ def wei_contour(
     """
     points, coverages = as_points(data, columns=2), as_levels(coverage, "coverage")
     n = len(points)
+    if n > MOST_ROWS:
+        raise ValueError(f"Wei's contour takes at most {MOST_ROWS:,} rows; got {n:,}. Pass a random sample.")
     if coverages.max() > n / (n + 1):
         raise ValueError(
             f"{n} rows support a coverage of at most {n / (n + 1):.4g}; got {coverages.max():g}."

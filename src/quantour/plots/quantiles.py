@@ -1,7 +1,5 @@
 """Multivariate quantiles over their data, and the multivariate Q-Q plot."""
 
-from typing import Any
-
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
@@ -56,11 +54,3 @@ def plot_qq(sample: Floats, reference: Floats, names: list[str]) -> Figure:
     for ax in panels[len(names) :]:
         ax.remove()
     return panels[0].figure
-
-
-def plot_scale_curve(coverage: Floats, volume: Floats, ax: Axes | None = None, **style: Any) -> Axes:
-    """Volume against coverage."""
-    ax, order = axes_or_new(ax), np.argsort(coverage)
-    ax.plot(coverage[order], volume[order], **style)
-    ax.set(xlabel="coverage", ylabel="volume of the central region")
-    return ax

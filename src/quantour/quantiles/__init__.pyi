@@ -1,9 +1,9 @@
 from .deepest import DepthQuantile as DepthQuantile
 from .deepest import depth_quantile as depth_quantile
 from .deepest import regression_depth_quantile as regression_depth_quantile
-from .directional import DirectionalQuantile as DirectionalQuantile
-from .directional import directional_quantile as directional_quantile
-from .directional import directional_region as directional_region
+from .directional import DirectionalRegressionQuantile as DirectionalRegressionQuantile
+from .directional import directional_regression_quantile as directional_regression_quantile
+from .directional import directional_regression_region as directional_regression_region
 from .interface import MultivariateQuantile as MultivariateQuantile
 from .interface import QuantileContour as QuantileContour
 from .interface import multivariate_quantile as multivariate_quantile
@@ -13,8 +13,7 @@ from .interface import spatial_median as spatial_median
 from .ranks import QQ as QQ
 from .ranks import multivariate_qq as multivariate_qq
 from .ranks import spatial_ranks as spatial_ranks
-from .scale import ScaleCurve as ScaleCurve
-from .scale import scale_curve as scale_curve
+from .scale import central_volumes as central_volumes
 from .tangent import quantile_depth as quantile_depth
 from .tangent import regression_depth as regression_depth
 from .tangent import tangent_depth as tangent_depth

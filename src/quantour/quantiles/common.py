@@ -73,15 +73,18 @@ def round_basis(vectors: Floats) -> Floats:
     return axes[kept].T * (spread[0] / spread[kept]) / sizes[:, None]
 
 
-def independent_basis(X: Floats) -> Floats:
-    """A design's `round_basis`, scaled to give rows of about unit length. Dependent columns are refused."""
-    basis = round_basis(X)
-    if basis.shape[1] < X.shape[1]:
-        raise ValueError(
-            f"The {X.shape[1]} columns of X span only {basis.shape[1]} dimensions; "
-            "drop those that follow from the others."
-        )
-    return basis / typical_sizes(np.linalg.norm(X @ basis, axis=1, keepdims=True))
+def independent_basis(X: Floats, sample: int | None = None) -> Floats:
+    """A design's `round_basis`, scaled to give rows of about unit length. Dependent columns are refused.
+
+    A `sample` of that many rows is tried first; the basis then depends on the rows' order.
+    """
+    for rows in (X[:: len(X) // sample + 1] if sample else X, X):
+        if (basis := round_basis(rows)).shape[1] == X.shape[1]:
+            return basis / typical_sizes(np.linalg.norm(rows @ basis, axis=1, keepdims=True))
+    raise ValueError(
+        f"The {X.shape[1]} columns of X span only {basis.shape[1]} dimensions; "
+        "drop those that follow from the others."
+    )
 
 
 def rough_fit(X: Floats, Y: Floats) -> Floats:

@@ -12,7 +12,7 @@ from quantour.quantiles.common import TOLERANCE, tie_groups
 from quantour.quantiles.search import MASS_TOLERANCE, STARTS, climb, plane_count
 from quantour.quantiles.tangent import ABOVE, BELOW, ON, direction_bins, lightest_halfplane, planes_through
 
-_GUIDE_LINES = 256
+_GUIDE_LINES = 8192  # over all planes, so that the search's bins stay in the processor's cache
 
 
 class Rows(NamedTuple):
@@ -134,28 +134,58 @@ def deepest_lines(rows: Rows) -> Floats:
     return np.array([np.mean(coefs, axis=0) for coefs in patterns.values()])
 
 
+@kernel(inline="always")
+def _place(X: Floats, y: Floats, row: int, coef: Floats, margin: float) -> int:
+    residual, rounding = y[row], margin + TOLERANCE * (1 + abs(y[row]))
+    for column in range(len(coef)):
+        residual -= X[row, column] * coef[column]
+    return ON + int(residual > rounding) - int(residual < -rounding)
+
+
 @kernel
-def _guide_masses(coefs: Floats, X: Floats, y: Floats, masses: Floats, bins: Ints, size: int) -> Floats:
-    """For each fit, the least mass over the planes whose `direction_bins` are the rows of `bins`."""
-    least, places, binned = np.full(len(coefs), np.inf), np.empty(len(y), dtype=np.int64), np.empty(size)
+def _guide_masses(
+    coefs: Floats, centre: Floats, reach: Floats, X: Floats, y: Floats, masses: Floats, bins: Ints, size: int
+) -> Floats:
+    """For each fit, the least mass over the planes whose `direction_bins` are the columns of `bins`.
+
+    The fits are within `reach` of `centre`, so most rows are on one side of them all and are binned once.
+    """
+    settled, near, count = np.zeros((bins.shape[1], size)), np.empty(len(y), dtype=np.int64), 0
+    for row in range(len(y)):
+        margin = 0.0
+        for column in range(len(reach)):
+            margin += abs(X[row, column]) * reach[column]
+        place = _place(X, y, row, centre, margin)
+        if place == ON:
+            near[count] = row
+            count += 1
+        else:
+            _bin_row(bins, masses, row, place, settled)
+    least = np.full(len(coefs), np.inf)
     for fit in range(len(coefs)):
-        for row in range(len(y)):
-            residual, rounding = y[row], TOLERANCE * (1 + abs(y[row]))
-            for column in range(X.shape[1]):
-                residual -= X[row, column] * coefs[fit, column]
-            places[row] = ON + int(residual > rounding) - int(residual < -rounding)
-        for plane in range(len(bins)):
-            least[fit] = min(least[fit], _mass(places, bins[plane], masses, binned))
+        binned = settled.copy()
+        for row in near[:count]:
+            _bin_row(bins, masses, row, _place(X, y, row, coefs[fit], 0.0), binned)
+        for plane in range(len(binned)):
+            least[fit] = min(least[fit], lightest_halfplane(binned[plane]))
     return least
+
+
+@kernel(inline="always")
+def _bin_row(bins: Ints, masses: Floats, row: int, place: int, binned: Floats) -> None:
+    forward, backward = masses[row, place, 0], masses[row, place, 1]
+    for plane in range(len(binned)):
+        binned[plane, bins[row, plane]] += forward
+        binned[plane, bins[row, plane] ^ 1] += backward
 
 
 def search_fit(rows: Rows, direction: Floats, generator: np.random.Generator) -> Floats:
     """A deep fit, starting from fits through random rows, which leverage points cannot all spoil."""
     n, size = rows.X.shape
     planes = planes_through(direction, plane_count(size), generator)
-    bins = np.array([direction_bins(rows.X @ plane) for plane in planes])
-    if size > 2:  # coarser bins stay in the processor's cache
-        bins = 2 * (bins // 2 * _GUIDE_LINES // (bins.max(axis=1, keepdims=True) // 2 + 1)) + bins % 2
+    bins = np.column_stack([direction_bins(rows.X @ plane) for plane in planes])
+    lines = bins.max(axis=0) // 2 + 1
+    bins = 2 * (bins // 2 * np.minimum(lines, _GUIDE_LINES // len(planes)) // lines) + bins % 2
     bin_count = (int(bins.max()) | 1) + 1
 
     def through(chosen: Ints) -> Floats:
@@ -166,7 +196,9 @@ def search_fit(rows: Rows, direction: Floats, generator: np.random.Generator) ->
         nearest = np.sort(np.argpartition(abs(rows.y - rows.X @ coef), count - 1)[:count])
         return through(np.array(list(combinations(nearest, size))))
 
+    def masses_of(coefs: Floats) -> Floats:
+        low, high = coefs.min(axis=0), coefs.max(axis=0)
+        return _guide_masses(coefs, (low + high) / 2, (high - low) / 2, *rows, bins, bin_count)
+
     starts = through(generator.integers(n, size=(STARTS, size)))
-    return climb(
-        lambda coefs: _guide_masses(coefs, *rows, bins, bin_count), starts, neighbours, bins.size, generator
-    )
+    return climb(masses_of, starts, neighbours, bins.size, generator)

@@ -25,6 +25,7 @@ from quantour.quantiles.tangent import (
     GRADIENT_FORMS,
     REGRESSION_FORMS,
     Weighing,
+    intercept_of,
     least_mass,
     regression_depth,
     regression_direction,
@@ -169,6 +170,29 @@ def depth_quantile(
     return DepthQuantile(snapped(estimate), depth, exact, tau, direction, data)
 
 
+def _deep_fits(
+    X: Floats, y: Floats, masses: Floats, direction: Floats, generator: np.random.Generator | None
+) -> Floats:
+    """Every deepest line, or with a `generator` one fit found by search, worked out in standardised numbers."""
+    # An intercept absorbs the medians exactly, which saves the digits of dates and other distant values.
+    intercept = intercept_of(X)
+    shift, level = np.median(X, axis=0) * intercept.any() * (intercept == 0), np.median(y) * intercept.any()
+    basis = independent_basis(X - shift)
+    design, response = mapped(X - shift, basis), y - level
+    start = rough_fit(design, response[:, None])[:, 0]
+    residuals = response - design @ start
+    scale = max(typical_sizes(residuals[:, None])[0], 1e-5 * typical_sizes(response[:, None])[0])
+    rows = Rows(design, residuals / scale, masses)
+    if generator is None:
+        found = deepest_lines(rows)
+    else:
+        found = search_fit(
+            rows, np.linalg.inv(basis) @ (direction + shift @ direction * intercept), generator
+        )[None]
+    coefs = (start + scale * found) @ basis.T
+    return coefs + np.outer(level - coefs @ shift, intercept)
+
+
 def regression_depth_quantile(
     X: ArrayLike,
     y: ArrayLike,
@@ -200,7 +224,8 @@ def regression_depth_quantile(
     y = as_vector(y, "y", rows=len(X))
     n_planes, size = _planes_for(X), X.shape[1]
     direction = regression_direction(X, direction)
-    basis = independent_basis(X)
+    if not X.any():
+        raise ValueError("X is zero in every row, so no fit is better than another.")
     table = np.column_stack([X, y])[X.any(axis=1)]
     table, counts, _ = merge_duplicates(table, np.ones(len(table)))
     design, response = table[:, :-1], table[:, -1]
@@ -208,16 +233,10 @@ def regression_depth_quantile(
     if size == 1:
         candidates, exact = deepest_slopes(design[:, 0], response, masses), True
     else:
-        rounded = mapped(design, basis)
-        start = rough_fit(rounded, response[:, None])[:, 0]
-        residuals = response - rounded @ start
-        scale = max(typical_sizes(residuals[:, None])[0], 1e-5 * typical_sizes(response[:, None])[0])
-        rows, exact = Rows(rounded, residuals / scale, masses), size == 2 and len(table) <= MOST_EXACT_ROWS
-        if exact:
-            found = deepest_lines(rows)
-        else:
-            found = search_fit(rows, np.linalg.solve(basis, direction), np.random.default_rng(rng))[None]
-        candidates = (start + scale * found) @ basis.T
+        exact = size == 2 and len(table) <= MOST_EXACT_ROWS
+        candidates = _deep_fits(
+            design, response, masses, direction, None if exact else np.random.default_rng(rng)
+        )
     estimate, depth = _break_tie(
         candidates,
         lambda coef: regression_depth(X, y, coef, tau, direction=direction, form=form, n_planes=n_planes),

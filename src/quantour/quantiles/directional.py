@@ -20,7 +20,7 @@ MOST_ROWS_FOR_EVERY_LINE = 2000
 
 
 @dataclass(frozen=True, eq=False)
-class DirectionalQuantile:
+class DirectionalRegressionQuantile:
     """The hyperplane ``normal @ x = offset``, with a share tau of the data below it.
 
     Attributes
@@ -69,9 +69,9 @@ class _Sample:
         return normals, offsets + normals @ self.whitening.center
 
 
-def directional_quantile(
+def directional_regression_quantile(
     data: ArrayLike, tau: float, direction: ArrayLike, *, sample_weight: ArrayLike | None = None
-) -> DirectionalQuantile:
+) -> DirectionalRegressionQuantile:
     """The quantile regression of the data's component along `direction` on the components across it.
 
     Parameters
@@ -85,10 +85,10 @@ def directional_quantile(
     direction, sample = as_direction(direction, data.shape[1]), _Sample(data, sample_weight)
     normal, offset = sample.restore(*sample.fit(tau, unit(sample.whitening.inverse @ direction))[:2])
     along = normal @ direction
-    return DirectionalQuantile(normal / along, float(offset / along), tau, direction, data)
+    return DirectionalRegressionQuantile(normal / along, float(offset / along), tau, direction, data)
 
 
-def directional_region(
+def directional_regression_region(
     data: ArrayLike, p: float, *, n_directions: int | None = 360, sample_weight: ArrayLike | None = None
 ) -> Region:
     """The region above the directional regression quantiles at level `p`.

@@ -3,11 +3,11 @@
 import numpy as np
 
 from quantour.base.arrays import Floats, Ints
+from quantour.geometry import whiten
 from quantour.quantiles.common import independent_basis, round_basis
 
 _FIRST_AXES = 16
 _SHORTLIST = 2000
-_FLAT = "The data lie in a flat; drop a column that is constant or follows from the rest."
 
 
 def frame_of(X: Floats, Y: Floats) -> Floats:
@@ -16,31 +16,35 @@ def frame_of(X: Floats, Y: Floats) -> Floats:
     if round_basis(X[:k]).shape[1] == k:
         axes = Y[k:] - X[k:] @ np.linalg.solve(X[:k], Y[:k])
         if round_basis(axes).shape[1] == len(axes):
-            return np.linalg.inv(axes)
+            return np.asarray(np.linalg.inv(axes))
     raise ValueError("These rows do not span a coordinate system; give others, or leave rows out.")
 
 
+def _lengths(columns: Floats) -> Floats:
+    return np.sqrt(np.einsum("ij,ij->j", columns, columns))
+
+
 def _whitened(X: Floats, Y: Floats) -> tuple[Floats, Floats]:
-    """X and the residuals with unit scatter, far residuals being weighed down. Every step is equivariant."""
-    weights, residuals = np.ones(len(Y)), Y
-    X = X @ independent_basis(X)
-    X = X @ np.linalg.inv(np.linalg.cholesky(X.T @ X / len(X))).T
+    """X and the residuals as (k, n) and (d, n), with unit scatter. Far residuals are weighed down."""
+    design, residuals, weights = independent_basis(X, sample=1000).T @ X.T, Y.T, np.ones(len(Y))
+    design = np.linalg.inv(np.linalg.cholesky(design @ design.T / len(X))) @ design
     for _ in range(6):
-        weighted = X.T * weights
-        residuals = residuals - X @ np.linalg.solve(weighted @ X, weighted @ residuals)
-        triangle = np.linalg.qr(residuals * np.sqrt(weights / weights.sum())[:, None], mode="r")
-        if (abs(np.diag(triangle)) <= 1e-12 * abs(triangle).max(axis=0)).any():
-            raise ValueError(_FLAT)
-        residuals = residuals @ np.linalg.inv(triangle)
-        far = np.einsum("ij,ij->i", residuals, residuals) / (4 * Y.shape[1])
-        weights = np.maximum(far, 1) ** -2
-        if far.max() < 4 or weights.mean() < 0.75:  # no outliers are left, or it is closing in on a tie
+        weighted = design * weights
+        residuals = residuals - np.linalg.solve(weighted @ design.T, weighted @ residuals.T).T @ design
+        whitening = whiten(residuals.T, weights)
+        if whitening.flat:
+            raise ValueError(
+                "The data lie in a flat; drop a column that is constant or follows from the rest."
+            )
+        residuals = whitening.inverse @ residuals
+        before, weights = weights, np.maximum(_lengths(residuals) ** 2 / (4 * Y.shape[1]), 1) ** -2
+        if (weights > before / 4).all() or weights.mean() < 0.75:  # it has settled, or is closing in on a tie
             break
-    return X, residuals
+    return design, residuals
 
 
-def _without(vectors: Floats, axis: Floats) -> Floats:
-    return vectors - np.outer(vectors @ axis, axis / (axis @ axis))
+def _without(columns: Floats, axis: Floats) -> Floats:
+    return columns - np.outer(axis / (axis @ axis), axis @ columns)
 
 
 def choose_rows(X: Floats, Y: Floats) -> Ints:
@@ -53,31 +57,32 @@ def choose_rows(X: Floats, Y: Floats) -> Ints:
     def least(costs: Floats, among: Ints, count: int = 1) -> Ints:
         """The places of the least costs. Ties go by the rows' values, not by their order."""
         costs = costs.round(9)
-        near = np.flatnonzero(costs <= np.partition(costs, min(count, len(costs)) - 1)[:count].max())
+        near = np.flatnonzero(costs <= (costs.min() if count == 1 else np.sort(costs)[:count][-1]))
         rows = among[near]
         return near[np.lexsort((*Y[rows].T, *X[rows].T, costs[near]))[:count]]
 
-    def lengths(vectors: Floats) -> Floats:
-        return np.sqrt(np.einsum("ij,ij->i", vectors, vectors))
-
-    everyone, fitted, remainder, distance = np.arange(len(Y)), [], design, lengths(residuals)
+    everyone, fitted, remainder, distance = np.arange(len(Y)), [], design, _lengths(residuals)
     for _ in range(X.shape[1]):
-        fitted += [least(-lengths(remainder) / (distance + 0.1), everyone)[0]]
-        remainder = _without(remainder, remainder[fitted[-1]])
-    residuals = residuals - design @ np.linalg.solve(design[fitted], residuals[fitted])
-    distance = lengths(residuals)
+        fitted += [least(-_lengths(remainder) / (distance + 0.1), everyone)[0]]
+        remainder = _without(remainder, remainder[:, fitted[-1]])
+    residuals = residuals - residuals[:, fitted] @ np.linalg.inv(design[:, fitted]) @ design
+    distance = _lengths(residuals)
     oddness = abs(np.log(distance.clip(1e-9) / np.quantile(distance[distance > 1e-9], 0.5, method="lower")))
     shortlist = least(oddness, everyone, _SHORTLIST)
 
     def complete(first: int, pool: Ints) -> tuple[float, list[int]]:
-        axes, remainder, whole = [first], _without(residuals[pool], residuals[first]), distance[pool] ** 2
+        axes, remainder, whole = (
+            [first],
+            _without(residuals[:, pool], residuals[:, first]),
+            distance[pool] ** 2,
+        )
         for _ in range(Y.shape[1] - 1):
-            new = lengths(remainder).clip(1e-9)
+            new = _lengths(remainder).clip(1e-9)
             place = least((whole - new**2) / new**2 + np.log(new / distance[first]) ** 2, pool)[0]
             if new[place] < 1e-8:
                 return np.inf, axes
-            axes, remainder = [*axes, pool[place]], _without(remainder, remainder[place])
-        return round(float(np.linalg.cond(residuals[axes])), 9), axes
+            axes, remainder = [*axes, pool[place]], _without(remainder, remainder[:, place])
+        return round(float(np.linalg.cond(residuals[:, axes])), 9), axes
 
     condition, axes = min(
         (complete(first, shortlist) for first in shortlist[:_FIRST_AXES] if distance[first] > 1e-8),

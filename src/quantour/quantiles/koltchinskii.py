@@ -54,7 +54,7 @@ class Koltchinskii(Method):
                     f"There is no quantile at tau = {tau:g}: far from the data, function must rise "
                     f"faster than {abs(2 * tau - 1):g} per unit. Scale it up, or use a tau nearer 0.5."
                 )
-            return (self._mean(self.centre + self.sizes * offset) - tilt @ offset) / self.rise
+            return float(self._mean(self.centre + self.sizes * offset) - tilt @ offset) / self.rise
 
         offset = np.zeros(len(tilt)) if guess is None else (guess[0] - self.centre) / self.sizes
         found = minimize(objective, offset, method="BFGS", jac="3-point", options={"gtol": 1e-8})

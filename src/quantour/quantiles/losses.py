@@ -20,7 +20,7 @@ _LOSS, _PULL, _STRENGTH, _CLEARANCE, _INVERSE, _MEAN_SLOPE, _SPARE = range(7)
 
 
 class Loss(NamedTuple):
-    """A loss of the residual vector e, with u for `index`.
+    """A loss of the residual vector e, with u for `tilt`.
 
     POWER is ``norm(abs(e) + skew * e, r) + u @ e``. HUBER is ``(1 + u @ e / |e|) * huber(|e|, c)``.
     REVISED has no loss, only the score ``(1 + u @ e / |e|) * e / max(|e|, c)``.
@@ -28,7 +28,7 @@ class Loss(NamedTuple):
 
     kind: int
     constant: float  # r or c
-    index: Floats
+    tilt: Floats
     skew: Floats
 
 
@@ -39,8 +39,8 @@ def _radial_terms(loss: Loss, blur: float, curved: bool, size: int, vectors: Flo
     slope, value, pull, mean_slope = scalars[_STRENGTH], scalars[_LOSS], scalars[_PULL], scalars[_MEAN_SLOPE]
     for i in range(size):
         length[i], lean[i] = blur * blur, 0.0
-    for j in range(len(loss.index)):
-        residual, index = vectors[_RESIDUAL, j], loss.index[j]
+    for j in range(len(loss.tilt)):
+        residual, index = vectors[_RESIDUAL, j], loss.tilt[j]
         for i in range(size):
             length[i] += residual[i] * residual[i]
             lean[i] += index * residual[i]
@@ -54,8 +54,8 @@ def _radial_terms(loss: Loss, blur: float, curved: bool, size: int, vectors: Flo
         slope[i], value[i], mean_slope[i] = steepness, weight * huber, huber * inverse[i]
     for i in range(size):
         pull[i] = ((1 + lean[i]) * slope[i] - mean_slope[i] * lean[i]) * inverse[i]
-    for j in range(len(loss.index)):
-        residual, index, score = vectors[_RESIDUAL, j], loss.index[j], vectors[_SCORE, j]
+    for j in range(len(loss.tilt)):
+        residual, index, score = vectors[_RESIDUAL, j], loss.tilt[j], vectors[_SCORE, j]
         for i in range(size):
             score[i] = pull[i] * residual[i] + mean_slope[i] * index
         if curved:
@@ -71,7 +71,7 @@ def _radial_terms(loss: Loss, blur: float, curved: bool, size: int, vectors: Flo
 
 @kernel(fastmath=_VECTORISED)
 def _power_terms(loss: Loss, blur: float, size: int, vectors: Floats, scalars: Floats) -> None:
-    r, dimension = loss.constant, len(loss.index)
+    r, dimension = loss.constant, len(loss.tilt)
     smooth, part, share = vectors[_OTHER_LEFT], vectors[_OTHER_RIGHT], vectors[_LEFT]
     largest, total, norm, clearance = scalars[_SPARE], scalars[_STRENGTH], scalars[_LOSS], scalars[_CLEARANCE]
     largest[:], total[:], clearance[:] = 0.0, 0.0, np.inf
@@ -92,13 +92,13 @@ def _power_terms(loss: Loss, blur: float, size: int, vectors: Floats, scalars: F
         for i in range(size):
             residual, over_smooth, over_part = vectors[_RESIDUAL, j, i], 1 / smooth[j, i], 1 / part[j, i]
             by_part, rise = share[j, i] * largest[i] * over_part, residual * over_smooth + loss.skew[j]
-            vectors[_SCORE, j, i] = by_part * rise + loss.index[j]
+            vectors[_SCORE, j, i] = by_part * rise + loss.tilt[j]
             vectors[_DIAGONAL, j, i] = by_part * (
                 (r - 1) * rise * rise * over_part + blur**2 * over_smooth**3
             )
             vectors[_LEFT, j, i] = by_part * rise
             vectors[_RIGHT, j, i] = (1 - r) * by_part * rise * scalars[_PULL, i]
-            norm[i] += loss.index[j] * residual
+            norm[i] += loss.tilt[j] * residual
     total[:], smooth[:] = 1.0, 0.0
 
 

@@ -39,7 +39,7 @@ class Sums(NamedTuple):
         return _length(self.score) / self.strength
 
     def reweighted_step(self) -> Floats:
-        return np.linalg.solve(self.pull, self.score)
+        return np.asarray(np.linalg.solve(self.pull, self.score))
 
     def newton_step(self) -> Floats:
         return dgesv(self.jacobian, self.score.ravel())[2].reshape(self.score.shape)
@@ -65,7 +65,7 @@ def minimise(evaluate: Evaluate, start: Floats) -> tuple[Floats, float]:
     coef, here = start, None
     if coef.size > _MANY_UNKNOWNS and coef.shape[1] > 3:  # reweighting is then both cheaper and quick
         here = evaluate(coef, SHARP, False)
-        while here.imbalance > _BALANCED:
+        while here.imbalance > _NEAR_ENOUGH:
             trial = coef + here.reweighted_step()
             there = evaluate(trial, SHARP, False)
             if not there.imbalance < here.imbalance / 2:

@@ -45,7 +45,7 @@ class NormMethod(Method):
             self.origin = np.sort(Y[few], axis=0)[[len(Y[few]) // 2]]
             residuals = np.subtract(Y.T, self.origin.T, order="C")
         else:
-            self.basis = independent_basis(X)
+            self.basis = independent_basis(X, sample=1000)
             self.design = self.basis.T @ X.T
             self.origin = self.basis @ rough_fit(self.design.T[few], Y[few])
             residuals = np.subtract(Y.T, self.origin.T @ X.T, order="C")

@@ -12,7 +12,7 @@ STARTS = 100
 MASS_TOLERANCE = 1e-7  # masses are sums of weights near 1, added in varying orders
 _MOST_GENERATIONS = 150
 _PATIENCE = 12
-_WORK_PER_TASK = 2_000_000
+_WORK_PER_TASK = 20_000_000
 
 
 def plane_count(parameters: int) -> int:

@@ -75,9 +75,11 @@ def least_mass(gradients: Floats, weights: Floats, direction: Floats, n_planes: 
     rounded, rank = mapped(gradients, basis), basis.shape[1]
     if rank <= 2:
         bins = direction_bins(np.pad(rounded, [(0, 0), (0, 2 - rank)]))
-        return float(still + lightest_halfplane(np.bincount(bins, weights, (bins.max() | 1) + 1)))
+        return float(
+            still + lightest_halfplane(np.bincount(bins, weights, (bins.max() | 1) + 1).astype(float))
+        )
     if n_planes is not None:
-        axis = np.linalg.lstsq(rounded, gradients @ direction)[0]
+        axis = np.asarray(np.linalg.lstsq(rounded, gradients @ direction)[0], dtype=float)
         planes = planes_through(axis if axis.any() else np.ones(rank), as_count(n_planes, "n_planes"), 1)
         return float(still + min(least_mass(rounded @ plane, weights, axis[:2], None) for plane in planes))
     if rank > 3:
@@ -126,13 +128,20 @@ def quantile_depth(
     return least_mass(gradients, weights, direction, n_planes) / len(gradients)
 
 
+def intercept_of(X: Floats) -> Floats:
+    """The coefficients that give 1 in every row from a constant column; zeros if there is no such column."""
+    coef = np.zeros(X.shape[1])
+    first = np.flatnonzero((X[0] == X).all(axis=0) & (X[0] != 0))[:1]
+    coef[first] = 1 / X[0, first]
+    return coef
+
+
 def regression_direction(X: Floats, direction: ArrayLike | None) -> Floats:
     """The caller's direction; else the intercept's, if the columns hold one; else the last coefficient's."""
     if direction is not None:
         return as_direction(direction, X.shape[1])
-    constant = (X[0] == X).all(axis=0) & (X[0] != 0)
-    if constant.any():
-        return np.sign(X[0]) * (np.arange(X.shape[1]) == constant.argmax())
+    if (intercept := intercept_of(X)).any():
+        return np.sign(intercept)
     sizes = typical_sizes(X)
     mix = np.linalg.lstsq(X / sizes, np.ones(len(X)))[0] / sizes
     return mix if abs(X @ mix - 1).max() < 1e-8 else np.eye(X.shape[1])[-1]

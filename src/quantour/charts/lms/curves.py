@@ -66,6 +66,7 @@ class LMSCurves(ABC):
 
     age_range: tuple[float, float]
     age_unit: str | None
+    completed_ages: bool
 
     @abstractmethod
     def _evaluate(self, age: Floats) -> tuple[Floats, Floats, Floats]:

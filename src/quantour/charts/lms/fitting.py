@@ -12,7 +12,7 @@ from quantour.charts.lms.curves import CENTILES, LMSCurves, check_positive, shar
 from quantour.charts.lms.likelihood import KNOTS, Sample
 from quantour.charts.lms.smoothing import lognormal_start, maximise
 from quantour.charts.lms.transform import to_zscore
-from quantour.charts.vocabulary import AGE_UNITS
+from quantour.charts.vocabulary import AGE_UNITS, unit_in_name
 
 _AGE_POWERS = (1.0, 0.75, 0.55, 0.4, 0.25)
 _LEAST_ROWS = 20
@@ -29,6 +29,8 @@ class LMSFit(LMSCurves):
     age_range : tuple of float
         The ages covered, ends included.
     age_unit : str or None
+    completed_ages : bool
+        Whether the ages are completed years or months, to which `screen_lms` then rounds down.
     age_power : float
         The curves are splines in age to this power.
     df : dict
@@ -42,6 +44,7 @@ class LMSFit(LMSCurves):
     n: int
     age_range: tuple[float, float]
     age_unit: str | None
+    completed_ages: bool = field(repr=False)
     age_power: float
     df: dict[str, float] = field(repr=False)
     deviance: float = field(repr=False)
@@ -79,6 +82,7 @@ def fit_lms(
     *,
     sample_weight: ArrayLike | None = None,
     age_unit: str | None = None,
+    exact_ages: bool = False,
     age_power: float | None = None,
 ) -> LMSFit:
     """Fit Cole and Green's (1992) LMS curves by penalised likelihood.
@@ -95,7 +99,10 @@ def fit_lms(
     sample_weight : array_like of shape (n,), optional
         Relative weights, such as survey weights. Zero leaves a row out.
     age_unit : {"days", "weeks", "months", "years"}, optional
-        Recorded, so that `screen_lms` can convert ages from other units.
+        Recorded, so that `screen_lms` can convert ages from other units. By default, what the name of
+        the `age` column says.
+    exact_ages : bool
+        Whether whole years or months are exact ages, rather than completed ones.
     age_power : float, optional
         Smooth on age to this power, instead of the best of 1, 0.75, 0.55, 0.4 and 0.25.
 
@@ -103,6 +110,7 @@ def fit_lms(
     -------
     LMSFit
     """
+    age_unit = age_unit or unit_in_name(str(getattr(age, "name", "")), AGE_UNITS)
     age = as_vector(age, "age")
     y = as_vector(y, "y", rows=len(age))
     weights = as_weights(sample_weight, len(age))
@@ -129,8 +137,10 @@ def fit_lms(
 
     deviance = float(weights.sum() * (np.log(2 * np.pi) + 2 * centre) - 2 * value)
     df = {"L": float(df_l), "M": float(df_m), "S": float(df_s)}
-    fit = LMSFit(len(y), age_range, age_unit, powers[best], df, deviance, {}, coef)
-    z = to_zscore(y, *(np.repeat(curve, np.diff(starts)) for curve in fit._evaluate(ages)))
+    completed = age_unit in ("years", "months") and not exact_ages and not (ages % 1).any()
+    fit = LMSFit(len(y), age_range, age_unit, completed, powers[best], df, deviance, {}, coef)
+    L, M, S = np.repeat(fit._evaluate(ages), np.diff(starts), axis=1)
+    z = to_zscore(y, L, M, S)
     calibration = shares_below(z, np.array(CENTILES), weights)
     if abs(calibration[0.5] - 0.5) > 0.3:
         raise ValueError(

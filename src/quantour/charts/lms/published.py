@@ -30,10 +30,13 @@ class LMSTable(LMSCurves):
     age_range: tuple[float, float]
     age_unit: str | None
     rows: Floats = field(repr=False)  # age, L, M and S, each along the second axis
+    completed_ages: bool = field(default=False, repr=False)
 
     def _evaluate(self, age: Floats) -> tuple[Floats, Floats, Floats]:
         ages, *curves = self.rows
-        L, M, S = (np.where(np.isnan(age), np.nan, np.interp(age, ages, curve)) for curve in curves)
+        row = np.searchsorted(ages, age, "right") - 1
+        past, gaps = age - ages[row], np.diff(ages, append=np.inf)
+        L, M, S = (curve[row] + past * (np.diff(curve, append=0) / gaps)[row] for curve in curves)
         return L, M, S
 
 

@@ -13,7 +13,7 @@ from quantour.base.checks import check_choice, suggest
 from quantour.charts.lms.curves import LMSCurves
 from quantour.charts.lms.transform import TAILS, is_implausible, to_zscore
 from quantour.charts.slips import measure_slips, nearest_slip
-from quantour.charts.vocabulary import AGE_UNITS
+from quantour.charts.vocabulary import AGE_UNITS, unit_in_name
 from quantour.tables import as_frame, find_column, label_key, labels, numbers, with_columns
 
 _STATUSES = ("ok", "implausible", "missing", "invalid", "out_of_range", "unknown_group")
@@ -42,7 +42,7 @@ def screen_lms(
     by : str, optional
         The column of `data` whose labels pick the curves from a dict.
     age_unit : {"days", "weeks", "months", "years"}, optional
-        The unit of the ages in `data`, if it is not that of the table.
+        The unit of the ages in `data`. By default what their column's name says, or else the reference's.
     tails : {"plain", "who"}
         Whether to rescale z-scores beyond -3 and 3, as WHO does for weight and BMI.
 
@@ -60,7 +60,9 @@ def screen_lms(
     L, M, S = np.full((3, len(frame)), np.nan)
     for place, one in enumerate(curves):
         rows = np.flatnonzero(group == place)
-        L[rows], M[rows], S[rows] = one._evaluate(one._within_range(ages[rows] * _age_factor(one, age_unit)))
+        L[rows], M[rows], S[rows] = one._evaluate(
+            one._within_range(_counted(one, ages[rows], str(age), age_unit))
+        )
     positive = np.where(y > 0, y, np.nan)
     z = to_zscore(positive, L, M, S, tails)
 
@@ -84,13 +86,13 @@ def screen_lms(
     ]
     finding = np.select([holds for holds, _, _ in findings], list(range(len(findings))))
     status = np.array([_STATUSES.index(name) for _, name, _ in findings])[finding]
-    reasons = np.array([reason for _, _, reason in findings], dtype=object)
+    reasons, reason = np.unique([reason for _, _, reason in findings], return_inverse=True)
     added = {
         "status": pd.Categorical.from_codes(status, _STATUSES),
         f"{measure}_z": z,
         f"{measure}_centile": 100 * ndtr(z),
         "tails": pd.Categorical.from_codes(np.zeros(len(frame), dtype=np.int8), [tails]),
-        "reason": reasons[finding],
+        "reason": pd.Categorical.from_codes(reason[finding], reasons.tolist()),
     }
     while not set(added).isdisjoint(frame.columns):
         added = {f"lms_{name}": column for name, column in added.items()}
@@ -143,13 +145,18 @@ def _warn_of_units(outside: Bools, ratio: Floats, z: Floats, age: Hashable, meas
     warnings.warn(message, stacklevel=3)
 
 
-def _age_factor(curves: LMSCurves, age_unit: str | None) -> float:
-    if age_unit is None:
-        return 1.0
-    check_choice(age_unit, "age_unit", AGE_UNITS)
-    if curves.age_unit is None:
-        raise ValueError(
-            f"Cannot convert ages from {age_unit}, since the reference does not know its own unit; "
-            "pass age_unit= to lms_table or fit_lms too."
-        )
-    return AGE_UNITS[age_unit] / AGE_UNITS[curves.age_unit]
+def _counted(curves: LMSCurves, ages: Floats, column: str, age_unit: str | None) -> Floats:
+    """Ages in the reference's unit, and rounded down if its own are completed years or months."""
+    if age_unit is None and curves.age_unit is not None:
+        age_unit = unit_in_name(column, AGE_UNITS)
+    if age_unit is not None:
+        check_choice(age_unit, "age_unit", AGE_UNITS)
+        if curves.age_unit is None:
+            raise ValueError(
+                f"Cannot convert ages from {age_unit}, since the reference does not know its own unit; "
+                "pass age_unit= to lms_table or fit_lms too."
+            )
+        ages = ages * AGE_UNITS[age_unit] / AGE_UNITS[curves.age_unit]
+    if curves.completed_ages:  # with a day's grace, since a first birthday can fall at 365 days
+        return np.floor(ages + 1 / AGE_UNITS[str(curves.age_unit)])
+    return ages

@@ -1,4 +1,4 @@
-"""Between measurements and z-scores, given L, M and S. All arguments broadcast, and NaN passes through."""
+"""Between measurements and z-scores, given L, M and S. NaN passes through."""
 
 import numpy as np
 from scipy.special import boxcox, inv_boxcox
@@ -25,7 +25,11 @@ def to_zscore(y: Floats, L: Floats, M: Floats, S: Floats, tails: str = "plain") 
 
 def is_implausible(y: Floats, L: Floats, M: Floats, S: Floats) -> Bools:
     """Whether a value is probably a slip, judged on scales that, unlike z, have no ceiling."""
-    # CDC's modified z-score counts in halves of the distance from the median to z = -2 or 2.
+    distance = np.log(y / M) / S
+    # CDC's modified z-score counts in halves of the distance from the median to z = -2 or 2. That distance
+    # is itself unbounded under strong skewness, so the plain ratio has a limit too.
+    implausible, far = abs(distance) > 8, np.flatnonzero(abs(distance) > 1)
+    y, L, M, S = y[far], L[far], M[far], S[far]
     modified = 2 * (y - M) / abs(from_zscore(np.where(y < M, -2.0, 2.0), L, M, S) - M)
-    # That distance is itself unbounded under strong skewness, so the plain ratio has a limit too.
-    return (modified < -5) | (modified > 8) | (abs(np.log(y / M)) > 8 * S)
+    implausible[far] |= (modified < -5) | (modified > 8)
+    return implausible
