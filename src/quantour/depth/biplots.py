@@ -27,7 +27,7 @@ class Biplot:
     origin : ndarray of shape (2,)
     directions : ndarray of shape (m, 2)
     values : ndarray of shape (m,)
-        The p-quantiles of ``(data - origin) @ direction``. The curve does not cross itself if none is positive.
+        The p-quantiles of ``(data - origin) @ direction``. If none is positive, the curve is simple.
     """
 
     p: float

@@ -157,8 +157,8 @@ def quantile_finder(
     counts = as_weights(sample_weight, len(sample.rows))
     if sample_weight is not None and ((counts % 1).any() or counts.sum() > 1e7):
         raise ValueError(
-            f"The {name} quantile depends on the sample size, so its weights must be whole counts totalling at "
-            "most 10,000,000. Use the default method with other weights."
+            f"The {name} quantile depends on the sample size, so its weights must be whole counts "
+            "totalling at most 10,000,000. Use the default method with other weights."
         )
     rows = np.repeat(sample.rows, counts.astype(np.int64), axis=0)
 

@@ -114,7 +114,7 @@ def _exact(sample: Sample, masses: list[int], *, by_coverage: bool) -> tuple[lis
 
 
 def _bisect(sample: Sample, normals: Floats, quantiles: Callable[[Floats], Floats], coverage: float) -> float:
-    """The greatest tangent mass whose envelope holds `coverage`, for a quantile that is no order statistic."""
+    """The greatest tangent mass whose envelope holds `coverage`, for any kind of quantile."""
     points, target = sample.lattice.restore(sample.points), sample.mass_for(coverage)
 
     def holds(p: float) -> bool:

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy.special import bdtrc
 
-from quantour.base.arrays import Floats
+from quantour.base.arrays import Floats, Seed
 from quantour.base.checks import as_floats, as_tangent_masses, check_choice
 from quantour.base.threads import run_tasks, slices
 from quantour.depth.directional import projected_quantiles, spaced_directions
@@ -38,6 +38,7 @@ def extreme_envelope(
     tail_share: float | None = None,
     block_size: int | None = None,
     n_directions: int | None = None,
+    rng: Seed = 0,
 ) -> Any:
     """The envelope of extreme directional quantiles (Kong, 2009), each from its own tail model.
 
@@ -55,15 +56,17 @@ def extreme_envelope(
     rows_per_period : float, optional
         Observations in a period such as a year. By default one row, or one block if `block_size` is given.
     method : {"threshold", "blocks"}
-        A generalised Pareto fit to the peaks over a threshold, or an extreme value fit to the maxima of
-        consecutive rows.
+        A generalised Pareto fit to the peaks over a threshold, or an extreme value fit to block maxima.
     tail_share : float, optional
         The share of rows beyond each threshold: by default 0.1, or 10 / sqrt(n) if less. A `p` above it takes
         the sample's own quantile.
     block_size : int, optional
-        Rows in a block; sqrt(n) by default.
+        Take runs of this many consecutive rows as blocks, as for a time series. By default rows are dealt at
+        random into sqrt(n) blocks, and their order plays no part.
     n_directions : int, optional
         By default 360 in the plane and 400 above it.
+    rng : int or numpy.random.Generator
+        For dealing rows into blocks.
 
     Returns
     -------
@@ -85,15 +88,13 @@ def extreme_envelope(
         )
     sample = Sample.of(data)
     normals = spaced_directions(sample, n_directions)
-    with np.errstate(over="ignore", invalid="ignore"):
-        if method == "threshold":
-            offsets, beyond = _by_threshold(
-                sample, normals, chances, tail_count(len(sample.rows), tail_share)
-            )
-        else:
-            offsets, beyond = _by_blocks(
-                sample.rows, normals, chances, block_starts(len(sample.rows), block_size)
-            )
+    if method == "threshold":
+        offsets, beyond = _by_threshold(sample, normals, chances, tail_count(len(sample.rows), tail_share))
+    else:
+        rows = sample.rows
+        if block_size is None:
+            rows = rows[np.random.default_rng(rng).permutation(np.argsort(sample.places))]
+        offsets, beyond = _by_blocks(rows, normals, chances, block_size, count_rows=p is not None)
     if not np.abs(offsets).max() < 1e300:
         raise ValueError(
             f"The fitted tails give no finite level at p = {chances.min():g}; ask for a larger p."
@@ -157,8 +158,11 @@ def _by_threshold(sample: Sample, normals: Floats, chances: Floats, count: int) 
     return offsets, (beyond * modelled).max(axis=1)
 
 
-def _by_blocks(rows: Floats, normals: Floats, chances: Floats, starts: np.ndarray) -> tuple[Floats, Floats]:
-    """Each level's offsets, and the most blocks with a row beyond any of its lines."""
+def _by_blocks(
+    rows: Floats, normals: Floats, chances: Floats, block_size: int | None, *, count_rows: bool
+) -> tuple[Floats, Floats]:
+    """Each level's offsets, and the most rows or blocks beyond any of its lines."""
+    starts = block_starts(len(rows), block_size)
     size = len(rows) / (len(starts) - 1)
     if chances.max() * size > _MOST_PER_BLOCK:
         raise ValueError(
@@ -171,7 +175,13 @@ def _by_blocks(rows: Floats, normals: Floats, chances: Floats, starts: np.ndarra
         maxima = np.array([np.maximum.reduceat(-normal @ columns, starts[:-1]) for normal in normals[part]])
         with np.errstate(over="ignore"):
             levels = maxima_level(*fit_maxima(maxima), size, chances[:, None])
-        return levels, np.array([(maxima > level[:, None]).sum(axis=1) for level in levels])
+        if not count_rows:
+            return levels, np.array([(maxima > level[:, None]).sum(axis=1) for level in levels])
+        counts = [
+            np.count_nonzero(-normal @ columns > level[:, None], axis=1)
+            for normal, level in zip(normals[part], levels.T, strict=True)
+        ]
+        return levels, np.transpose(counts)
 
     parts = run_tasks(fit, _tasks(normals, len(rows) // 8 + 1), "Fitting tails")
     levels, beyond = (np.concatenate(pieces, axis=-1) for pieces in zip(*parts, strict=True))
@@ -181,16 +191,17 @@ def _by_blocks(rows: Floats, normals: Floats, chances: Floats, starts: np.ndarra
 def _warn_if_unsupported(chances: Floats, beyond: Floats, rows: int) -> None:
     if chances.min() * rows < _LEAST_EXPECTED:
         warnings.warn(
-            f"{rows:,} rows cannot support p = {chances.min():.3g}, which is {1 / (chances.min() * rows):,.0f} times "
-            f"rarer than their most extreme row. Below p = {_LEAST_EXPECTED / rows:.2g}, a contour is mostly "
-            "extrapolation.",
+            f"{rows:,} rows cannot support p = {chances.min():.3g}, {1 / (chances.min() * rows):,.0f} "
+            f"times rarer than their most extreme row. Below p = {_LEAST_EXPECTED / rows:.2g}, a contour is "
+            "mostly extrapolation.",
             stacklevel=3,
         )
     surprise = bdtrc(beyond - 1, rows, chances)
     if surprise.min() < 1e-4:
         worst = surprise.argmin()
         warnings.warn(
-            f"The tail model does not fit at p = {chances[worst]:.3g}: {beyond[worst]} rows are beyond one of its "
-            f"lines, where {chances[worst] * rows:.2g} are expected. Try another tail_share or block_size.",
+            f"The tail model does not fit at p = {chances[worst]:.3g}: {beyond[worst]} rows are beyond one "
+            f"of its lines, where {chances[worst] * rows:.2g} are expected. Try another tail_share or "
+            "block_size; if rows in a block are dependent, ask by return_period.",
             stacklevel=3,
         )

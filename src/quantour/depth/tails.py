@@ -78,8 +78,8 @@ def tail_count(rows: int, tail_share: float | None) -> int:
     count = min(round(share * rows), rows - 1)
     if count < LEAST_TAIL_POINTS:
         raise ValueError(
-            f"A tail model needs at least {LEAST_TAIL_POINTS} values above its threshold; {share:g} of {rows} rows "
-            f"is {count}. Use more rows or a larger tail_share."
+            f"A tail model needs at least {LEAST_TAIL_POINTS} values above its threshold; "
+            f"{share:g} of {rows} rows is {count}. Use more rows or a larger tail_share."
         )
     return count
 
@@ -89,8 +89,8 @@ def block_starts(rows: int, block_size: int | None) -> np.ndarray:
     size = round(rows**0.5) if block_size is None else as_count(block_size, "block_size")
     if rows // size < LEAST_TAIL_POINTS:
         raise ValueError(
-            f"A model of block maxima needs at least {LEAST_TAIL_POINTS} blocks; {rows} rows in blocks of {size} "
-            f"give {rows // size}. Use more rows or a smaller block_size."
+            f"A model of block maxima needs at least {LEAST_TAIL_POINTS} blocks; {rows} rows in "
+            f"blocks of {size} give {rows // size}. Use more rows or a smaller block_size."
         )
     return np.arange(rows // size + 1) * rows // (rows // size)
 

@@ -101,7 +101,7 @@ def _at_quantile(
 def _next_pivot(
     xs: Floats, ys: Floats, weights: Ints, size: int, need: int, arrow: Arrow, on_line: int, sides: Ints
 ) -> int:
-    """The point at the quantile just after the line through `on_line` turns on; fills in each point's side."""
+    """The point at the quantile just after the line through `on_line` turns on; fills in `sides`."""
     x, y = xs[on_line], ys[on_line]
     for place in range(size):
         sides[place] = cross_sign(*arrow, x, y, xs[place], ys[place])

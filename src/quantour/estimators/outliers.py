@@ -70,7 +70,7 @@ class DepthOutlierDetector(OutlierMixin, BaseEstimator):
             (mass,) = deepest_holding(depths, sample.masses, kept)
         if p is None and mass <= sample.masses.min():
             warnings.warn(
-                f"Over {contamination:g} of the training rows share the least depth, so none of them is flagged. "
+                f"Over {contamination:g} of the training rows share the least depth, so none is flagged. "
                 "Use more rows, fewer features or a larger contamination.",
                 stacklevel=2,
             )

@@ -60,7 +60,7 @@ def plot_depths(points: ArrayLike, depths: ArrayLike, ax: Axes | None = None, **
 
 
 def plot_quantile_lines(directions: Floats, values: Floats, ax: Axes | None = None, **style: Any) -> Axes:
-    """Draw the lines ``direction @ x = value`` from edge to edge, leaving the view on what is already there."""
+    """Draw the lines ``direction @ x = value`` from edge to edge, without changing the view."""
     if directions.shape[1] != 2:
         raise ValueError(
             f"Quantile lines can be drawn only in the plane; these have {directions.shape[1]} dimensions."

@@ -55,7 +55,7 @@ def command(
         places[cloud.rows] = np.where(found.flagged, 3, 2 - found.bag.contains(cloud.points))
         center = ", ".join(f"{name} {value:.8g}" for name, value in zip(names, found.center, strict=True))
         note(
-            f"{cloud.prefix}{found.flagged.sum():,} of {len(cloud.rows):,} rows flagged; the centre is at {center}."
+            f"{cloud.prefix}{found.flagged.sum():,} of {len(cloud.rows):,} rows flagged; centre at {center}."
         )
         bagplots.append(found)
 

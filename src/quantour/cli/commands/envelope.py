@@ -141,9 +141,7 @@ def _contours(cloud: Cloud, levels: dict[str, Any], n_directions: int | None, op
     contours = []
     for region, value, fact in zip(regions, values, facts, strict=True):
         if region.is_empty:
-            note(
-                f"Note: {cloud.prefix}no point is deep enough for {index} {value:g}, so that contour is empty."
-            )
+            note(f"Note: {cloud.prefix}no point is deep enough for {index} {value:g}; that contour is empty.")
         enclosed = float(np.average(region.contains(cloud.points), weights=cloud.weights))
         about = {**fact, "enclosed": enclosed, "volume": region.volume, "exact": region.exact}
         contours.append((region, about if cloud.group is None else {"group": cloud.group, **about}))
