@@ -63,6 +63,11 @@ def test_labels_ignore_spelling_and_row_order():
     assert labels(frame[::-1], "x")[1] == names
 
 
+def test_a_minus_is_a_gap_except_beside_a_plus():
+    assert labels(column("-", "a"), "x")[1] == ["a"]
+    assert labels(column("-", "+", "++"), "x")[1] == ["+", "++", "-"]
+
+
 def test_numeric_labels():
     codes, names = labels(column(10, 1.0, "1", "2.0", "007", 7), "x")
     assert (codes.tolist(), names) == ([4, 0, 0, 1, 2, 3], ["1", "2", "007", "7", "10"])

@@ -59,9 +59,10 @@ def labels(frame: pd.DataFrame, name: Hashable) -> tuple[Ints, list[str]]:
     counts = np.bincount(codes + 1, minlength=len(distinct) + 1)[1:]
     cells = distinct.tolist()
     keys = [label_key(cell) for cell in cells]
+    gaps = MISSING_WORDS - {"-", "--"} if "+" in keys else MISSING_WORDS  # as in a dipstick's -, +, ++
     spellings: dict[str, Counter[str]] = defaultdict(Counter)
     for key, cell, count in zip(keys, cells, counts.tolist(), strict=True):
-        if key not in MISSING_WORDS:
+        if key not in gaps:
             spellings[key][label_text(cell)] += count
     places = {key: place for place, key in enumerate(sorted(spellings, key=_natural_order))}
     names = [max(spellings[key].items(), key=lambda item: item[::-1])[0] for key in places]

@@ -5,7 +5,7 @@ import unicodedata
 from collections.abc import Hashable, Iterable
 from typing import TYPE_CHECKING
 
-from quantour.base.checks import suggest
+from quantour.base.checks import UnknownColumnError
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -42,8 +42,7 @@ def match_name(names: Iterable[Hashable], name: Hashable) -> int:
     found = [place for place, other in enumerate(names) if other == name]
     found = found or [place for place, other in enumerate(names) if name_key(other) == name_key(name)]
     if not found:
-        choices = [other for other in names if other != ""]
-        raise ValueError(f"There is no column {name!r}. {suggest(name, choices)}")
+        raise UnknownColumnError(name, [other for other in names if other != ""])
     if len(found) > 1:
         raise ValueError(f"{len(found)} columns are called {name!r}; rename all but one of them.")
     return found[0]

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pandas as pd
 
-from quantour.base.checks import as_count
+from quantour.base.checks import UnknownColumnError, as_count
 from quantour.base.files import PathLike
 from quantour.tables import formats
 from quantour.tables.delimited import read_delimited
@@ -33,6 +33,8 @@ def _read(path: Path, request: Request) -> Iterator[pd.DataFrame]:
         for frame in _READERS.get(path.suffix.lower(), read_delimited)(path, request):
             rows += len(frame)
             yield frame
+    except UnknownColumnError:
+        raise
     except (ValueError, EOFError, gzip.BadGzipFile, zlib.error) as error:
         cause = str(error).strip()
         raise ValueError(f"Cannot read {path}: {cause[:1].lower()}{cause[1:]}") from None

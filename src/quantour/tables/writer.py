@@ -14,14 +14,13 @@ import pandas as pd
 from quantour.base.extras import import_extra
 from quantour.base.files import PathLike, replacing
 from quantour.base.progress import tracked
+from quantour.base.terminal import printable
 from quantour.tables.csv_bytes import csv_chunks
 from quantour.tables.frames import as_frame
 
 _SEPARATORS = {".csv": ",", ".csv.gz": ",", ".tsv": "\t", ".tsv.gz": "\t"}
 _ENDINGS = (*_SEPARATORS, ".xlsx", ".parquet")
 _SHEET_ROWS, _CELL_LENGTH = 1_048_575, 32_767
-
-_SPELLED_CODES = {code: repr(chr(code))[1:-1] for code in [*range(9), *range(11, 32), *range(127, 160)]}
 
 
 def check_table_path(path: PathLike | None) -> str:
@@ -40,7 +39,7 @@ def _print_csv(frame: pd.DataFrame) -> None:
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(encoding="utf-8")
     for text in map(bytes.decode, csv_chunks(frame, ",")):
-        sys.stdout.write(text.translate(_SPELLED_CODES) if sys.stdout.isatty() else text)
+        sys.stdout.write(printable(text) if sys.stdout.isatty() else text)
 
 
 def _write_cell(sheet: Any, row: int, place: int, cell: object) -> None:
