@@ -68,6 +68,8 @@ def test_users_text_stays_text_and_the_tube_breaks_at_gaps(lab, visit, tmp_path)
     assert page.locator("#curves .xtitle").all_text_contents() == [AWKWARD["age"]] * 3
     assert page.text_content("#envelope .ytitle") == AWKWARD["measures"][2]
     assert page.locator("img, u").count() == 0
+    assert trace(page, "outer") == trace(page, "inner") == [[], []]  # the measure left out is far off
+    assert "try another pair" in page.inner_text("#envelope-notes")
 
     bring_into_sight(page, "#tube-figure")
     if page.evaluate("hasWebGL()"):
@@ -78,14 +80,15 @@ def test_users_text_stays_text_and_the_tube_breaks_at_gaps(lab, visit, tmp_path)
         assert page.is_visible("#tube canvas >> nth=-1")
 
 
-def test_a_phone_without_webgl_and_no_scored_row(chart, clinic, visit, tmp_path):
-    chart.report(tmp_path / "report.html", clinic.iloc[[5, 7]], coverage=0.02)
+def test_a_phone_without_webgl_or_a_scored_row(lab, visit, tmp_path):
+    chart, frame = lab
+    chart.report(tmp_path / "report.html", frame[:2].assign(**{"[red]": np.nan}))
     page = visit(tmp_path / "report.html", width=360, before=NO_WEBGL)
     bring_into_sight(page, "#tube-figure")
     assert page.is_visible("text=The 3-D tube needs WebGL")
     bring_into_sight(page, "#singles")
     assert page.evaluate("document.documentElement.scrollWidth") == 360
-    assert ("envelope is empty" in page.inner_text("#envelope-notes")) == (trace(page, "outer") == [[], []])
+    assert len(trace(page, "outer")[0]) > 10
 
 
 def test_the_policy_stops_the_page_from_loading_anything(chart, browser, tmp_path):

@@ -40,13 +40,14 @@ def figure_data(chart: GrowthChart, coverage: float, children: Children | None) 
 def own_envelopes(children: Children, coverages: list[float]) -> list[Json]:
     """For each listed child, the envelopes at exactly that child's age, covariates and other measures."""
     chart, rows = children.chart, children.listed
-    groups = [chart.groups[place] for place in children.visits.group[rows]]
-    return [
-        _view(chart, group, predictors, coverages, values)
-        for group, predictors, values in tracked(
-            zip(groups, *children.at(rows), strict=True), "Drawing flagged children", len(rows)
-        )
-    ]
+    listed = zip(children.visits.group[rows], *children.at(rows), strict=True)
+    views, drawn = [], {}
+    for place, predictors, values in tracked(listed, "Drawing flagged children", len(rows)):
+        key = (place, *predictors, *(values if len(values) > 2 else ()))  # two measures need no cut
+        if key not in drawn:
+            drawn[key] = _view(chart, chart.groups[place], predictors, coverages, values)
+        views.append(drawn[key])
+    return views
 
 
 def _group(chart: GrowthChart, group: str | None, coverages: list[float], quantities: list[Quantity]) -> Json:
@@ -65,7 +66,8 @@ def _group(chart: GrowthChart, group: str | None, coverages: list[float], quanti
         for place, quantity in enumerate(quantities)
     ]
     if reference.weight_for_height is not None and spec.height_and_weight is not None:
-        heights = spec.restore(np.linspace(*reference.weight_for_height.terms.span, 100))
+        shortest, tallest = reference.weight_for_height.terms.span
+        heights = spec.restore(np.linspace(shortest, tallest, 100))
         by_height = chart.weight_for_height(heights, group=group, tau=PLOTTED_CENTILES)
         curves.append(
             _curves(by_height, spec.height_and_weight[0] + 1, spec.height_and_weight[1] + 1, gaps[:0])
