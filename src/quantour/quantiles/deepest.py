@@ -173,7 +173,7 @@ def depth_quantile(
 def _deep_fits(
     X: Floats, y: Floats, masses: Floats, direction: Floats, generator: np.random.Generator | None
 ) -> Floats:
-    """Every deepest line, or with a `generator` one fit found by search, worked out in standardised numbers."""
+    """Every deepest line, or with a `generator` one fit found by search."""
     # An intercept absorbs the medians exactly, which saves the digits of dates and other distant values.
     intercept = intercept_of(X)
     shift, level = np.median(X, axis=0) * intercept.any() * (intercept == 0), np.median(y) * intercept.any()

@@ -164,7 +164,10 @@ def row_places(X: Floats, y: Floats, coef: Floats) -> Ints:
     """BELOW, ON or ABOVE for each row, with residuals of rounding size taken as zero."""
     residuals = y - X @ coef
     sizes = abs(y) + abs(X) @ abs(coef)
-    rounding = 1e-13 * (sizes + np.median(sizes)) + TOLERANCE * np.median(abs(residuals))
+    usual = (
+        np.median(sizes) + typical_sizes(y[:, None])[0] * y.any()
+    )  # coef's rounding errors scale with this
+    rounding = 1e-13 * (sizes + usual) + TOLERANCE * np.median(abs(residuals))
     return ON + (residuals > rounding) - (residuals < -rounding).astype(np.int64)
 
 
