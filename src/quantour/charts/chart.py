@@ -38,6 +38,7 @@ if TYPE_CHECKING:
     from quantour.charts.bootstrap import ChartBands
 
 CENTILES = (0.03, 0.05, 0.1, 0.25, 0.5, 0.75, 0.9, 0.95, 0.97)
+PLOTTED_CENTILES = (0.03, 0.1, 0.25, 0.5, 0.75, 0.9, 0.97)
 Covariates = Mapping[str, float] | None
 
 

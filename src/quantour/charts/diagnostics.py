@@ -45,6 +45,8 @@ def _group_notes(spec: ChartSpec, reference: Reference) -> Iterator[str]:
     if (outermost := 100 * ndtr(reference.curves.joint.scores[0])) > 1.5:
         limits = f"under {outermost:.2g} or over {100 - outermost:.3g}"
         yield f"data are too thin to fit centiles {limits}, so those are extrapolated."
+    if reference.subjects < 500:
+        yield "with under 500 children the chart is cautious: it may flag half the stated share, or fewer."
     edges = np.linspace(*terms.span, 11)
     if spec.age_step == 0 or terms.span[1] - terms.span[0] >= 10 * spec.age_step:
         for thin, run in groupby(range(10), key=lambda tenth: reference.children_by_age[tenth] < _THIN):

@@ -19,7 +19,7 @@ _ROWS_AT_EACH_END = 30
 _LONG_GAP = 0.35  # of the range of ages
 
 
-def padded_range(values: Floats) -> Floats:
+def _padded_range(values: Floats) -> Floats:
     """Mean, standard deviation, and limits just beyond the extremes that are nobody's own values."""
     mean, spread = values.mean(), values.std()
     low, high = (np.array([values.min(), values.max()]) - mean) / spread * 10
@@ -33,7 +33,7 @@ def bare_terms(sample: Sample, *, exact: bool) -> Terms:
     ages = sample.predictors[:, 0]
     before_gap = np.flatnonzero(np.diff(ages) > _LONG_GAP * (ages[-1] - ages[0]))
     gaps = np.column_stack([ages[before_gap], ages[before_gap + 1]])
-    covariates = np.array([padded_range(column) for column in sample.predictors.T[1:]]).reshape(-1, 4)
+    covariates = np.array([_padded_range(column) for column in sample.predictors.T[1:]]).reshape(-1, 4)
     steady = ages[[_ROWS_AT_EACH_END - 1, -_ROWS_AT_EACH_END]]
     # A lone youngest or oldest child falls a little short of the range that was sampled, such as from birth.
     reach = (ages[-1] - ages[0]) * min(5 / len(ages), 0.01) * (ages[[0, -1]] != ages[[1, -2]]) * exact

@@ -16,7 +16,6 @@ from quantour.charts.knots import (
     check_no_stray_ages,
     fit_centre,
     given_knots,
-    padded_range,
 )
 from quantour.charts.ladders import Ladders
 from quantour.charts.sample import FOLDS, Sample
@@ -166,18 +165,20 @@ def fit_reference(sample: Sample, spec: ChartSpec, knots: object) -> Reference:
 
 
 def _weight_for_height(sample: Sample, spec: ChartSpec, rows: np.ndarray) -> Curves | None:
-    """The same fit with height in the place of age; a slip in height would stretch its range."""
+    """The same fit with height in the place of age, less the few shortest and tallest, who would bend it."""
     if spec.height_and_weight is None:
         return None
-    heights, weights = (sample.values[rows][:, [place]] for place in spec.height_and_weight)
-    if len(np.unique(heights)) < 10 or len(rows) < 60:
+    heights, weights = (sample.values[:, [place]] for place in spec.height_and_weight)
+    ranked, trimmed = np.sort(heights[rows, 0]), min(len(rows) // 100, 15)
+    rows = rows[(ranked[trimmed] <= heights[rows, 0]) & (heights[rows, 0] <= ranked[-1 - trimmed])]
+    if len(np.unique(heights[rows])) < 10 or len(rows) < 60:
         return None
-    by_height = Sample.ordered(sample.name, heights, weights, sample.weight[rows], sample.subject[rows], rows)
-    terms = bare_terms(by_height, exact=True)
-    span = padded_range(heights[:, 0])[2:]
-    steady = terms.steady + np.array([1, -1]) * (terms.steady[1] - terms.steady[0]) / 997  # nobody's height
-    terms = best_knots(
-        by_height, replace(terms, span=span, steady=steady, gaps=np.empty((0, 2))), only_even=True
+    by_height = Sample.ordered(
+        sample.name, heights[rows], weights[rows], sample.weight[rows], sample.subject[rows], rows
     )
+    terms = bare_terms(by_height, exact=False)
+    nudge = np.array([-1, 1]) * np.ptp(terms.span) / 997  # so that no stored limit is somebody's height
+    terms = replace(terms, span=terms.span + nudge, steady=terms.steady + nudge / 2, gaps=np.empty((0, 2)))
     names = (spec.measures[spec.height_and_weight[1]],)
-    return _mean_curves(_fold_curves(by_height, curve_fitter(by_height, terms, np.eye(1), names), None))
+    fitter = curve_fitter(by_height, best_knots(by_height, terms, only_even=True), np.eye(1), names)
+    return _mean_curves(_fold_curves(by_height, fitter, None))

@@ -1,5 +1,6 @@
 """A chart's envelope in the user's units. It is convex in logs, so its edges are very slightly curved."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -49,3 +50,9 @@ class _RestoredShape:
 def chart_region(spec: ChartSpec, normals: Floats, offsets: Floats) -> Region:
     """The region where ``normals @ transformed measures >= offsets``."""
     return Region(_RestoredShape(spec, normals, offsets, intersect_halfspaces(normals, offsets)), exact=False)
+
+
+def shadow(region: Region, places: Sequence[int]) -> Floats:
+    """The corners of a region's shadow on two of its measures."""
+    corners = region.vertices[:, list(places)]
+    return corners if region.dimension == 2 or region.is_empty else convex_hull(corners).vertices

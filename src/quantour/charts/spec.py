@@ -59,6 +59,13 @@ class ChartSpec:
         days = self.age_step * AGE_UNITS.get(self.age_unit or "", np.nan)
         return next((unit for unit, length in AGE_UNITS.items() if np.isclose(days, length)), "units")
 
+    @property
+    def age_label(self) -> str:
+        """The age axis's label, with its unit."""
+        if self.age_unit is None:
+            return self.age
+        return f"Age ({'completed ' if self.step_name == self.age_unit else ''}{self.age_unit})"
+
     def counted(self, ages: Floats) -> Floats:
         """Ages counted as the reference's were: rounded down, if those are completed years or months."""
         if not self.age_step:

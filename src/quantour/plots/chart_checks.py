@@ -9,7 +9,7 @@ from scipy.special import ndtri
 from quantour.charts.calibration import WORM_LEVELS, AgeBands
 from quantour.charts.chart import GrowthChart
 from quantour.charts.screening import screen_visits
-from quantour.plots.charts import age_label, plot_centiles, subtitle
+from quantour.plots.charts import plot_centiles, subtitle
 from quantour.plots.style import ACCENT, LINE, POINTS, new_panels, plain
 
 
@@ -31,7 +31,11 @@ def plot_worms(chart: GrowthChart, bands: AgeBands, group: object) -> Figure:
         if measure == 0:
             ax.set_title("{:.4g} to {:.4g}".format(*bands.ages[band]), fontsize=10)
         ax.label_outer()
-    title = [subtitle(chart, group, None), f"{age_label(chart)} in bands", "grey is the 95% range of chance"]
+    title = [
+        subtitle(chart, group, None),
+        f"{chart.spec.age_label} in bands",
+        "grey is the 95% range of chance",
+    ]
     panels[0, 0].figure.suptitle(plain("; ".join(filter(None, title))), fontsize=10)
     return panels[0, 0].figure
 
@@ -59,7 +63,7 @@ def plot_path(chart: GrowthChart, data: Any, coverage: float, **source: Any) -> 
         ax.plot(ages, heights, "o-", color="black", markersize=4, linewidth=1)
         ax.plot(ages[flagged], heights[flagged], "X", color=ACCENT, markersize=8)
     panels[-1].axhspan(100 * coverage, 103, color=ACCENT, alpha=0.12, linewidth=0)
-    panels[-1].set(ylim=(0, 103), xlabel=plain(age_label(chart)), ylabel="Joint centile")
+    panels[-1].set(ylim=(0, 103), xlabel=plain(chart.spec.age_label), ylabel="Joint centile")
     reasons = dict.fromkeys(screened["reason"][rows][flagged])
     panels[-1].set_title(
         plain(f"Flagged: {', '.join(reasons)}" if reasons else "No visit is flagged"),

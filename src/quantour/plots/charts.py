@@ -15,27 +15,18 @@ from numpy.typing import ArrayLike
 
 from quantour.base.arrays import Bools, Floats
 from quantour.base.checks import as_levels, as_tangent_masses, as_vector, check_one_index
-from quantour.charts.chart import Covariates, GrowthChart
+from quantour.charts.chart import PLOTTED_CENTILES, Covariates, GrowthChart
+from quantour.charts.regions import shadow
 from quantour.charts.screening import screen_visits, weight_for_height_curves
 from quantour.charts.spec import WEIGHT_FOR_HEIGHT
 from quantour.charts.vocabulary import axis_label
-from quantour.geometry import Region, convex_hull
 from quantour.plots.regions import plot_outline
 from quantour.plots.style import ACCENT, LINE, POINTS, SERIES, axes_or_new, new_panels, plain
 
 if TYPE_CHECKING:
     from quantour.charts.bootstrap import ChartBands
 
-PLOTTED_CENTILES = (0.03, 0.1, 0.25, 0.5, 0.75, 0.9, 0.97)
 _DASHES = ("solid", "dashed", "dotted", "dashdot")
-
-
-def age_label(chart: GrowthChart) -> str:
-    """The age axis's label, with its unit."""
-    spec = chart.spec
-    if spec.age_unit is None:
-        return spec.age
-    return f"Age ({'completed ' if spec.step_name == spec.age_unit else ''}{spec.age_unit})"
 
 
 def subtitle(chart: GrowthChart, group: object, covariates: Covariates) -> str:
@@ -113,7 +104,11 @@ def plot_centiles(
         quantity, ages = spec.quantity(measure), chart.age_grid(group)
         covariates = covariates or chart.mean_covariates(group)
         asked: dict[str, Any] = {"group": group, "tau": tau, "covariates": covariates}
-        curves, x_label, y_label = chart.centiles(measure, ages, **asked), age_label(chart), quantity.label
+        curves, x_label, y_label = (
+            chart.centiles(measure, ages, **asked),
+            chart.spec.age_label,
+            quantity.label,
+        )
         if children is not None:
             values = quantity.factor * spec.restore(spec.transform(children.values) @ quantity.contrast)
             _mark(ax, np.column_stack([children.ages, values]), children.flagged)
@@ -158,12 +153,6 @@ def shown_ages(chart: GrowthChart, group: object) -> Floats:
     return ages[np.append(np.diff(ages) > 0.1 * np.ptp(grid), True)]
 
 
-def outline(region: Region, places: Sequence[int]) -> Floats:
-    """The corners of a region's shadow on two of its measures."""
-    corners = region.vertices[:, list(places)]
-    return corners if region.dimension == 2 or region.is_empty else convex_hull(corners).vertices
-
-
 def plot_envelopes(
     chart: GrowthChart,
     *,
@@ -191,12 +180,12 @@ def plot_envelopes(
         unit = chart.spec.age_unit or ""
         legend.append(Patch(color=color, label=f"{age:.3g} {unit.removesuffix('s') if age == 1 else unit}"))
         for rank, (contour, dashes) in enumerate(zip(contours, cycle(_DASHES))):
-            corners = outline(chart.region(age, group=group, covariates=covariates, **contour), places)
+            corners = shadow(chart.region(age, group=group, covariates=covariates, **contour), places)
             width, fill = (1.0, 0.0) if rank else (1.5, 0.06)
             plot_outline(corners, ax, fill=fill, color=color, linewidth=width, linestyle=dashes)
         if bands is not None:
             for limit in bands.region(age, group=group, covariates=covariates, **contours[0]):
-                plot_outline(outline(limit, places), ax, color=color, linewidth=0.5)
+                plot_outline(shadow(limit, places), ax, color=color, linewidth=0.5)
         if children is not None:
             near = np.abs(children.ages - chart.spec.counted(age)) <= window
             _mark(ax, children.values[near][:, places], children.flagged[near], color, color)
@@ -209,8 +198,8 @@ def plot_envelopes(
     if chart.spec.log and ax.dataLim.y1 > 10 * ax.dataLim.y0:  # else the youngest would be specks
         ax.set_yscale("log")
         ax.yaxis.set(major_locator=LogLocator(subs=(1, 2, 5)), major_formatter="{x:g}", minor_formatter="")
-    shadow = "seen along the other measures" if len(chart.measures) > 2 else None
-    title = ", ".join(filter(None, [subtitle(chart, group, covariates), shadow]))
+    view = "seen along the other measures" if len(chart.measures) > 2 else None
+    title = ", ".join(filter(None, [subtitle(chart, group, covariates), view]))
     _finish(ax, axis_label(chart.measures[places[0]]), axis_label(chart.measures[places[1]]), title)
     return ax
 

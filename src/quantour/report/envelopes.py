@@ -6,9 +6,8 @@ import numpy as np
 
 from quantour.base.arrays import Floats
 from quantour.charts.chart import GrowthChart
-from quantour.charts.regions import chart_region
+from quantour.charts.regions import chart_region, shadow
 from quantour.geometry import intersect_halfspaces
-from quantour.plots.charts import outline
 
 
 def measure_pairs(chart: GrowthChart) -> list[list[int]]:
@@ -19,7 +18,7 @@ def measure_pairs(chart: GrowthChart) -> list[list[int]]:
 def shadows(chart: GrowthChart, normals: Floats, offsets: Floats) -> list[Floats]:
     """The region seen along the other measures."""
     region = chart_region(chart.spec, normals, offsets)
-    return [outline(region, pair) for pair in measure_pairs(chart)]
+    return [shadow(region, pair) for pair in measure_pairs(chart)]
 
 
 def slices(chart: GrowthChart, normals: Floats, offsets: Floats, child: Floats) -> list[Floats]:

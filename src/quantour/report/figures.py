@@ -8,9 +8,8 @@ from scipy.special import ndtr, ndtri
 
 from quantour.base.arrays import Floats, Ints
 from quantour.base.progress import tracked
-from quantour.charts.chart import GrowthChart
+from quantour.charts.chart import PLOTTED_CENTILES, GrowthChart
 from quantour.charts.spec import Quantity
-from quantour.plots.charts import PLOTTED_CENTILES, age_label
 from quantour.report.children import Children, age_text
 from quantour.report.envelopes import measure_pairs, shadows, slices
 
@@ -26,7 +25,7 @@ def figure_data(chart: GrowthChart, coverage: float, children: Children | None) 
     coverages = [coverage, 0.5] if coverage > 0.5 else [coverage]
     quantities = [chart.spec.quantity(name) for name in chart.measures + chart.spec.indices[:1]]
     return {
-        "ageLabel": age_label(chart),
+        "ageLabel": chart.spec.age_label,
         "labels": [quantity.label for quantity in quantities],
         "pairs": measure_pairs(chart),
         "coverages": coverages,

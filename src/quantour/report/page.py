@@ -12,7 +12,6 @@ from quantour import __version__
 from quantour.base.files import PathLike, check_outputs, replacing
 from quantour.charts.chart import GrowthChart
 from quantour.charts.vocabulary import axis_label
-from quantour.plots.charts import age_label
 from quantour.report.children import age_text, screen_children
 from quantour.report.figures import figure_data, own_envelopes
 
@@ -65,7 +64,7 @@ def write_report(
         .render(
             chart=chart,
             spec=chart.spec,
-            age_label=age_label(chart),
+            age_label=chart.spec.age_label,
             coverage=coverage,
             children=screened,
             screening=data is not None,

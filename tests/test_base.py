@@ -1,0 +1,114 @@
+"""Threads, forks, the kernel cache and safe files."""
+
+import multiprocessing
+import os
+import subprocess
+import sys
+import threading
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+import quantour as qt
+from quantour.base.extras import import_extra
+from quantour.base.files import replacing
+from quantour.base.threads import run_tasks
+from quantour.base.weighted import weighted_quantile
+
+
+def each_family(seed):
+    rng = np.random.default_rng(seed)
+    points, X = rng.normal(size=(3000, 2)), np.column_stack([np.ones(3000), rng.random(3000)])
+    return [
+        qt.fit_envelopes(X, points, [0.1, 0.2]).coef.tolist(),
+        qt.halfspace_depth(points).tolist(),
+        qt.envelope(points, 0.1).vertices.tolist(),
+        qt.peel_hulls(points).layer.tolist(),
+    ]
+
+
+def test_calls_from_several_threads_agree_with_calls_in_turn():
+    with qt.use_threads(1):
+        in_turn = list(map(each_family, range(4)))
+    with ThreadPoolExecutor(4) as pool:
+        assert list(pool.map(each_family, range(4))) == in_turn
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="forking is safe only on Linux")
+@pytest.mark.filterwarnings("ignore:.*fork:DeprecationWarning")
+def test_a_worker_forked_after_threads_ran_still_works():
+    with qt.use_threads(2):
+        expected = each_family(0)
+        with multiprocessing.get_context("fork").Pool(1) as pool:
+            assert pool.apply_async(each_family, [0]).get(timeout=120) == expected
+
+
+def test_an_interrupt_cancels_the_tasks_that_wait():
+    started, release = [], threading.Event()
+
+    def work(task):
+        started.append(task)
+        if task == 0:
+            raise KeyboardInterrupt
+        release.wait(30)
+
+    with qt.use_threads(2), pytest.raises(KeyboardInterrupt):
+        run_tasks(work, range(100))
+    release.set()
+    assert len(started) <= 3
+
+
+def run_kernels(folder, prelude=""):
+    script = f"{prelude}\nimport outer; print(outer.outer(1), sum(outer.outer.stats.cache_hits.values()))"
+    variables = os.environ | {"NUMBA_CACHE_DIR": str(folder / "cache"), "PYTHONDONTWRITEBYTECODE": "1"}
+    done = subprocess.run(
+        [sys.executable, "-c", script], cwd=folder, env=variables, capture_output=True, text=True
+    )
+    return done.stdout.split()
+
+
+def test_the_cache_follows_a_callee_in_another_file_and_is_optional(tmp_path):
+    header = "from quantour.base.compiled import kernel\n"
+    (tmp_path / "outer.py").write_text(
+        header + "from inner import inner\n@kernel\ndef outer(x): return inner(x)"
+    )
+    (tmp_path / "inner.py").write_text(header + "@kernel\ndef inner(x): return x + 1")
+    assert [run_kernels(tmp_path), run_kernels(tmp_path)] == [["2", "0"], ["2", "1"]]
+    (tmp_path / "inner.py").write_text(header + "@kernel\ndef inner(x): return x + 2")
+    assert run_kernels(tmp_path) == ["3", "0"]
+    nothing_writable = (
+        "import tempfile\ndef refuse(**_): raise PermissionError\ntempfile.TemporaryFile = refuse"
+    )
+    assert run_kernels(tmp_path, nothing_writable) == ["3", "0"]
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="needs POSIX links and modes")
+def test_replacing_keeps_a_private_mode_and_a_link(tmp_path):
+    target, link = tmp_path / "private.csv", tmp_path / "link.csv"
+    target.touch(mode=0o600)
+    link.symlink_to(target)
+    with replacing(link) as scratch:
+        assert scratch.stat().st_mode & 0o777 == 0o600
+        scratch.write_text("new")
+    assert (link.is_symlink(), target.read_text(), len(list(tmp_path.iterdir()))) == (True, "new", 2)
+
+
+@pytest.mark.skipif(not Path("/dev/full").exists(), reason="needs a device that is always full")
+def test_a_full_disk_is_reported():
+    with pytest.raises(OSError, match="No space left"):
+        qt.tables.write_table({"a": [1, 2]}, "/dev/full")
+
+
+def test_weighted_quantiles_equal_those_of_repeated_rows():
+    rng, percents = np.random.default_rng(0), np.arange(1, 101)
+    values, counts = rng.normal(size=40), rng.multinomial(100, np.ones(40) / 40)
+    repeated = np.sort(np.repeat(values, counts))
+    assert np.array_equal(weighted_quantile(values, percents / 100, counts / 7), repeated)
+    assert np.array_equal(weighted_quantile(repeated[::-1], percents / 100), repeated)
+
+
+def test_a_missing_extra_names_the_command():
+    with pytest.raises(ImportError, match=r'pip install ".\[parquet\]"'):
+        import_extra("absent_module", "parquet", "Reading Parquet")
