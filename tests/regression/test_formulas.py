@@ -207,6 +207,8 @@ def test_a_fit_survives_pickling_and_changes_to_the_data(children):
         ("weight + height ~ age", "directional_regression"),
         ("age + sex", "response ~ predictors"),
         ("weight ~ age | sex", "response ~ predictors"),
+        ("weight ~ age + weight", "on both sides"),
+        ("weight ~ bs(age, df=80)", "at most 58"),
         ("weight ~ 0", "response ~ predictors"),
         ("weight ~ (age", "Cannot read the formula"),
         ("weight ~ age sex", "backticks"),
@@ -232,3 +234,23 @@ def test_mistakes_get_a_sentence(children, formula, message):
 def test_numbers_given_for_a_category_of_words_are_unseen(children):
     with pytest.warns(UserWarning, match="never saw"):
         assert np.isnan(qt.quantile_regression("weight ~ sex", children).predict({"sex": [0, 1]})).all()
+
+
+def test_declared_categories_survive_in_every_kind_of_frame(children):
+    children["ward"] = np.array(["1", "2", "10"])[children.index % 3]
+    declared = pl.from_pandas(children).cast({"sex": pl.Enum(["male", "female"]), "ward": pl.Categorical})
+    fit = qt.quantile_regression("weight ~ sex + ward", declared.lazy())
+    assert fit.summary().to_frame()["term"].to_list() == [
+        "Intercept",
+        "sex[T.female]",
+        "ward[T.10]",
+        "ward[T.2]",
+    ]
+    arrow = children.convert_dtypes(dtype_backend="pyarrow")
+    assert qt.quantile_regression("weight ~ sex", arrow).terms[1] == "sex[T.male]"
+    assert len(qt.quantile_regression("weight ~ np.where(age > 9, 'old', 'young')", children).terms) == 2
+
+
+def test_weights_in_another_order_are_refused(children):
+    with pytest.raises(ValueError, match="another order"):
+        qt.quantile_regression("weight ~ age", children.sort_values("age"), sample_weight=children.height)

@@ -167,3 +167,18 @@ def test_the_summary_shows_its_frame_and_keeps_names_as_text(engel):
 def test_mistakes_get_a_sentence(engel, call, message):
     with pytest.raises(ValueError, match=message):
         call(qt.quantile_regression("foodexp ~ income", engel))
+
+
+def test_the_default_is_not_too_small_in_a_long_tail():
+    rng, z = np.random.default_rng(0), stats.norm.ppf(0.99)
+    limit = np.sqrt(0.99 * 0.01 / 1500) * np.exp(z) / stats.norm.pdf(z)
+    fits = (qt.quantile_regression("y ~ 1", {"y": rng.lognormal(size=1500)}, 0.99) for _ in range(50))
+    assert 0.9 < np.median([fit.std_errors().item() for fit in fits]) / limit < 2
+
+
+@pytest.mark.parametrize("method", METHODS)
+def test_ordinary_data_need_no_note(children, method):
+    assert (
+        qt.quantile_regression("log(weight) ~ sqrt(age) + sex", children, [0.1, 0.9]).summary(method).notes
+        == []
+    )

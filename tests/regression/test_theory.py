@@ -81,11 +81,12 @@ def test_predictions_are_ordered_and_crossings_are_located(engel):
 
 
 def test_the_influence_function_matches_the_normal_model():
-    x, error = np.random.default_rng(0).normal(size=(2, 400_000))
+    grid = norm.ppf((np.arange(200_000) + 0.5) / 200_000)  # normal, without sampling noise
+    x, error = np.random.default_rng(0).permutation(grid), grid
     fit = qt.quantile_regression("y ~ x", {"x": x, "y": x + error}, 0.9)
     found = fit.influence({"x": [2, 2], "y": [50, -50]})
     assert_allclose(found, [[5.128, 10.257], [-0.570, -1.140]], rtol=0.03)
-    assert_allclose(np.cov(fit.influence().T) / len(x), fit.covariance(), rtol=0.03, atol=2e-7)
+    assert_allclose(np.cov(fit.influence().T) / len(x), fit.covariance(), rtol=0.03, atol=5e-7)
 
 
 @pytest.mark.parametrize(

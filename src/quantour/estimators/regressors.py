@@ -37,7 +37,7 @@ Fit = TypeVar("Fit")
 def _find_redundant(design: Floats) -> tuple[Bools, Floats]:
     """The columns that follow from earlier ones, and for each a combination that is zero in every row."""
     scale = np.abs(design).max(axis=0).clip(1e-300)
-    factor = np.linalg.qr(design / scale, mode="r")
+    factor: Any = np.linalg.qr(design / scale, mode="r")
     basis, redundant = np.empty((len(factor), 0)), np.zeros(len(scale), dtype=bool)
     for place, column in enumerate(factor.T):
         rest = column - basis @ (basis.T @ column)
@@ -208,7 +208,7 @@ class DirectionalRegressor(_LinearEstimator):
         medians = [
             fit_quantile(independent, column, 0.5, sample_weight=weight).coef for column in responses.T
         ]
-        self._medians = np.array(medians) if y.ndim == 2 else medians[0]
+        self._medians = np.array(medians) if np.ndim(y) == 2 else medians[0]
         return self
 
     def _fit_envelopes(self, X: Floats, Y: Floats, masses: Floats, weight: Floats) -> EnvelopeFit:

@@ -9,6 +9,7 @@ from matplotlib.figure import Figure
 
 from quantour.base.arrays import Floats, Ints
 from quantour.base.checks import check_choice
+from quantour.plots.regions import plot_outline
 from quantour.plots.style import ACCENT, LINE, POINTS, SERIES, axes_or_new, new_panels, plain, shades
 from quantour.regression import DirectionalRegression, Interval, LeveragePoints, QuantileRegression
 from quantour.tables.design import Design
@@ -90,7 +91,12 @@ def plot_curves(
         ax.set_xticks(places, [plain(f"{label:g}" if isinstance(label, float) else label) for label in grid])
         ax.set_xlim(-0.5, len(grid) - 0.5)
     ax.set(xlabel=plain(x), ylabel=plain(name))
-    ax.legend(frameon=False, fontsize="small", loc="best" if len(response) < 20_000 else "upper left")
+    ax.legend(
+        frameon=False,
+        fontsize="small",
+        markerscale=0.7,
+        loc="best" if len(response) < 20_000 else "upper left",
+    )
     _title(ax, held)
     return ax
 
@@ -181,7 +187,7 @@ def plot_envelopes(fit: DirectionalRegression, design: Design, ax: Axes | None, 
         for level, p in enumerate(np.sort(fit.p)):
             corners = fit.at(held | setting, p).vertices
             label = None if level else ", ".join(filter(None, [_spelled(setting), _masses(fit.p)]))
-            ax.plot(*np.vstack([corners, corners[:1]]).T, color=SERIES[place % len(SERIES)], label=label)
+            plot_outline(corners, ax, color=SERIES[place % len(SERIES)], label=label)
     ax.set(xlabel=plain(fit.responses[0]), ylabel=plain(fit.responses[1]))
     ax.legend(frameon=False, fontsize="small", loc="upper left")
     _title(ax, held)

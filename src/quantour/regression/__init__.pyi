@@ -2,12 +2,12 @@ from .directional import DirectionalRegression as DirectionalRegression
 from .directional import directional_regression as directional_regression
 from .envelopes import EnvelopeFit as EnvelopeFit
 from .envelopes import fit_envelopes as fit_envelopes
+from .fitting import quantile_regression as quantile_regression
 from .inference import Interval as Interval
 from .inference import SlopeTest as SlopeTest
 from .leverage import LeveragePoints as LeveragePoints
 from .leverage import leverage_points as leverage_points
 from .model import QuantileRegression as QuantileRegression
-from .model import quantile_regression as quantile_regression
 from .optimality import Certificate as Certificate
 from .optimality import SignCounts as SignCounts
 from .prediction import rearrange as rearrange

@@ -34,7 +34,7 @@ def _gaussian(values: Floats) -> Floats:
 def iid_density(residual: Floats, weight: Floats, tau: float, width: int) -> Floats:
     """One density for all weighted residuals, from the slope of the ordered ones nearest zero."""
     count, weighted = len(residual), weight * residual
-    first = np.count_nonzero(residual == 0)
+    first = int(np.count_nonzero(residual == 0))
     last = min(first + max(width + 1, math.ceil(count * hall_sheather(count, tau))), count - 1)
     if last <= first:
         return np.zeros(count)
@@ -70,11 +70,25 @@ def _relative_spread(X: Floats, residual: Floats, weight: Floats) -> Floats:
     return fitted / (1 - fitted)
 
 
-def adaptive_density(X: Floats, residual: Floats, weight: Floats, tau: float) -> Floats:
-    """Powell's kernel, with a width that follows each row's spread. X must be well conditioned.
+def _window(values: Floats, mass: Floats, tau: float, step: float) -> tuple[float, float, float]:
+    """The quantiles either side of tau, and the mean density between them."""
+    equal = mass.min() == mass.max()
+    lower = upper = 0.0
+    while lower == upper:  # ties may fill the whole window
+        ends = weighted_quantile(values, np.clip([tau - step, tau + step], 0, 1), None if equal else mass)
+        lower, upper, step = min(ends[0], 0), max(ends[1], 0), 2 * step
+    half = (upper - lower) / 2
+    distance = np.abs(values - (lower + half)) / half
+    inside = (mass @ (distance < 1 - 1e-9) + mass @ (distance < 1 + 1e-9)) / 2  # rows at an end count half
+    return lower, upper, inside / mass.sum() / (2 * half)
 
-    The fit passes through k rows by construction. Their zero residuals would inflate the density,
-    so they get the average of the others.
+
+def adaptive_density(X: Floats, residual: Floats, weight: Floats, tau: float) -> Floats:
+    """Powell's kernel, with widths that follow each row's spread and side. X must be well conditioned.
+
+    The kernel only shares the density out among the rows. Its mean comes from a difference of
+    quantiles, because in a long tail a kernel reaches into the crowded side and overstates it.
+    The k rows that the fit passes through by construction get the average of the others.
     """
     on = residual == 0
     if on.all():
@@ -82,17 +96,7 @@ def adaptive_density(X: Floats, residual: Floats, weight: Floats, tau: float) ->
     spread = _relative_spread(X, residual, weight)
     standard = residual / spread
     evidence = 1 - on * min(X.shape[1] / on.sum(), 1)
-    counted = evidence > 0
-    mass = (weight * evidence)[counted]
-    equal = mass.min() == mass.max()
-    step = bandwidth(weight.sum() ** 2 / (weight @ weight), tau)
-    while True:  # ties may fill the whole window
-        levels = np.clip([tau - step, tau + step], 0, 1)
-        lower, upper = weighted_quantile(standard[counted], levels, None if equal else mass)
-        width = (max(upper, 0) - min(lower, 0)) / 2
-        if width > 0:
-            break
-        step *= 2
-    heights = _gaussian(standard / width)
-    average = heights[counted] @ mass / mass.sum()
-    return (evidence * heights + (1 - evidence) * average) / (width * spread)
+    mass, step = weight * evidence, bandwidth(weight.sum() ** 2 / (weight @ weight), tau)
+    lower, upper, mean_density = _window(standard[mass > 0], mass[mass > 0], tau, step)
+    heights = _gaussian(standard / np.maximum(np.where(standard > 0, upper, -lower), (upper - lower) / 40))
+    return mean_density * (evidence * heights * (mass.sum() / (heights @ mass)) + (1 - evidence)) / spread

@@ -64,8 +64,6 @@ class DirectionalRegression:
         The envelopes are nested unless ``ordered=False``.
         """
         design = self._design
-        if isinstance(row, Mapping) or getattr(row, "ndim", 2) == 1:
-            row = {name: np.atleast_1d(value) for name, value in row.items()}
         if design.predictors.side.variables:
             X, gaps = design.columns_at(*design.read(row, design.predictors), design.predictors)
         else:

@@ -89,7 +89,7 @@ class Uncertainty:
     def _narrow(self) -> Floats:
         """Square roots with k columns, however many resamples there were."""
         _, width, depth = self.roots.shape
-        return self.roots if depth <= width else np.linalg.qr(self.roots.mT, mode="r").mT
+        return self.roots if depth <= width else np.matrix_transpose(np.linalg.qr(self.roots.mT, mode="r"))
 
     def margins(self, confidence: float, rows: Floats | None = None) -> Floats:
         """Half the width of each confidence interval."""
@@ -145,7 +145,7 @@ def inverse_hessians(sample: Sample, method: str) -> tuple[Floats, Floats, Float
     of rows at each level with no density.
     """
     factor = quick_factor(sample.X)
-    whiten = np.linalg.inv(careful_factor(sample.X, None) if factor is None else factor)
+    whiten: Any = np.linalg.inv(careful_factor(sample.X, None) if factor is None else factor)
     whitened = (whiten.T @ sample.X.T).T
     inverses, empty = [], []
     for heights in _densities(sample, whitened, method):
@@ -189,7 +189,7 @@ def sandwich(sample: Sample, method: str) -> Uncertainty:
             f"Method {method!r} gives no standard errors at tau = {_listed(taus[failed])}, because too few "
             "distinct responses lie near the fit. Use method 'boot'."
         ]
-    elif empty.any():
+    elif method == "nid" and empty.any():
         notes = [
             f"The fits either side of tau = {_listed(taus[empty > 0])} meet or cross at up to "
             f"{empty.max():,} of {count:,} rows, so the standard errors are rough. Use method 'boot'."

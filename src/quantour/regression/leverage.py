@@ -14,6 +14,8 @@ from quantour.regression.ordering import canonical_order
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
+    from quantour.tables.design import Design
+
 MAX_COVARIATES = 50
 WEIGHTINGS = ("idrgp", "idrgp-soft", "hat")
 _MADS = 3 * 1.4826
@@ -200,3 +202,11 @@ def leverage_points(Z: ArrayLike, *, method: str = "idrgp", rng: Seed = 0) -> Le
     return LeveragePoints(
         flagged[back], potential[back], cutoff, hat, distance[back], distance_cutoff, method
     )
+
+
+def design_leverage(design: "Design") -> LeveragePoints:
+    """The leverage of a formula's numeric variables that take more than two values, untransformed."""
+    continuous = [name for name in design.covariates if design.frame[name].nunique() > 2]
+    if not continuous:
+        raise ValueError(f"Leverage needs a continuous predictor, and {design.formula!r} has none.")
+    return leverage_points(design.frame[continuous])

@@ -34,7 +34,7 @@ def _concentrate(X: Floats, moments: Floats, steps: int) -> Floats:
     return moments[np.argsort(np.linalg.slogdet(moments)[1], kind="stable")]
 
 
-def _inverse(moments: Floats) -> Floats:
+def _inverse(moments: Floats) -> np.ndarray:
     return np.linalg.inv(moments + _RIDGE * np.eye(moments.shape[-1]) * (1 + moments))
 
 

@@ -1,27 +1,24 @@
-"""Quantile regression behind a formula."""
+"""A fitted quantile regression, and the questions that it answers."""
 
 import warnings
-from collections.abc import Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, Unpack
 
 import numpy as np
 import pandas as pd
-from formulaic.utils.context import capture_context
-from numpy.typing import ArrayLike
 
 from quantour.base.arrays import Floats, Ints
-from quantour.base.checks import as_count, as_level, as_levels, check_choice
+from quantour.base.checks import as_count, as_level, check_choice
 from quantour.base.weighted import weighted_quantile
 from quantour.regression import inference
 from quantour.regression.inference import Interval, Resampling, Sample, SlopeTest, Uncertainty
-from quantour.regression.leverage import WEIGHTINGS, LeveragePoints, leverage_points
+from quantour.regression.leverage import LeveragePoints, design_leverage
 from quantour.regression.optimality import Certificate, SignCounts, is_unique, rounding_error
 from quantour.regression.prediction import find_crossings, rearrange, term_slopes
 from quantour.regression.summary import Summary
-from quantour.solver import QuantileFit, fit_quantile
-from quantour.tables.design import Design, build_design, warn_of_gaps
+from quantour.solver import QuantileFit
+from quantour.tables.design import Design, warn_of_gaps
 from quantour.tables.inverse import Inverse
 
 if TYPE_CHECKING:
@@ -55,7 +52,9 @@ class QuantileRegression:
     @cached_property
     def _sample(self) -> Sample:
         design, fit = self._design, self._fit
-        return Sample(design.X, design.Y[:, 0], design.weight, fit.tau, fit.coef, fit.basis)
+        return Sample(
+            design.X, design.Y[:, 0], design.weight / design.weight.max(), fit.tau, fit.coef, fit.basis
+        )
 
     def _per_level(self, values: Any) -> Any:
         """Drop the leading axis of levels if `tau` was a single number."""
@@ -105,7 +104,7 @@ class QuantileRegression:
     @cached_property
     def pseudo_r2(self) -> Any:
         """One minus the loss over that of a constant (Koenker and Machado 1999)."""
-        _, y, weight, taus = self._sample[:4]
+        y, weight, taus = self._design.Y[:, 0], self._design.weight, self._fit.tau
         centres = weighted_quantile(y, taus, None if (weight == weight[0]).all() else weight)
         null = np.array([weight @ ((y - c) * (tau - (y < c))) for tau, c in zip(taus, centres, strict=True)])
         return self._per_level(1 - self._fit.objective / np.where(null > 0, null, np.nan))
@@ -269,7 +268,7 @@ class QuantileRegression:
         warn_of_gaps(all_gaps)
         slopes = coef @ term_slopes(design, frame, gaps, variable, X).T
         if original_scale:
-            undo, fitted, step = self._undo_transform(), coef @ X.T, 1e-5 * design.Y.std()
+            undo, fitted, step = self._undo_transform(), coef @ X.T, 1e-5 * (design.Y.std() or 1)
             slopes *= (undo(fitted + step) - undo(fitted - step)) / (2 * step)
         return self._per_level(slopes).T
 
@@ -353,77 +352,10 @@ class QuantileRegression:
         complete, level = self._complete, int(np.abs(self._fit.tau - 0.5).argmin())
         X = self._design.columns_at(complete.frame, {}, self._design.predictors)[0]
         residual = complete.Y[:, 0] - X @ self._fit.coef[level]
-        points = self.leverage or _find_leverage(complete)
+        points = self.leverage or design_leverage(complete)
         return plot_leverage(points, residual, complete.rows, self._fit.tau[level], ax)
 
     def __repr__(self) -> str:
         taus = self._fit.tau
         levels = ", ".join(f"{tau:g}" for tau in taus) if len(taus) < 8 else f"{len(taus)} levels"
         return f"QuantileRegression({self.formula!r}, tau: {levels}; {self._design.row_count})"
-
-
-def _find_leverage(design: Design) -> LeveragePoints:
-    continuous = [name for name in design.covariates if design.frame[name].nunique() > 2]
-    if not continuous:
-        raise ValueError(f"Leverage needs a continuous predictor, and {design.formula!r} has none.")
-    return leverage_points(design.frame[continuous])
-
-
-def quantile_regression(
-    formula: str, data: Any, tau: ArrayLike = 0.5, *, sample_weight: Any = None, leverage: str | None = None
-) -> QuantileRegression:
-    """Fit conditional quantiles exactly. Rows with a missing value are left out and counted.
-
-    Parameters
-    ----------
-    formula : str
-        Such as ``"log(weight) ~ bs(age, df=5) * sex"``. Its terms run as Python, with the caller's
-        variables in view, so never take one from a source that you do not trust.
-    data : table
-        A pandas or polars frame, or a dict of columns.
-    tau : float or list of floats
-        Levels strictly between 0 and 1.
-    sample_weight : str or array-like, optional
-        Relative weights, or their column. Zero equals removal.
-    leverage : {"idrgp", "idrgp-soft", "hat"}, optional
-        Weigh down rows whose continuous predictors are far from the rest; see `leverage_points`.
-        "idrgp" leaves them out. "idrgp-soft" keeps some of their pull, and so some bias.
-        "hat" protects against nothing and serves for comparison.
-
-    Examples
-    --------
-    >>> fit = quantile_regression("y ~ x", {"x": [0, 1, 2, 3, 4], "y": [1, 3, 5, 7, 30]})
-    >>> fit.coef.to_dict()
-    {'Intercept': 1.0, 'x': 2.0}
-    """
-    return fit_formula(formula, data, tau, sample_weight, leverage, capture_context(1) or {})
-
-
-def fit_formula(
-    formula: str,
-    data: Any,
-    tau: ArrayLike,
-    sample_weight: Any,
-    leverage: str | None,
-    scope: Mapping[str, Any],
-) -> QuantileRegression:
-    """`quantile_regression`, with names that are not columns taken from `scope`."""
-    taus = as_levels(tau)
-    if len(np.unique(taus)) < len(taus):
-        raise ValueError(f"tau must not repeat a level; got {taus.tolist()}.")
-    if leverage is not None:
-        check_choice(leverage, "leverage", WEIGHTINGS)
-    design = complete = build_design(formula, data, sample_weight, scope)
-    if design.Y.shape[1] != 1:
-        raise ValueError(
-            f"quantile_regression takes one response; got {design.Y.shape[1]}. For their joint quantiles use "
-            "directional_regression, and for their sum write I(a + b)."
-        )
-    points = None
-    if leverage is not None:
-        points = _find_leverage(complete)
-        design = complete.reweighted(complete.weight * points.weighting(leverage))
-    fit = fit_quantile(design.columns, design.Y, taus, sample_weight=design.weight)
-    return QuantileRegression(
-        taus if np.ndim(tau) else float(taus[0]), points, design, complete, leverage, fit
-    )

@@ -12,6 +12,8 @@ from scipy.special import stdtr
 from quantour.base.arrays import Floats
 from quantour.regression.inference import Uncertainty
 
+_RIGHT = "text-align:right;padding-left:1em"
+
 
 def _p_value(value: float) -> str:
     return "<0.0001" if value < 1e-4 else f"{value:.4f}"
@@ -94,11 +96,14 @@ class Summary:
 
         parts = [f"<p>{'<br>'.join(map(html.escape, self.heading))}</p>"]
         for caption, (header, *rows) in self._tables():
-            parts += ["<table>", tag("caption", caption, "text-align:left;caption-side:top;font-weight:bold")]
-            parts += ["<tr>", *(tag("th", cell, "text-align:right") for cell in header), "</tr>"]
+            parts += [
+                '<table style="margin-bottom:1em">',
+                tag("caption", caption, "text-align:left;caption-side:top;font-weight:bold"),
+            ]
+            parts += ["<tr>", *(tag("th", cell, _RIGHT) for cell in header), "</tr>"]
             for term, *cells in rows:
                 parts += ["<tr>", tag("th", term, "text-align:left")]
-                parts += [*(tag("td", cell, "text-align:right;padding-left:1em") for cell in cells), "</tr>"]
+                parts += [*(tag("td", cell, _RIGHT) for cell in cells), "</tr>"]
             parts.append("</table>")
         parts += [tag("p", f"Note: {note}") for note in self.notes]
         # These classes stop notebooks from reading dollar signs in names as mathematics.

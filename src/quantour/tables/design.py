@@ -1,7 +1,7 @@
 """From a formula and a table to the arrays of a regression."""
 
 import warnings
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
@@ -10,72 +10,24 @@ import narwhals as nw
 import numpy as np
 import pandas as pd
 
-from quantour.base.arrays import Bools, Floats, Ints
+from quantour.base.arrays import Floats, Ints
 from quantour.base.blocks import ColumnBlocks
-from quantour.base.checks import as_weights, row_name
+from quantour.base.checks import row_name
 from quantour.tables.formula import expression_of, read_formula
 from quantour.tables.frames import as_frame
 from quantour.tables.inverse import Inverse, inverse_of
 from quantour.tables.names import find_column
-from quantour.tables.numerals import holds_numbers, parse_numbers
 from quantour.tables.terms import Gaps, Terms, describe_gaps, learn_terms
-
-
-def holds_labels(column: pd.Series, *, declared: bool) -> bool:
-    """Whether a column is text that stands for categories: `declared` to, or not mostly numbers."""
-    if column.dtype.kind != "O" or declared or isinstance(column.dtype, pd.CategoricalDtype):
-        return column.dtype.kind == "O"
-    filled = column.dropna()
-    return not holds_numbers(filled.iloc[:: len(filled) // 500 + 1])
-
-
-def _read_variables(
-    table: pd.DataFrame, names: Iterable[str], is_labelled: Callable[[str, pd.Series], bool]
-) -> tuple[pd.DataFrame, Gaps, Gaps]:
-    """The formula's columns as categories or floats, and where they are missing and unreadable."""
-    columns: dict[str, Any] = {}
-    missing, unreadable = {}, {}
-    for name in names:
-        column = table[
-            name if name in table.columns and table.columns.is_unique else find_column(table, name)
-        ]
-        if column.dtype.kind in "mMc":
-            raise ValueError(f"Column {name!r} has type {column.dtype}; turn it into numbers, such as days.")
-        if is_labelled(name, column):
-            columns[name] = column.astype("category").array
-            empty = columns[name].codes < 0
-        elif column.dtype == np.float64 and np.isfinite(values := column.to_numpy()).all():
-            columns[name] = values
-            continue
-        else:
-            columns[name], invalid = parse_numbers(column)
-            empty = np.isnan(columns[name]) & ~invalid
-            if invalid.any():
-                unreadable[f"{name} is not a finite number ({str(column.iloc[invalid.argmax()])!r})"] = (
-                    invalid
-                )
-        if empty.any():
-            missing[f"{name} is missing"] = empty
-    return pd.DataFrame(columns, index=table.index, copy=False), missing, unreadable
-
-
-def _any_gap(gaps: Gaps, count: int) -> Bools:
-    return np.logical_or.reduce([np.zeros(count, dtype=bool), *gaps.values()])
-
-
-def _take(frame: pd.DataFrame, rows: Ints) -> pd.DataFrame:
-    """Some rows, without the categories that only the others have."""
-    if len(rows) < len(frame):
-        frame = frame.take(rows).reset_index(drop=True)
-    labelled = [name for name, dtype in frame.dtypes.items() if isinstance(dtype, pd.CategoricalDtype)]
-    if labelled:
-        frame = frame.copy(deep=False)
-    for name in labelled:
-        labels = frame[name].cat
-        unused = np.bincount(labels.codes, minlength=len(labels.categories)) == 0
-        if unused.any():
-            frame[name] = labels.set_categories(labels.categories[~unused])
-    return frame
+from quantour.tables.variables import (
+    any_gap,
+    check_aligned,
+    holds_labels,
+    open_table,
+    read_variables,
+    read_weights,
+    refuse_unreadable,
+    take_rows,
+)
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -121,7 +73,7 @@ class Design:
         kept = np.flatnonzero(weight)
         if len(kept) == len(weight):
             return replace(self, weight=weight)
-        frame, rows = _take(self.frame, kept), self.rows[kept]
+        frame, rows = take_rows(self.frame, kept), self.rows[kept]
         predictors, columns = learn_terms(self.predictors.side, frame, rows)
         responses, Y = learn_terms(self.responses.side, frame, rows)
         learned: dict[str, Any] = {"responses": responses, "predictors": predictors, "columns": columns}
@@ -132,16 +84,18 @@ class Design:
         """Whether rows on their own get the columns that they got among all the others."""
         for terms, columns in ((self.predictors, self.columns), (self.responses, self.Y)):
             for row in (0, len(self.rows) - 1) if terms.spec else ():
-                alone, among = terms.evaluate(_take(self.frame, np.array([row])))[0], columns[row]
+                alone, among = terms.evaluate(take_rows(self.frame, np.array([row])))[0], columns[row]
                 if not np.allclose(alone, among, rtol=1e-9, atol=1e-12 * np.abs(among).max()):
                     return False
         return True
 
     def read(self, data: Any, terms: Terms) -> tuple[pd.DataFrame, Gaps]:
         """The variables of `terms` in every row of a new table, and the rows that lack one."""
-        table = as_frame(data).reset_index(drop=True)
+        if isinstance(data, Mapping | pd.Series) and not any(np.ndim(cell) for _, cell in data.items()):
+            data = [dict(data)]  # a single row
+        table = as_frame(data)
         names = terms.side.variables
-        frame, missing, unreadable = _read_variables(table, names, lambda name, _: self.is_labelled(name))
+        frame, missing, unreadable = read_variables(table, names, lambda name, _: self.is_labelled(name))
         for name in filter(self.is_labelled, names):
             if not frame[name].cat.categories.isin(self.frame[name].cat.categories).all():
                 frame[name] = frame[name].astype(object)  # pandas will not recode unknown categories
@@ -154,12 +108,12 @@ class Design:
                 f"A term of {self.formula!r} depends on the other rows, so new rows cannot be treated alike. "
                 "Use center() or scale(), or compute that column before fitting."
             )
-        usable = np.flatnonzero(~_any_gap(gaps, len(frame)))
+        usable = np.flatnonzero(~any_gap(gaps, len(frame)))
         if 0 < len(usable) == len(frame):
             return terms.evaluate(frame)
         matrix, gaps = np.full((len(frame), len(terms.names)), np.nan), dict(gaps)
         if len(usable):
-            matrix[usable], found = terms.evaluate(_take(frame, usable))
+            matrix[usable], found = terms.evaluate(take_rows(frame, usable))
             for reason, bad in found.items():
                 gaps[reason] = np.zeros(len(frame), dtype=bool)
                 gaps[reason][usable] = bad
@@ -191,6 +145,7 @@ class Design:
 
     def labels(self, given: Any, name: str) -> Ints:
         """Group numbers for the rows in use, from a column's name or one label per row of the table."""
+        check_aligned(given, self.table, name)
         values = self.table[find_column(self.table, given)] if isinstance(given, str) else np.asarray(given)
         if values.shape != (len(self.table),):
             raise ValueError(f"{name} needs a column's name or {len(self.table)} labels; got {values.shape}.")
@@ -220,54 +175,32 @@ def warn_of_gaps(gaps: Gaps) -> None:
         )
 
 
-def _read_weights(table: pd.DataFrame, sample_weight: Any) -> tuple[Floats, Gaps]:
-    if sample_weight is None:
-        return np.ones(len(table)), {}
-    if isinstance(sample_weight, str):
-        frame, missing, unreadable = _read_variables(table, [sample_weight], lambda *_: False)
-        _refuse_unreadable(unreadable)
-        return as_weights(frame[sample_weight].fillna(0), len(table)), missing
-    return as_weights(sample_weight, len(table)), {}
-
-
-def _refuse_unreadable(unreadable: Gaps) -> None:
-    if unreadable:
-        raise ValueError(
-            f"Cannot use the data: {describe_gaps(unreadable)}. Correct or empty those cells, "
-            "or put a column of categories inside C()."
-        )
-
-
 def build_design(formula: str, data: Any, sample_weight: Any, scope: Mapping[str, Any]) -> Design:
     """Evaluate a formula that the user typed. Incomplete rows are left out and counted."""
     if not isinstance(formula, str):
         raise ValueError(
             f"formula must be text such as 'y ~ x', and come first; got {type(formula).__name__}."
         )
-    table = as_frame(data).reset_index(drop=True)
+    table, backend = open_table(data)
     weight_column = find_column(table, sample_weight) if isinstance(sample_weight, str) else None
     left, right = read_formula(formula, list(map(str, table.columns.tolist())), scope, hidden=weight_column)
-    frame, missing, unreadable = _read_variables(
+    frame, missing, unreadable = read_variables(
         table,
         dict.fromkeys([*left.variables, *right.variables]),
         lambda name, column: holds_labels(column, declared=name in right.categories),
     )
-    weight, unweighed = _read_weights(table, sample_weight)
-    _refuse_unreadable(
-        {reason: bad & (weight > 0) for reason, bad in unreadable.items() if weight[bad].any()}
-    )
-    incomplete = _any_gap(missing | unweighed, len(table))
+    weight, unweighed = read_weights(table, sample_weight)
+    refuse_unreadable({reason: bad & (weight > 0) for reason, bad in unreadable.items() if weight[bad].any()})
+    incomplete = any_gap(missing | unweighed, len(table))
     rows = np.flatnonzero(~incomplete & (weight > 0))
     if not len(rows):
         cause = describe_gaps(missing | unweighed) or "the table is empty"
         raise ValueError(f"No row has every value that the formula needs: {cause}.")
-    frame, weight = _take(frame, rows), weight if len(rows) == len(table) else weight[rows]
+    frame, weight = take_rows(frame, rows), weight if len(rows) == len(table) else weight[rows]
     responses, Y = learn_terms(left, frame, rows)
     if responses.levels:
         raise ValueError(f"A response must hold numbers; {next(iter(responses.levels))} holds categories.")
     predictors, columns = learn_terms(right, frame, rows)
-    native = None if isinstance(data, pd.DataFrame) else nw.from_native(data, pass_through=True)
-    backend = native.implementation if isinstance(native, nw.DataFrame) else None
     n_missing = int(np.count_nonzero(incomplete))
     return Design(
         formula, responses, predictors, columns, Y[:], weight, frame, rows, table, n_missing, backend

@@ -83,6 +83,11 @@ def _read_side(terms: SimpleFormula, columns: Sequence[str], scope: Mapping[str,
         variables = variables or [name for name in values if name not in ("np", "contr")][:1]
         if not variables:
             raise ValueError(f"Each term must use a column of the data; {factor.expr} uses none.")
+        for name in set(variables).difference(columns):
+            if dotted := [
+                column for column in columns if column in factor.expr and column.startswith(f"{name}.")
+            ]:
+                raise ValueError(f"Inside a function, write the column {dotted[0]!r} in `backticks`.")
         side.variables.extend(name for name in dict.fromkeys(variables) if name not in side.variables)
         side.categories.update(name for name, role in names if role == "category")
         for name, _ in names:
@@ -122,4 +127,6 @@ def read_formula(
     that the user typed.
     """
     left, right = _parse(formula, tuple(name for name in columns if name != hidden))
+    if both := [term for term in left if term in right]:
+        raise ValueError(f"{both[0]} is on both sides of the formula; remove it from the right.")
     return _read_side(left, columns, scope), _read_side(right, columns, scope)

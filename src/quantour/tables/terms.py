@@ -1,6 +1,7 @@
 """Turn a formula's terms into columns of numbers, the same way for fitting and for new rows."""
 
 import math
+import re
 import warnings
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
@@ -19,17 +20,11 @@ from quantour.base.arrays import Bools, Floats, Ints
 from quantour.base.blocks import ColumnBlocks
 from quantour.base.checks import row_name
 from quantour.tables.formula import Side
-from quantour.tables.transforms import FUNCTIONS, SPLINES
+from quantour.tables.transforms import FUNCTIONS, MAX_COLUMNS, SPLINES
 
-MAX_COLUMNS = 1000
 INTERCEPT = "Intercept"
 
 Gaps = dict[str, Bools]  # why some rows have no value, and which
-
-
-def _check_width(count: int, name: str) -> None:
-    if count > MAX_COLUMNS:
-        raise ValueError(f"a model may have {MAX_COLUMNS:,} columns, and {name} needs {count:,}; simplify it")
 
 
 class _Materializer(PandasMaterializer):
@@ -39,6 +34,7 @@ class _Materializer(PandasMaterializer):
         super().__init__(frame, {**borrowed, **FUNCTIONS})
         self.levels = levels
         self.gaps: Gaps = {}
+        self.widths: dict[str, int] = {}  # each factor has at least this many columns
         self.dropped = np.zeros(len(frame), dtype=bool)
 
     @PandasMaterializer.override
@@ -50,12 +46,13 @@ class _Materializer(PandasMaterializer):
                 bad, reason = ~labels.isin(self.levels[name]), f"{name} is a category that the fit never saw"
             else:
                 bad, reason = labels.isna(), f"{name} has no category"
-                _check_width(count := labels.nunique(), name)
-                if count == 1:
+                self.widths[name] = labels.nunique() - 1
+                if self.widths[name] == 0:
                     raise ValueError(f"{name} is {labels.dropna().iloc[0]!r} in every row used; remove it")
         elif kind is Factor.Kind.NUMERICAL and name not in self.data:
             total = sum(values.values()) if isinstance(values, dict) else values
             bad = ~np.isfinite(np.asarray(total, dtype=np.float64)).reshape(self.nrows, -1).all(axis=1)
+            self.widths[name] = len(values) - 1 if isinstance(values, dict) else 1
             spline = isinstance(values, dict) and any(f"{function}(" in name for function in SPLINES)
             reason = (
                 f"the value is outside the range of {name}" if spline else f"{name} is not a finite number"
@@ -69,8 +66,27 @@ class _Materializer(PandasMaterializer):
                 drop_rows.update(np.flatnonzero(bad).tolist())
 
     @PandasMaterializer.override
+    def _is_categorical(self, values: Any) -> bool:
+        return (isinstance(values, np.ndarray) and values.dtype.kind == "U") or super()._is_categorical(
+            values
+        )
+
+    @PandasMaterializer.override
+    def _build_model_matrix(self, spec: ModelSpec, drop_rows: Sequence[int]) -> Any:
+        terms: Any = spec.formula
+        widths = {
+            term: math.prod(self.widths.get(factor.expr, 1) for factor in term.factors) for term in terms
+        }
+        if sum(widths.values()) > MAX_COLUMNS:  # before the columns fill the memory
+            widest = max(widths, key=widths.__getitem__)
+            raise ValueError(
+                f"a model may have {MAX_COLUMNS:,} columns, and this needs {sum(widths.values()):,}, "
+                f"of which {widest} takes {widths[widest]:,}. Use fewer categories or terms"
+            )
+        return super()._build_model_matrix(spec, drop_rows)
+
+    @PandasMaterializer.override
     def _get_columns_for_term(self, factors: list[dict], spec: ModelSpec, scale: float = 1) -> dict[str, Any]:
-        _check_width(math.prod(map(len, factors)), "an interaction")
         columns = {}
         for backwards in product(*(factor.items() for factor in reversed(factors))):
             names, parts = zip(*reversed(backwards), strict=True)
@@ -80,7 +96,6 @@ class _Materializer(PandasMaterializer):
 
     @PandasMaterializer.override
     def _combine_columns(self, cols: Sequence[tuple[str, Any]], spec: ModelSpec, drop_rows: Any) -> Any:
-        _check_width(len(cols), "this one")
         return [column for _, column in cols]
 
 
@@ -91,7 +106,8 @@ def _materialize(spec: Any, materializer: _Materializer) -> tuple[list[np.ndarra
     except DataMismatchWarning:
         raise ValueError("The data hold a category that levels=[...] leaves out; list every one.") from None
     except (FormulaicError, ValueError, TypeError) as error:
-        raise ValueError(f"Cannot use the formula: {str(error).rstrip('.')}.") from None
+        cause = re.sub(r"Unable to evaluate factor `(.*?)`\. \[\w+: (.*)\]", r"in \1, \2", str(error))
+        raise ValueError(f"Cannot use the formula: {cause.rstrip('.')}.") from None
     return result.__wrapped__, result.model_spec
 
 
@@ -150,7 +166,7 @@ def learn_terms(side: Side, frame: pd.DataFrame, rows: Ints) -> tuple[Terms, Col
         raise ValueError(f"A formula adds its own {INTERCEPT}; leave out or rename the column of that name.")
     numeric = {name for name, dtype in zip(frame.columns, frame.dtypes, strict=True) if dtype.kind == "f"}
     names = [INTERCEPT if term == "1" else ":".join(f.expr for f in term.factors) for term in side.terms]
-    if numeric.issuperset(set(names) - {INTERCEPT}) and len(names) <= MAX_COLUMNS:
+    if numeric.issuperset(set(names) - {INTERCEPT}):
         return Terms(side, names, None), _plain_columns(names, frame)  # formulaic would double the time
     materializer = _Materializer(frame, side.borrowed, {})
     columns, spec = _materialize(side.terms, materializer)

@@ -8,6 +8,8 @@ import pandas as pd
 from formulaic.materializers.types import FactorValues
 from formulaic.transforms import TRANSFORMS, stateful_transform
 
+MAX_COLUMNS = 1000
+
 
 def _spline(name: str, x: Any, df: int | None, knots: Any, state: dict, *rest: Any, **options: Any) -> Any:
     """One of formulaic's splines on sorted knots. It is NaN beyond its range, unless told how to go on."""
@@ -15,6 +17,8 @@ def _spline(name: str, x: Any, df: int | None, knots: Any, state: dict, *rest: A
     x = np.where(np.isfinite(x), x, np.nan)
     if not state and np.isnan(x).any():  # nothing can be learned, and the caller names the row
         return x
+    if df and not state and df > (most := min(len(np.unique(x)), MAX_COLUMNS)):
+        raise ValueError(f"df may be at most {most:,} for these values; got {df}")
     knots = None if knots is None else np.sort(np.atleast_1d(knots).astype(np.float64)).tolist()
     columns = TRANSFORMS[name](x, df, knots, *rest, _state=state, **{"extrapolation": "clip", **options})
     lower, upper = state["lower_bound"], state["upper_bound"]

@@ -23,8 +23,8 @@ def _read(
     import pandas as pd
 
     from quantour.tables import find_column, labels, read_table
-    from quantour.tables.design import holds_labels
     from quantour.tables.formula import read_formula
+    from quantour.tables.variables import holds_labels
 
     left, right = read_formula(formula, [_OTHERS], {})
     named = [
@@ -86,8 +86,8 @@ def command(
     """Fit quantiles of one column from others, and print the coefficients with their standard errors."""
     from quantour.base.checks import as_levels
     from quantour.base.files import check_outputs
+    from quantour.regression.fitting import fit_formula
     from quantour.regression.inference import Resampling
-    from quantour.regression.model import fit_formula
     from quantour.tables import ReadOptions, check_table_path, write_table
 
     check_outputs([out, plot], [file])

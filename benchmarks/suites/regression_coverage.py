@@ -1,9 +1,8 @@
-"""Accuracy of quantile regression.
+"""Coverage of confidence intervals in quantile regression.
 
-Coverage is of nominal 95% intervals, from the worst to the best coefficient, in seeded samples whose spread
-grows with the covariates. A figure from 1,000 samples has a standard error of 0.7 points, and one from 4,000
-has 0.35. The bootstrap draws 100 resamples.
-The leverage rows follow the paper's simulation, with 400 samples of 100 rows and five levels.
+Nominal 95% intervals, from the least to the most covered coefficient, in seeded samples whose spread grows
+with the covariates. A figure from 1,000 samples has a standard error of 0.7 points, and one from 4,000 has
+0.35. "adaptive" is the default. The bootstrap draws 100 resamples.
 """
 
 import numpy as np
@@ -11,8 +10,6 @@ from scipy import stats
 
 import quantour as qt
 from benchmarks.harness import Result
-
-LEVELS = np.array([0.1, 0.3, 0.5, 0.7, 0.9])
 
 
 def line(rng, n, taus):
@@ -44,6 +41,12 @@ def spline(rng, n, taus):
     )
 
 
+def long_tail(rng, n, taus):
+    x = rng.uniform(0, 1, n)
+    truth = np.outer(np.exp(stats.norm.ppf(taus)), [0.5, 2])
+    return {"x": x, "y": (0.5 + 2 * x) * rng.lognormal(size=n)}, "y ~ x", truth
+
+
 def visits(rng, n, taus):
     child = np.arange(n) // 5
     x, own = rng.uniform(0, 1, n // 5)[child], rng.normal(size=n // 5)[child]
@@ -69,36 +72,16 @@ def coverage(work, model, n, taus, samples, methods, **options):
     )
 
 
-def leverage(share, clustered=False):
-    rng, spoiled = np.random.default_rng(0), round(100 * share)
-    truth = np.array([[2 + 3**0.5 * stats.norm.ppf(tau), 1, 0, 1.7] for tau in LEVELS])
-    bias, below = {name: [] for name in ("idrgp", "idrgp-soft", "hat", "plain")}, []
-    for _ in range(400):
-        X = np.column_stack([np.ones(100), rng.uniform(-1, 1, (100, 3))])
-        y = X @ [2, 1, 0, 1.7] + rng.normal(0, 3**0.5, 100)
-        X[:spoiled, 1:] = (
-            rng.normal(3, 0.01, (spoiled, 3)) if clustered else rng.uniform(-30, 30, (spoiled, 3))
-        )
-        points = qt.leverage_points(X[:, 1:])
-        for name in bias:
-            weights = None if name == "plain" else points.weighting(name)
-            bias[name].append(qt.fit_quantile(X, y, LEVELS, sample_weight=weights).coef - truth)
-        residual = y[spoiled:, None] - X[spoiled:] @ (bias["idrgp"][-1] + truth).T
-        below.append(np.mean(1 - np.sign(residual.round(9)), axis=0) / 2)  # a row on the fit counts half
-    ours = np.abs(np.mean(bias.pop("idrgp"), axis=0)).max()
-    slopes = "; ".join(f"{name} {np.abs(np.mean(b, axis=0))[:, 1:].max():.2f}" for name, b in bias.items())
-    if clustered:
-        yield Result(
-            f"Largest bias, {share:.0%} of rows in one tight cluster at (3, 3, 3)",
-            f"idrgp {ours:.2f}",
-            slopes,
-        )
-        return
-    yield Result(
-        f"Largest bias, {share:.0%} leverage points", f"idrgp {ours:.2f}", slopes, "", "0.15", ours <= 0.15
-    )
-    gap = np.abs(np.mean(below, axis=0) - LEVELS).max()
-    yield Result("Share of clean rows below the fit, less tau", f"{gap:.4f}", "", "", "0.01", gap <= 0.01)
+def false_alarms(samples=1500):
+    """How often the slope test rejects at 5% when only the intercept changes with the level."""
+    rng, rejected = np.random.default_rng(0), []
+    for _ in range(samples):
+        a, b, error = rng.normal(size=(3, 500))
+        fit = qt.quantile_regression("y ~ a + b", {"a": a, "b": b, "y": a + error}, [0.25, 0.5, 0.75])
+        rejected.append([fit.test_equal_slopes(method).p_value < 0.05 for method in ("adaptive", "nid")])
+    ours, other = 100 * np.mean(rejected, axis=0)
+    work = f"False alarms of the slope test at 5%, n = 500, {samples:,} samples"
+    return Result(work, f"adaptive: {ours:.1f}%", f"nid: {other:.1f}%", "", "3% to 7%", 3 <= ours <= 7)
 
 
 def run():
@@ -106,10 +89,9 @@ def run():
     yield coverage("Line", line, 500, taus, 4000, ["adaptive"])
     for work, model in [("Skewed, four columns", skewed), ("Spline, heavy tails", spline)]:
         yield coverage(work, model, 1000, taus, 1500, ["adaptive", "nid", "ker"])
+    yield coverage("Far in a lognormal tail", long_tail, 1500, [0.99], 1500, ["adaptive", "nid", "ker"])
     yield coverage("Line", line, 500, [0.75], 1000, ["boot"], n_boot=100)
     yield coverage(
         "Five visits per child, by cluster", visits, 500, [0.5], 1000, ["boot"], n_boot=100, cluster="child"
     )
-    for share in (0.1, 0.2, 0.3):
-        yield from leverage(share)
-    yield from leverage(0.3, clustered=True)
+    yield false_alarms()

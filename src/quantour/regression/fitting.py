@@ -1,0 +1,74 @@
+"""Fit a quantile regression from a formula."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+from formulaic.utils.context import capture_context
+from numpy.typing import ArrayLike
+
+from quantour.base.checks import as_levels, check_choice
+from quantour.regression.leverage import WEIGHTINGS, design_leverage
+from quantour.regression.model import QuantileRegression
+from quantour.solver import fit_quantile
+from quantour.tables.design import build_design
+
+
+def quantile_regression(
+    formula: str, data: Any, tau: ArrayLike = 0.5, *, sample_weight: Any = None, leverage: str | None = None
+) -> QuantileRegression:
+    """Fit conditional quantiles exactly. Rows with a missing value are left out and counted.
+
+    Parameters
+    ----------
+    formula : str
+        Such as ``"log(weight) ~ bs(age, df=5) * sex"``. Its terms run as Python, with the caller's
+        variables in view, so never take one from a source that you do not trust.
+    data : table
+        A pandas or polars frame, or a dict of columns.
+    tau : float or list of floats
+        Levels strictly between 0 and 1.
+    sample_weight : str or array-like, optional
+        Relative weights, or their column. Zero equals removal.
+    leverage : {"idrgp", "idrgp-soft", "hat"}, optional
+        Weigh down rows whose continuous predictors are far from the rest; see `leverage_points`.
+        "idrgp" leaves them out. "idrgp-soft" keeps some of their pull, and so some bias.
+        "hat" protects against nothing and serves for comparison.
+
+    Examples
+    --------
+    >>> fit = quantile_regression("y ~ x", {"x": [0, 1, 2, 3, 4], "y": [1, 3, 5, 7, 30]})
+    >>> fit.coef.to_dict()
+    {'Intercept': 1.0, 'x': 2.0}
+    """
+    return fit_formula(formula, data, tau, sample_weight, leverage, capture_context(1) or {})
+
+
+def fit_formula(
+    formula: str,
+    data: Any,
+    tau: ArrayLike,
+    sample_weight: Any,
+    leverage: str | None,
+    scope: Mapping[str, Any],
+) -> QuantileRegression:
+    """`quantile_regression`, with names that are not columns taken from `scope`."""
+    taus = as_levels(tau)
+    if len(np.unique(taus)) < len(taus):
+        raise ValueError(f"tau must not repeat a level; got {taus.tolist()}.")
+    if leverage is not None:
+        check_choice(leverage, "leverage", WEIGHTINGS)
+    design = complete = build_design(formula, data, sample_weight, scope)
+    if design.Y.shape[1] != 1:
+        raise ValueError(
+            f"quantile_regression takes one response; got {design.Y.shape[1]}. For their joint quantiles use "
+            "directional_regression, and for their sum write I(a + b)."
+        )
+    points = None
+    if leverage is not None:
+        points = design_leverage(complete)
+        design = complete.reweighted(complete.weight * points.weighting(leverage))
+    fit = fit_quantile(design.columns, design.Y, taus, sample_weight=design.weight)
+    return QuantileRegression(
+        taus if np.ndim(tau) else float(taus[0]), points, design, complete, leverage, fit
+    )
