@@ -36,6 +36,8 @@ WEDGE = np.dtype(
     ]
 )
 _FEW = 40
+_MOST_BINS = 2048
+_BLOCK = 512
 _THINNEST = 2.0**-44
 _MEMBERS_PER_TASK = 2**18
 
@@ -103,25 +105,69 @@ class Wedges:
         active.sort()
         corners, errors, _ = edge_ends(lines[active])
         bounds = bounds[active]
-        return replace(self, table=self.table[_may_touch(self.table, bounds, corners, errors)], bounds=bounds)
+        data = self.frame.points, self.sample.masses, self.members, self.highest
+        touching = run_tasks(
+            lambda rows: _may_touch(*data, self.table[rows], bounds, corners, errors), self.tasks(_MEMBERS_PER_TASK)
+        )
+        return replace(self, table=self.table.compress(np.concatenate(touching)), bounds=bounds)
 
 
 @kernel
-def _may_touch(table: Any, bounds: Floats, corners: Floats, errors: Floats) -> np.ndarray:
-    """Whether a wedge's halfplanes may reach the polygon. Corner i follows bound i."""
-    touches = np.zeros(len(table), np.bool_)
+def _may_touch(
+    whitened: Floats, masses: Ints, members: Any, highest: int, table: Any, bounds: Floats, corners: Floats, errors: Floats
+) -> np.ndarray:
+    """Whether each wedge's halfplanes may reach the polygon, whose corner i follows bound i."""
+    touches, supports = np.zeros(len(table), np.bool_), np.empty(2)
+    changes, bins, weights = np.empty(2 * _MOST_BINS + 4, np.int64), np.empty(_BLOCK, np.uint32), np.empty((2, _BLOCK))
     passed = 0
     for index in range(len(table)):
-        wedge = table[index]
+        wedge, clearance = table[index], np.inf
         for side in range(2):
             while passed < len(bounds) and bounds[passed, 0] <= wedge.turns[side]:
                 passed += 1
             ux, uy = direction_at(wedge.turns[side])
             x, y = corners[passed - 1, 0], corners[passed - 1, 1]
-            reach = wedge.heights[side] + wedge.rise
-            rounding = 2 * errors[passed - 1] + 16 * EPSILON * (abs(x) + abs(y) + abs(reach))
-            touches[index] |= not ux * x + uy * y - rounding > reach
+            rounding = 2 * errors[passed - 1] + 32 * EPSILON * (abs(x) + abs(y) + abs(wedge.heights[side]))
+            supports[side] = ux * x + uy * y - rounding
+            clearance = min(clearance, supports[side] - wedge.heights[side])
+        if not clearance > wedge.rise:
+            rows = members[wedge.members[0] : wedge.members[1]]
+            touches[index] = not clearance > 0 or (
+                wedge.below + _least_mass_under(whitened, masses, rows, wedge.turns, supports, changes, bins, weights) < highest
+            )
     return touches
+
+
+@kernel
+def _least_mass_under(
+    whitened: Floats, masses: Ints, rows: Any, turns: Floats, supports: Floats, changes: Ints, bins: Any, gaps: Floats
+) -> int:
+    """A lower bound, over the wedge, on the mass under the chord between two heights on its borders."""
+    (ux, uy), (vx, vy) = direction_at(turns[0]), direction_at(turns[1])
+    count = min(len(rows) // 2 + 1, _MOST_BINS)
+    changes[: 2 * count + 4] = 0
+    first, second, mass = supports[0], supports[1], 0
+    for start in range(0, len(rows), _BLOCK):
+        block = rows[start : start + _BLOCK]
+        for place in range(len(block)):
+            gaps[0, place], gaps[1, place] = whitened[block[place], 0], whitened[block[place], 1]
+        for place in range(len(block)):
+            x, y = gaps[0, place], gaps[1, place]
+            error = 32 * EPSILON * (abs(x) + abs(y))
+            a, b = ux * x + uy * y + error - first, vx * x + vy * y + error - second
+            # A point counts from the bin after it goes under, and up to the bin before it comes out.
+            crossing = count * a / (a - b) + (1.000001 if b < 0 else -0.000001)
+            step = np.int32(crossing) if (a < 0) != (b < 0) else np.int32(count + 1)
+            bins[place] = 2 * step + (a < 0)
+        for place in range(len(block)):
+            changes[bins[place]] += masses[block[place]]
+    for step in range(count + 2):
+        mass += changes[2 * step + 1]
+    least = mass
+    for step in range(count):
+        mass += changes[2 * step] - changes[2 * step + 1]
+        least = min(least, mass)
+    return least
 
 
 @kernel

@@ -14,7 +14,7 @@ from quantour.geometry.lattice import Lattice
 from quantour.geometry.predicates import EPSILON, add_product, cross, cross_expansion, cross_sign, rounded
 
 
-@kernel
+@kernel(forceinline=True)
 def _between(lines: Floats, first: int, second: int) -> tuple[float, ...]:
     """The arguments of a cross product that is positive when `second` turns left from `first`."""
     return (
@@ -23,7 +23,7 @@ def _between(lines: Floats, first: int, second: int) -> tuple[float, ...]:
     )  # fmt: skip
 
 
-@kernel
+@kernel(forceinline=True)
 def _toward(lines: Floats, line: int, x: float, y: float) -> tuple[float, ...]:
     """The arguments of a cross product that is positive when (x, y) is to the left of `line`."""
     return (
@@ -39,26 +39,25 @@ def _toward(lines: Floats, line: int, x: float, y: float) -> tuple[float, ...]:
 
 
 @kernel
+def _careful_sum_of_products(crosses: tuple[tuple[float, ...], ...]) -> float:
+    expansion, length = np.empty(1025), np.int64(0)
+    for first in (0, 2):
+        for left in cross_expansion(*crosses[first]):
+            for right in cross_expansion(*crosses[first + 1]):
+                length = add_product(expansion, length, left, right)
+    return rounded(expansion, length)
+
+
+@kernel(forceinline=True)
 def _edge_length_sign(lines: Floats, before: int, line: int, after: int) -> float:
     """A number with the sign of the stretch of `line` from where `before` cuts it to where `after` does."""
     x, y = lines[line, 0], lines[line, 1]
-    terms = (
-        (_toward(lines, after, x, y), _between(lines, before, line)),
-        (_toward(lines, before, x, y), _between(lines, line, after)),
-    )
-    value = size = 0.0
-    for side, turn in terms:
-        product = cross(*side) * cross(*turn)
-        value += product
-        size += abs(product)
-    if abs(value) >= 64 * EPSILON * size:
-        return value
-    expansion, length = np.empty(1025), np.int64(0)
-    for side, turn in terms:
-        for left in cross_expansion(*side):
-            for right in cross_expansion(*turn):
-                length = add_product(expansion, length, left, right)
-    return rounded(expansion, length)
+    ahead, turn_in = _toward(lines, after, x, y), _between(lines, before, line)
+    behind, turn_out = _toward(lines, before, x, y), _between(lines, line, after)
+    first, second = cross(*ahead) * cross(*turn_in), cross(*behind) * cross(*turn_out)
+    if abs(first + second) >= 64 * EPSILON * (abs(first) + abs(second)):
+        return first + second
+    return _careful_sum_of_products((ahead, turn_in, behind, turn_out))
 
 
 @kernel

@@ -82,15 +82,20 @@ def _careful_cross(
     uy, lost_uy = two_sum(by, -ay)
     vx, lost_vx = two_sum(dx, -cx)
     vy, lost_vy = two_sum(dy, -cy)
+    right, lost = two_product(uy, vx)
+    value = _fused_multiply_add(ux, vy, -right) - lost  # type: ignore[call-arg]  # Kahan's, within two ulps
     if lost_ux == 0 and lost_uy == 0 and lost_vx == 0 and lost_vy == 0:
-        # Kahan's determinant is within two ulps, and spares tied data an allocation.
-        right, lost = two_product(uy, vx)
-        return _fused_multiply_add(ux, vy, -right) - lost  # type: ignore[call-arg]
+        return value
+    value += (ux * lost_vy + lost_ux * vy) - (uy * lost_vx + lost_uy * vx)
+    if abs(value) > 4 * EPSILON * abs(right):
+        return value
+    if (ax, ay, bx, by) == (cx, cy, dx, dy) or (ax, ay, bx, by) == (dx, dy, cx, cy):
+        return 0.0
     expansion = cross_expansion(ax, ay, bx, by, cx, cy, dx, dy)
     return rounded(expansion, len(expansion))
 
 
-@kernel
+@kernel(forceinline=True)
 def cross(ax: float, ay: float, bx: float, by: float, cx: float, cy: float, dx: float, dy: float) -> float:
     """The cross product (b - a) x (d - c), with the right sign and a relative error under 16 epsilon."""
     left, right = (bx - ax) * (dy - cy), (by - ay) * (dx - cx)
@@ -99,7 +104,7 @@ def cross(ax: float, ay: float, bx: float, by: float, cx: float, cy: float, dx: 
     return _careful_cross(ax, ay, bx, by, cx, cy, dx, dy)
 
 
-@kernel
+@kernel(forceinline=True)
 def cross_sign(ax: float, ay: float, bx: float, by: float, cx: float, cy: float, dx: float, dy: float) -> int:
     """1 if d - c points to the left of b - a, -1 if to its right, and 0 if they are parallel."""
     left, right = (bx - ax) * (dy - cy), (by - ay) * (dx - cx)
@@ -109,7 +114,7 @@ def cross_sign(ax: float, ay: float, bx: float, by: float, cx: float, cy: float,
     return (value > 0) - (value < 0)
 
 
-@kernel
+@kernel(forceinline=True)
 def orientation(ax: float, ay: float, bx: float, by: float, cx: float, cy: float) -> int:
     """1 if a, b, c turn counter-clockwise, -1 if clockwise, and 0 if they are collinear."""
     return cross_sign(ax, ay, bx, by, ax, ay, cx, cy)
