@@ -28,7 +28,7 @@ def test_import_and_help_load_nothing_heavy(code):
 
 
 def test_the_methods_load_no_front_library():
-    code = "import quantour as qt; qt.growth_chart, qt.envelope, qt.peel_hulls, qt.quantile_regression, qt.depth_quantile"
+    code = "from quantour import growth_chart, envelope, peel_hulls, quantile_regression, depth_quantile"
     assert not loaded_by(code) & FRONT
 
 

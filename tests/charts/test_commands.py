@@ -38,7 +38,7 @@ def test_chart_then_screen_match_the_library(cli, children, chart, clinic, tmp_p
     assert (fitted.code, fitted.out.strip()) == (0, chart.summary())
     assert (tmp_path / "c.png").read_bytes().startswith(b"\x89PNG")
     np.testing.assert_allclose(
-        pd.read_excel("c.xlsx", engine="calamine").P50, chart.centile_table().P50, atol=1e-6
+        pd.read_excel("c.xlsx", engine="openpyxl").P50, chart.centile_table().P50, atol=1e-6
     )
     screened = cli("screen", "c.json", "clinic.csv", "--coverage", 0.8, "--index", "bmi", "--index", "1.5")
     expected = chart.screen(clinic, 0.8, indices=["bmi", 1.5])

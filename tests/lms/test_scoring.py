@@ -96,7 +96,7 @@ def test_the_last_age_scores_in_any_unit(by_sex, age, unit):
 
 @pytest.mark.parametrize(("age", "kg", "unit"), [(730.5, 10, "days"), (24, 22, "pounds"), (24, 1e4, "grams")])
 def test_a_batch_in_another_unit_gets_a_message(by_sex, age, kg, unit):
-    with pytest.warns(UserWarning, match=unit):
+    with pytest.raises(ValueError, match=unit):
         screen_lms(by_sex["female"], {"age": [age] * 9, "kg": [kg] * 9}, age="age", measure="kg")
 
 
@@ -112,8 +112,9 @@ def test_sexes_are_never_guessed_or_mixed(by_sex):
     )
     with pytest.raises(ValueError, match="lms_tables"):
         lms_table(table)
-    with pytest.raises(ValueError, match="names="):
-        screen_lms(lms_tables(table), children, age="age", measure="kg", by="sex")
+    with pytest.warns(UserWarning, match="groups="):
+        scored = screen_lms(lms_tables(table), children, age="age", measure="kg", by="sex")
+    assert (scored.status == "unknown_group").all()
     with pytest.raises(ValueError, match="by="):
         screen_lms(by_sex, children, age="age", measure="kg")
 

@@ -4,6 +4,7 @@ import hashlib
 import logging
 import os
 import sys
+import threading
 from collections.abc import Callable
 from contextlib import suppress
 from functools import cache, partial
@@ -17,6 +18,8 @@ from numba.extending import is_jitted
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
+numba_config: Any = numba.config  # its settings are created at run time
+_config_lock = threading.Lock()
 _CACHE_ROOT = Path(os.environ.get("NUMBA_CACHE_DIR") or platformdirs.user_cache_dir("quantour"))
 
 
@@ -27,7 +30,7 @@ def _source_digest(module_name: str) -> str:
     imported = {value.__module__ for value in vars(module).values() if is_jitted(value)} - {module_name}
     digest = hashlib.sha256(Path(str(module.__file__)).read_bytes() + Path(__file__).read_bytes())
     digest.update(repr([_source_digest(name) for name in sorted(imported)]).encode())
-    digest.update(repr(numba.config.BOUNDSCHECK).encode())
+    digest.update(repr(numba_config.BOUNDSCHECK).encode())
     return digest.hexdigest()[:16]
 
 
@@ -43,12 +46,14 @@ def kernel(function: Any = None, /, **options: Any) -> Any:
     """
     if function is None:
         return partial(kernel, **options)
-    compiled = numba.njit(nogil=True, error_model="numpy", no_cfunc_wrapper=True, **options)(function)
-    callers_folder = numba.config.CACHE_DIR
-    numba.config.CACHE_DIR = str(_CACHE_ROOT / _source_digest(function.__module__))
-    with suppress(RuntimeError):  # raised when no folder is writable
-        compiled.enable_caching()
-    numba.config.CACHE_DIR = callers_folder
+    options = {"nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True} | options
+    compiled = numba.njit(**options)(function)
+    with _config_lock:
+        callers_folder = numba_config.CACHE_DIR
+        numba_config.CACHE_DIR = str(_CACHE_ROOT / _source_digest(function.__module__))
+        with suppress(RuntimeError):  # raised when no folder is writable
+            compiled.enable_caching()
+        numba_config.CACHE_DIR = callers_folder
     return compiled
 
 

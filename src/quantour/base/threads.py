@@ -6,15 +6,14 @@ from contextlib import contextmanager
 from contextvars import ContextVar
 from typing import TypeVar
 
-import numba
-
 from quantour.base.checks import as_count
+from quantour.base.compiled import numba_config
 from quantour.base.progress import tracked
 
 Task = TypeVar("Task")
 Result = TypeVar("Result")
 
-_threads: ContextVar[int] = ContextVar("threads", default=numba.config.NUMBA_NUM_THREADS)
+_threads: ContextVar[int] = ContextVar("threads", default=numba_config.NUMBA_NUM_THREADS)
 
 
 @contextmanager

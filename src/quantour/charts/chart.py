@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from functools import partial
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -24,12 +25,13 @@ from quantour.charts.calibration import AgeBands
 from quantour.charts.diagnostics import calibration_table, chart_notes
 from quantour.charts.reference import Reference
 from quantour.charts.regions import chart_region
-from quantour.charts.slips import check_batch_units
+from quantour.charts.slips import check_batch_units, warn_of_doubts
 from quantour.charts.spec import ChartSpec
 from quantour.charts.storage import read_chart, write_chart
+from quantour.charts.verdicts import beside
 from quantour.charts.visits import Source, Visits, read_visits
 from quantour.geometry import Region
-from quantour.tables import as_frame, label_key, numbers, with_columns
+from quantour.tables import as_frame, label_key, numbers
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -120,15 +122,17 @@ class GrowthChart:
         visits = self.visits(frame, check_units=check_units, **vars(source))
         indices = [indices] if isinstance(indices, str | float | int) else indices
         added = screening.screen_visits(self.spec, self.references, visits, coverage, indices)
-        prefix = screening.column_prefix(list(added), list(frame.columns))
-        return with_columns(data, {prefix + name: column for name, column in added.items()})
+        return beside(data, frame.columns, added, "chart_")
 
     def visits(self, data: Any, *, check_units: bool = True, **source: Any) -> Visits:
         """The ages, measures and groups that `screen` reads from a frame, given the same options."""
         visits = read_visits(as_frame(data), self.spec, self.groups, Source(**source))
         if check_units:
-            check_batch_units(self.spec, list(self.references.values()), visits)
-        screening.warn_of_doubts(self.spec, visits, self.groups)
+            judges = [
+                partial(screening.judge, self.spec, reference) for reference in self.references.values()
+            ]
+            check_batch_units(self.spec, judges, visits)
+        warn_of_doubts(self.spec, visits, self.groups)
         return visits
 
     def region(

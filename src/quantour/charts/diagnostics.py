@@ -47,7 +47,7 @@ def _group_notes(spec: ChartSpec, reference: Reference) -> Iterator[str]:
         yield f"data are too thin to fit centiles {limits}, so those are extrapolated."
     if reference.subjects < 500:
         yield "with under 500 children the chart is cautious: it may flag half the stated share, or fewer."
-    edges = np.linspace(*terms.span, 11)
+    edges = np.linspace(terms.span[0], terms.span[1], 11)
     if spec.age_step == 0 or terms.span[1] - terms.span[0] >= 10 * spec.age_step:
         for thin, run in groupby(range(10), key=lambda tenth: reference.children_by_age[tenth] < _THIN):
             tenths = list(run)

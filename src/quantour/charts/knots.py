@@ -67,7 +67,7 @@ def fit_centre(problem: Problem, design: Floats, sample: Sample) -> tuple[Floats
 def _worst_leverage(sample: Sample, terms: Terms) -> float:
     """How uncertain the least certain fold is at the least certain age, in units of one child's noise."""
     probes = np.zeros((400, sample.predictors.shape[1]))
-    probes[:, 0], probes[:, 1:] = np.linspace(*terms.span, 400), terms.covariates[:, 0]
+    probes[:, 0], probes[:, 1:] = np.linspace(terms.span[0], terms.span[1], 400), terms.covariates[:, 0]
     probed = terms.design(probes[~terms.outside(probes)[:, 0]], held=True)
     design = terms.design(sample.predictors)
     grams = np.array([(rows := design[sample.fold == fold]).T @ rows for fold in range(FOLDS)])

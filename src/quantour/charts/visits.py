@@ -1,6 +1,6 @@
 """Read the children to be screened from a frame, as the chart's columns in the chart's units."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any
@@ -86,12 +86,13 @@ class Visits:
         return self.table[:, -len(spec.measures) :]
 
 
-def read_visits(frame: pd.DataFrame, spec: ChartSpec, groups: list[str | None], source: Source) -> Visits:
+def read_visits(frame: pd.DataFrame, spec: ChartSpec, groups: Sequence[object], source: Source) -> Visits:
     """Take what the chart needs from a frame, keeping every row."""
     text, numeric = source.needed(spec)
     with source.explaining_unknown_columns(spec):
         names = [str(find_column(frame, name)) for name in text + numeric][len(text) :]
     read = [numbers(frame, name) for name in names]
+    unit: str | None
     if source.birth_date and source.visit_date:
         (born, bad_birth), (seen, bad_visit) = (
             dates(frame, name, date_order=source.date_order)
@@ -109,7 +110,7 @@ def read_visits(frame: pd.DataFrame, spec: ChartSpec, groups: list[str | None], 
         if spec.age_unit is None:
             raise ValueError(
                 f"Ages in {unit} cannot be converted, since the chart does not know the unit of "
-                f"{spec.age!r}. Fit it with age_unit (--age-unit)."
+                f"{spec.age!r}. Make it with age_unit (--age-unit)."
             )
         table[:, 0] *= AGE_UNITS[unit] / AGE_UNITS[spec.age_unit]
     if spec.log:
@@ -119,7 +120,7 @@ def read_visits(frame: pd.DataFrame, spec: ChartSpec, groups: list[str | None], 
 
 
 def _read_groups(
-    frame: pd.DataFrame, spec: ChartSpec, groups: list[str | None], source: Source
+    frame: pd.DataFrame, spec: ChartSpec, groups: Sequence[object], source: Source
 ) -> tuple[Ints, list[str]]:
     if spec.by is None:
         return np.zeros(len(frame), np.int64), []

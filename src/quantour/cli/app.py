@@ -39,7 +39,7 @@ def main(arguments: Sequence[str] | None = None) -> None:
     os.environ.setdefault("MPLBACKEND", "agg")
     try:
         with warnings.catch_warnings(), progress_bars():
-            warnings.showwarning = lambda message, *_: note(f"Note: {message}")  # type: ignore[assignment]
+            warnings.showwarning = lambda message, *_: note(f"Note: {message}")
             app(arguments, prog_name="quantour")
     except OSError as error:
         note(f"Error: {error.filename}: {error.strerror}." if error.filename else f"Error: {error}")

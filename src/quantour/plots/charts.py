@@ -26,7 +26,7 @@ from quantour.plots.style import ACCENT, LINE, POINTS, SERIES, axes_or_new, new_
 if TYPE_CHECKING:
     from quantour.charts.bootstrap import ChartBands
 
-_DASHES = ("solid", "dashed", "dotted", "dashdot")
+_DASHES: tuple[Any, ...] = ("solid", "dashed", "dotted", "dashdot")
 
 
 def subtitle(chart: GrowthChart, group: object, covariates: Covariates) -> str:
@@ -73,8 +73,9 @@ def _children(chart: GrowthChart, data: Any, group: object, coverage: float = 0.
 def _mark(ax: Axes, points: Floats, flagged: Bools, dots: str = POINTS, crosses: str = ACCENT) -> None:
     crowded = len(points) > 1000
     size, opacity = (3, 0.35) if crowded else (8, 0.6)
-    ax.scatter(*points[~flagged].T, s=size, color=dots, alpha=opacity, linewidths=0, rasterized=crowded)
-    ax.scatter(*points[flagged].T, s=3 * size, color=crosses, marker="x", linewidths=1, zorder=3)
+    x, y = points.T
+    ax.scatter(x[~flagged], y[~flagged], s=size, color=dots, alpha=opacity, linewidths=0, rasterized=crowded)
+    ax.scatter(x[flagged], y[flagged], s=3 * size, color=crosses, marker="x", linewidths=1, zorder=3)
 
 
 def plot_centiles(
@@ -94,7 +95,8 @@ def plot_centiles(
     if measure == WEIGHT_FOR_HEIGHT:
         if bands is not None:
             raise ValueError("Bootstrap bands cover curves by age, not weight for height; leave them out.")
-        heights = spec.restore(np.linspace(*weight_for_height_curves(chart.reference(group)).terms.span, 200))
+        shortest, tallest = weight_for_height_curves(chart.reference(group)).terms.span
+        heights = spec.restore(np.linspace(shortest, tallest, 200))
         curves, covariates = chart.weight_for_height(heights, group=group, tau=tau), None
         places = list(spec.height_and_weight or ())
         x_label, y_label = (axis_label(chart.measures[place]) for place in places)
@@ -146,9 +148,7 @@ def _finish(ax: Axes, x_label: str, y_label: str, title: str) -> None:
 def shown_ages(chart: GrowthChart, group: object) -> Floats:
     """A few round ages across the range."""
     grid = chart.age_grid(group)
-    ticks = (
-        MaxNLocator(4, steps=[1, 2, 3, 4, 5, 6, 10]).tick_values(grid[0], grid[-1]).clip(grid[0], grid[-1])
-    )
+    ticks = MaxNLocator(4, steps=[1, 2, 3, 4, 5, 6, 10]).tick_values(grid[0], grid[-1])
     ages = np.unique(grid[np.abs(grid[:, None] - ticks).argmin(axis=0)])
     return ages[np.append(np.diff(ages) > 0.1 * np.ptp(grid), True)]
 
@@ -175,7 +175,7 @@ def plot_envelopes(
     covariates, ax = covariates or chart.mean_covariates(group), axes_or_new(ax)
     children = None if data is None else _children(chart, data, group, contours[0].get("coverage", 0.95))
     window = chart.spec.age_step / 2 or np.ptp(chart.age_grid(group)) / 200
-    legend = []
+    legend: list[Patch | Line2D] = []
     for age, color in zip(ages, cycle(SERIES)):
         unit = chart.spec.age_unit or ""
         legend.append(Patch(color=color, label=f"{age:.3g} {unit.removesuffix('s') if age == 1 else unit}"))

@@ -109,7 +109,7 @@ def list_within(distance: Floats, radius: float, out: Places) -> int:
         for i in range(len(group)):
             hits |= np.uint64(group[i] < radius) << np.uint64(i)
         while hits:
-            out[count] = start + np.int64(trailing_zeros(hits))
+            out[count] = start + np.int64(trailing_zeros(hits))  # type: ignore[call-arg]
             hits &= hits - np.uint64(1)
             count += 1
     return count

@@ -19,7 +19,7 @@ def quick_factor(X: Floats) -> Floats | None:
     """The triangle R with R'R = X'X / n, or None if squaring X loses too much precision."""
     gram = X.T @ X / len(X)
     try:
-        factor = np.linalg.cholesky(gram, upper=True)
+        factor = np.asarray(np.linalg.cholesky(gram, upper=True))
     except np.linalg.LinAlgError:
         return None
     return factor if (factor.diagonal() ** 2 > 1e-9 * gram.diagonal() + 1e-280).all() else None
@@ -34,7 +34,7 @@ def careful_factor(X: Floats, names: Sequence[object] | None) -> Floats:
         )
     factor = np.empty((0, width))
     for rows in slices(count, 20_000):
-        factor = np.linalg.qr(np.vstack([factor, X[rows]]), mode="r")
+        factor = np.asarray(np.linalg.qr(np.vstack([factor, X[rows]]), mode="r"))
     unit = factor / np.maximum(np.abs(factor).max(axis=0), np.finfo(np.float64).tiny)
     redundant = np.flatnonzero(np.abs(unit.diagonal()) < _DEPENDENT)
     if redundant.size:

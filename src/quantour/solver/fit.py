@@ -98,7 +98,7 @@ def fit_quantile(
     assert sides is not None
     basis = basis if kept is None else kept[basis]
     # Solving in the caller's own numbers leaves no trace of the conditioning: a median of 2 is 2.0.
-    coef = np.linalg.solve(design[basis], response[basis][..., None])[..., 0]
+    coef = np.asarray(np.linalg.solve(design[basis], response[basis][..., None]))[..., 0]
     if kept is not None:
         every_side = np.array([np.where(response < design[:] @ fit, np.int8(-1), np.int8(1)) for fit in coef])
         every_side[:, kept] = sides

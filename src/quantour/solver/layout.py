@@ -36,7 +36,7 @@ def whitened_rows(X: Floats, Y: Floats, weight: Floats, names: Sequence[object] 
             factor = quick_factor(X[::stride]) if stride else careful_factor(X, names)
             if factor is None:
                 continue
-            to_original = np.linalg.inv(factor)
+            to_original = np.asarray(np.linalg.inv(factor))
             for piece in slices(count, 4096):  # X may be ColumnBlocks, which are joined here in the cache
                 np.matmul(to_original.T, X[piece].T, out=columns[:width, piece])
             total = np.zeros(width)
@@ -80,7 +80,8 @@ def banded_rows(X: Floats, whitened: Rows) -> tuple[Rows, Ints] | None:
 def reweighted_rows(rows: Rows, weight: Floats) -> Rows:
     """The same columns under other weights, which may be zero."""
     nearness = np.where(weight > 0, rows.nearness, np.nan)
-    growth = (weight @ np.reciprocal(rows.nearness)) / (rows.weight @ np.reciprocal(rows.nearness))
+    lengths = np.reciprocal(rows.nearness)
+    growth = float((weight @ lengths) / (rows.weight @ lengths))
     total = rows.columns[: len(rows.total)] @ weight
     return rows._replace(weight=weight, nearness=nearness, total=total, tolerance=rows.tolerance * growth)
 

@@ -174,7 +174,9 @@ class Problem:
         sampled = 0
         for sample in self._ladder[:0:-1]:
             size = len(sample.weight)
-            first = _empty_chain(*(part[:1].copy() for part in chain[:4]), size)  # type: ignore[call-arg]
+            first = _empty_chain(
+                chain.directions[:1], chain.taus[:1], chain.positions[:1], chain.coef[:1].copy(), size
+            )
             follow(sample, first, self._typical, _rows_in_doubt(sample, sampled, first.taus[0]), error)
             sampled = size
         return sampled
@@ -185,7 +187,7 @@ def _least_squares(rows: Rows) -> tuple[Floats, Floats]:
     width = len(rows.total)
     design, responses = rows.columns[:width], rows.columns[width:-1]
     weighted = design * rows.weight
-    means = np.linalg.lstsq(weighted @ design.T, weighted @ responses.T)[0].T
+    means = np.asarray(np.linalg.lstsq(weighted @ design.T, weighted @ responses.T)[0]).T
     residuals = responses - means @ design
     return means, (residuals * rows.weight) @ residuals.T
 

@@ -66,28 +66,27 @@ class LMSCurves(ABC):
 
     age_range: tuple[float, float]
     age_unit: str | None
-    completed_ages: bool
+    age_step: float
 
     @abstractmethod
     def _evaluate(self, age: Floats) -> tuple[Floats, Floats, Floats]:
         """L, M and S at ages within the range; NaN where the age is NaN."""
 
-    def _within_range(self, age: Floats) -> Floats:
-        """NaN for ages out of range. An end stays in range after a change of units."""
-        nearest = np.clip(age, *self.age_range)
-        return np.where(abs(age - nearest) <= 1e-9 * np.ptp(self.age_range), nearest, np.nan)
+    def at(self, ages: Floats) -> tuple[Floats, Floats, Floats]:
+        """`lms` without its checks and warning. An end stays in range after a change of units."""
+        nearest = np.clip(ages, *self.age_range)
+        return self._evaluate(np.where(abs(ages - nearest) <= 1e-9 * np.ptp(self.age_range), nearest, np.nan))
 
     def lms(self, age: ArrayLike) -> tuple[Floats, Floats, Floats]:
         """The arrays L, M and S, each in the shape of `age`."""
         ages = _as_finite(age, "age")
-        covered = self._within_range(ages)
-        if (outside := ages[np.isnan(covered)]).size:
+        L, M, S = self.at(ages)
+        if (outside := ages[np.isnan(M)]).size:
             warnings.warn(
                 f"The curves cover ages {self.age_range[0]:g} to {self.age_range[1]:g}, so the result is NaN "
                 f"for {outside.size} of {ages.size} ages, first {outside[0]:g}. Check the unit of age.",
                 stacklevel=2,
             )
-        L, M, S = self._evaluate(covered)
         return L[()], M[()], S[()]
 
     def zscore(self, age: ArrayLike, y: ArrayLike, *, tails: str = "plain") -> Floats:

@@ -12,6 +12,7 @@ from quantour.charts.lms.curves import CENTILES, LMSCurves, check_positive, shar
 from quantour.charts.lms.likelihood import KNOTS, Sample
 from quantour.charts.lms.smoothing import lognormal_start, maximise
 from quantour.charts.lms.transform import to_zscore
+from quantour.charts.spec import age_step
 from quantour.charts.vocabulary import AGE_UNITS, unit_in_name
 
 _AGE_POWERS = (1.0, 0.75, 0.55, 0.4, 0.25)
@@ -29,8 +30,8 @@ class LMSFit(LMSCurves):
     age_range : tuple of float
         The ages covered, ends included.
     age_unit : str or None
-    completed_ages : bool
-        Whether the ages are completed years or months, to which `screen_lms` then rounds down.
+    age_step : float
+        The completed year or month to which `screen_lms` rounds ages down; 0 if they are exact.
     age_power : float
         The curves are splines in age to this power.
     df : dict
@@ -44,7 +45,7 @@ class LMSFit(LMSCurves):
     n: int
     age_range: tuple[float, float]
     age_unit: str | None
-    completed_ages: bool = field(repr=False)
+    age_step: float = field(repr=False)
     age_power: float
     df: dict[str, float] = field(repr=False)
     deviance: float = field(repr=False)
@@ -137,8 +138,8 @@ def fit_lms(
 
     deviance = float(weights.sum() * (np.log(2 * np.pi) + 2 * centre) - 2 * value)
     df = {"L": float(df_l), "M": float(df_m), "S": float(df_s)}
-    completed = age_unit in ("years", "months") and not exact_ages and not (ages % 1).any()
-    fit = LMSFit(len(y), age_range, age_unit, completed, powers[best], df, deviance, {}, coef)
+    step = age_step(ages) if age_unit and not exact_ages else 0.0  # without a unit, it may be a height
+    fit = LMSFit(len(y), age_range, age_unit, step, powers[best], df, deviance, {}, coef)
     L, M, S = np.repeat(fit._evaluate(ages), np.diff(starts), axis=1)
     z = to_zscore(y, L, M, S)
     calibration = shares_below(z, np.array(CENTILES), weights)

@@ -30,7 +30,7 @@ class LMSTable(LMSCurves):
     age_range: tuple[float, float]
     age_unit: str | None
     rows: Floats = field(repr=False)  # age, L, M and S, each along the second axis
-    completed_ages: bool = field(default=False, repr=False)
+    age_step: float = field(default=0.0, repr=False)
 
     def _evaluate(self, age: Floats) -> tuple[Floats, Floats, Floats]:
         ages, *curves = self.rows

@@ -1,33 +1,35 @@
 """Score a table of children against LMS curves, keeping every row."""
 
-import warnings
-from collections.abc import Hashable, Mapping
+from collections.abc import Mapping
+from functools import partial
 from typing import Any
 
 import numpy as np
 import pandas as pd
 from scipy.special import ndtr
 
-from quantour.base.arrays import Bools, Floats, Ints
-from quantour.base.checks import check_choice, suggest
+from quantour.base.arrays import Floats
+from quantour.base.checks import check_choice
 from quantour.charts.lms.curves import LMSCurves
 from quantour.charts.lms.transform import TAILS, is_implausible, to_zscore
-from quantour.charts.slips import measure_slips, nearest_slip
-from quantour.charts.vocabulary import AGE_UNITS, unit_in_name
-from quantour.tables import as_frame, find_column, label_key, labels, numbers, with_columns
-
-_STATUSES = ("ok", "implausible", "missing", "invalid", "out_of_range", "unknown_group")
-_LEAST_BATCH = 5
+from quantour.charts.slips import check_batch_units, name_slips, warn_of_doubts
+from quantour.charts.spec import ChartSpec
+from quantour.charts.verdicts import Verdicts, beside
+from quantour.charts.visits import Source, read_visits
+from quantour.charts.vocabulary import AGE_UNITS, reason_phrases, unit_in_name
+from quantour.tables import as_frame, find_column
 
 
 def screen_lms(
     reference: LMSCurves | Mapping[str, LMSCurves],
     data: Any,
     *,
-    age: Hashable,
-    measure: Hashable,
-    by: Hashable | None = None,
+    age: str,
+    measure: str,
+    by: str | None = None,
     age_unit: str | None = None,
+    groups: Mapping[Any, str] | None = None,
+    check_units: bool = True,
     tails: str = "plain",
 ) -> Any:
     """Every row of `data` with its z-score and centile, or with the reason that it has none.
@@ -43,6 +45,10 @@ def screen_lms(
         The column of `data` whose labels pick the curves from a dict.
     age_unit : {"days", "weeks", "months", "years"}, optional
         The unit of the ages in `data`. By default what their column's name says, or else the reference's.
+    groups : dict, optional
+        The group that each code in `by` stands for, as in ``{1: "male", 2: "female"}``.
+    check_units : bool
+        Refuse a batch that seems to be in other units, such as pounds or days.
     tails : {"plain", "who"}
         Whether to rescale z-scores beyond -3 and 3, as WHO does for weight and BMI.
 
@@ -53,61 +59,44 @@ def screen_lms(
         ``tails`` and ``reason``. If a name is taken, all five get the prefix ``lms_``.
     """
     check_choice(tails, "tails", TAILS)
-    frame = as_frame(data)
-    measure = find_column(frame, measure)
-    (ages, bad_age), (y, bad_y) = numbers(frame, age), numbers(frame, measure)
-    curves, group, no_label = _assign(reference, frame, by)
-    L, M, S = np.full((3, len(frame)), np.nan)
-    for place, one in enumerate(curves):
-        rows = np.flatnonzero(group == place)
-        L[rows], M[rows], S[rows] = one._evaluate(
-            one._within_range(_counted(one, ages[rows], str(age), age_unit))
+    frame, by_group = as_frame(data), _curves_by_group(reference, by)
+    measure, first = find_column(frame, measure), next(iter(by_group.values()))
+    names = (measure,), find_column(frame, age), by and find_column(frame, by)
+    spec = ChartSpec(*names, (), None, None, log=True, age_unit=first.age_unit, age_step=first.age_step)
+    unit = age_unit or (first.age_unit and unit_in_name(age, AGE_UNITS))
+    visits = read_visits(frame, spec, list(by_group), Source(groups=groups, age_unit=unit))
+    if check_units:
+        check_batch_units(spec, [partial(_judge, curves) for curves in by_group.values()], visits)
+    warn_of_doubts(spec, visits, list(by_group))
+
+    verdicts, z = Verdicts(spec, visits, list(by_group)), np.full(len(frame), np.nan)
+    for place, curves in enumerate(by_group.values()):
+        rows = verdicts.usable(place)
+        y, (L, M, S) = visits.table[rows, 1], curves.at(spec.counted(visits.table[rows, 0]))
+        z[rows] = to_zscore(y, L, M, S, tails)
+        absurd = is_implausible(y, L, M, S) | np.isnan(z[rows])  # WHO's rule needs z = 3 to exist
+        for side, phrase in zip(
+            (absurd & (y < M), absurd & (y > M)), reason_phrases(spec.measures), strict=True
+        ):
+            name_slips(spec, visits, rows[side], (y[side] / M[side])[:, None], phrase, verdicts)
+        youngest, oldest = curves.age_range
+        verdicts.give(
+            rows[np.isnan(M)], "out_of_range", f"{age} is outside the reference's {youngest:g} to {oldest:g}"
         )
-    positive = np.where(y > 0, y, np.nan)
-    z = to_zscore(positive, L, M, S, tails)
-
-    _warn_of_units(np.isnan(M[(group >= 0) & ~np.isnan(ages)]), positive / M, z, age, measure)
-
-    findings = [  # the first that holds is the row's
-        (bad_age, "invalid", f"{age} is not a number"),
-        (bad_y | (y <= 0), "invalid", f"{measure} is not a positive number"),
-        (np.isnan(ages), "missing", f"{age} is missing"),
-        (np.isnan(y), "missing", f"{measure} is missing"),
-        (no_label, "missing", f"{by} is missing"),
-        (group < 0, "unknown_group", f"{by} is not a group of the reference"),
-        (np.isnan(M), "out_of_range", f"{age} is outside the range of the reference"),
-        (np.isnan(z), "implausible", f"{measure} is beyond z = 3, where the reference has no WHO score"),
-        (
-            is_implausible(positive, L, M, S),
-            "implausible",
-            f"{measure} is so far from the median that it may be a slip",
-        ),
-        (np.ones(len(frame), dtype=bool), "ok", ""),
-    ]
-    finding = np.select([holds for holds, _, _ in findings], list(range(len(findings))))
-    status = np.array([_STATUSES.index(name) for _, name, _ in findings])[finding]
-    reasons, reason = np.unique([reason for _, _, reason in findings], return_inverse=True)
-    added = {
-        "status": pd.Categorical.from_codes(status, _STATUSES),
-        f"{measure}_z": z,
-        f"{measure}_centile": 100 * ndtr(z),
-        "tails": pd.Categorical.from_codes(np.zeros(len(frame), dtype=np.int8), [tails]),
-        "reason": pd.Categorical.from_codes(reason[finding], reasons.tolist()),
-    }
-    while not set(added).isdisjoint(frame.columns):
-        added = {f"lms_{name}": column for name, column in added.items()}
-    return with_columns(data, added)
+    rule = pd.Categorical.from_codes(np.zeros(len(frame), dtype=np.int8), [tails])
+    scores = {f"{measure}_centile": 100 * ndtr(z), f"{measure}_z": z, "tails": rule}
+    return beside(data, frame.columns, verdicts.around(scores), "lms_")
 
 
-def _assign(
-    reference: LMSCurves | Mapping[str, LMSCurves], frame: pd.DataFrame, by: Hashable | None
-) -> tuple[list[LMSCurves], Ints, Bools]:
-    """The sets of curves, each row's place among them or -1, and the rows without a label."""
+def _curves_by_group(
+    reference: LMSCurves | Mapping[str, LMSCurves], by: str | None
+) -> Mapping[Any, LMSCurves]:
     if isinstance(reference, LMSCurves):
         if by is not None:
             raise ValueError(f"by={by!r} needs a dict with curves for each group, such as lms_tables gives.")
-        return [reference], np.zeros(len(frame), dtype=np.int64), np.zeros(len(frame), dtype=bool)
-    if not (isinstance(reference, Mapping) and all(isinstance(one, LMSCurves) for one in reference.values())):
+        return {None: reference}
+    sets = list(reference.values()) if isinstance(reference, Mapping) else []
+    if not sets or not all(isinstance(curves, LMSCurves) for curves in sets):
         raise ValueError(
             f"reference must come from fit_lms, lms_table or lms_tables; got {type(reference).__name__}."
         )
@@ -115,48 +104,12 @@ def _assign(
         raise ValueError(
             f"The reference has the groups {list(reference)}; name their column in data with by=."
         )
-    codes, names = labels(frame, by)
-    known = {label_key(label): place for place, label in enumerate(reference)}
-    places = np.array([*(known.get(label_key(name), -1) for name in names), -1])
-    if names and places.max() < 0 and len(frame) > 1:
-        raise ValueError(
-            f"No label in {by!r}, such as {names[0]!r}, is a group of the reference. "
-            f"{suggest(names[0], reference)} To say what a table's codes mean, pass names= to lms_tables."
-        )
-    return list(reference.values()), places[codes], codes < 0
+    if len({(curves.age_unit, curves.age_step) for curves in sets}) > 1:
+        raise ValueError("The groups' curves count age in different ways; screen each group on its own.")
+    return reference
 
 
-def _warn_of_units(outside: Bools, ratio: Floats, z: Floats, age: Hashable, measure: Hashable) -> None:
-    """Speak up when most of a batch is far off, as one extreme child would not make it."""
-    scored = ~np.isnan(z)
-    if len(outside) >= _LEAST_BATCH and outside.mean() > 0.5:
-        message = (
-            f"{outside.mean():.0%} of {age} is outside the reference's range. "
-            "If it is in another unit, such as days, pass age_unit."
-        )
-    elif scored.sum() >= _LEAST_BATCH and (abs(z[scored]) > 2.5).mean() > 0.75:
-        typical = np.median(ratio[scored])
-        slips = measure_slips(str(measure))
-        place = nearest_slip(slips, np.array([typical]), 0.25)[0]
-        hint = f"Is it in {slips[place].used}?" if place >= 0 else f"Check its unit, and that of {age}."
-        message = f"{measure} is typically {typical:.3g} times the reference's median. {hint}"
-    else:
-        return
-    warnings.warn(message, stacklevel=3)
-
-
-def _counted(curves: LMSCurves, ages: Floats, column: str, age_unit: str | None) -> Floats:
-    """Ages in the reference's unit, and rounded down if its own are completed years or months."""
-    if age_unit is None and curves.age_unit is not None:
-        age_unit = unit_in_name(column, AGE_UNITS)
-    if age_unit is not None:
-        check_choice(age_unit, "age_unit", AGE_UNITS)
-        if curves.age_unit is None:
-            raise ValueError(
-                f"Cannot convert ages from {age_unit}, since the reference does not know its own unit; "
-                "pass age_unit= to lms_table or fit_lms too."
-            )
-        ages = ages * AGE_UNITS[age_unit] / AGE_UNITS[curves.age_unit]
-    if curves.completed_ages:  # with a day's grace, since a first birthday can fall at 365 days
-        return np.floor(ages + 1 / AGE_UNITS[str(curves.age_unit)])
-    return ages
+def _judge(curves: LMSCurves, predictors: Floats, values: Floats) -> tuple[Floats, Floats]:
+    L, M, S = curves.at(predictors[:, 0])
+    covered = ~np.isnan(M)
+    return (values / M[:, None])[covered], -np.abs(to_zscore(values[:, 0], L, M, S))[covered]

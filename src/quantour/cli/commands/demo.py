@@ -13,7 +13,7 @@ def command(
 ) -> None:
     """Fit a chart to a bundled US survey, and screen children who were held out of the fit."""
     from quantour import charts
-    from quantour.charts.screening import tally
+    from quantour.charts.verdicts import tally
     from quantour.plots.style import save_picture
 
     survey = charts.example_children().dropna(subset="height_cm")

@@ -65,7 +65,7 @@ def command(
     check_outputs([out, report], [chart_file, file])
     columns, groups = _pairs(column, "--column", "height_cm=Height"), _pairs(group, "--group", "1=male")
     from quantour import charts, tables
-    from quantour.charts.screening import tally
+    from quantour.charts.verdicts import tally
     from quantour.charts.visits import Source
 
     tables.check_table_path(out)
