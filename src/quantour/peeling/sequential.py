@@ -1,0 +1,154 @@
+"""Lee's sequential method, as summaries of rows in random order that can be merged in any grouping."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field, replace
+from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from quantour.base.arrays import Floats, Ints
+from quantour.base.checks import as_count, as_level, as_levels
+from quantour.geometry import Region
+from quantour.peeling.facets import guarded_hull
+from quantour.peeling.layers import MOST_ROWS, Layers, check_size
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+Item = TypeVar("Item")
+
+CONTOUR_DEPTHS = (0.05, 0.25, 0.5, 0.75)
+_BUFFERS_IN_A_CHAIN = 25
+_MERGED_AT_ONCE = 16
+
+
+class Summary(NamedTuple):
+    """What is kept of some rows: their number, the most central of them, and a contour for each depth."""
+
+    rows: int
+    core: Floats
+    contours: list[Floats]
+
+
+def _layer_reaching(layers: Layers, rows: float) -> int:
+    return int(np.clip(np.searchsorted(layers.peeled, rows * (1 - 1e-12)), 1, layers.count))
+
+
+def _corners_at(layers: Layers, rows: float) -> Floats:
+    return layers.lattice.restore(layers.corners(_layer_reaching(layers, rows)))
+
+
+def _halfway(contours: Sequence[Floats]) -> Floats:
+    """The hull that runs through the middle of several contours' corners."""
+    if len(contours) == 1:
+        return contours[0]
+    pool = np.vstack(contours)
+    return _corners_at(Layers.of(pool, depth=0.5)[0], len(pool) / 2)
+
+
+@dataclass(frozen=True)
+class Recipe:
+    """The method's settings, and its two steps."""
+
+    depths: tuple[float, ...]
+    buffer: int
+    keep: float
+
+    @classmethod
+    def checked(cls, dimension: int, depths: ArrayLike, buffer: int, keep: float) -> "Recipe":
+        check_size(0, dimension)
+        buffer = as_count(buffer, "buffer", least=100, most=MOST_ROWS[dimension] // _BUFFERS_IN_A_CHAIN)
+        if not 1 / buffer <= as_level(keep, "keep") <= 0.25:
+            raise ValueError(f"keep must be from 1 / buffer to 0.25, so that buffers have room; got {keep}.")
+        return cls(tuple(as_levels(depths, "depths").tolist()) if np.size(depths) else (), buffer, keep)
+
+    @property
+    def chain_rows(self) -> int:
+        """How many rows one call of `summarise` should get."""
+        return _BUFFERS_IN_A_CHAIN * self.buffer
+
+    def _core(self, rows: Floats, layers: Layers, places: Ints) -> Floats:
+        """The deepest rows of a buffer. Of a large tied layer, only the first rows stay."""
+        wanted = self.keep * self.buffer
+        deep = np.flatnonzero(layers.layer[places] >= _layer_reaching(layers, len(rows) - wanted))
+        return rows[np.sort(deep[np.argsort(-layers.layer[places[deep]], kind="stable")][: int(2 * wanted)])]
+
+    def summarise(self, rows: Floats) -> Summary:
+        """Fill the buffer from rows in random order, peel it down to its core, and refill it."""
+        core, pools = rows[:0], []
+        count = 1 if len(rows) <= self.buffer else int(np.ceil(len(rows) / ((1 - self.keep) * self.buffer)))
+        for fresh in np.array_split(rows, count):  # of equal size, as a small last batch would bend contours
+            buffer = np.vstack([fresh, core])
+            layers, places = Layers.of(buffer)
+            pools.append([_corners_at(layers, depth * len(fresh)) for depth in self.depths])
+            core = self._core(buffer, layers, places) if count > 1 else rows
+        return Summary(len(rows), core, [_halfway(pool) for pool in zip(*pools, strict=True)])
+
+    def merge(self, summaries: Sequence[Summary]) -> Summary:
+        """One summary for several."""
+        summaries = [summary for summary in summaries if summary.rows] or summaries[:1]
+        if len(summaries) == 1:
+            return summaries[0]
+        cores = np.vstack([summary.core for summary in summaries])
+        contours = [_halfway(pool) for pool in zip(*(summary.contours for summary in summaries), strict=True)]
+        return Summary(
+            sum(summary.rows for summary in summaries), self._core(cores, *Layers.of(cores)), contours
+        )
+
+    def finish(self, summary: Summary) -> "SequentialPeeling":
+        """Peel the last core fully."""
+        layers = Layers.of(summary.core)[0]
+        median, exact = layers.lattice.restore(layers.center()), len(summary.core) == summary.rows
+        return SequentialPeeling(summary.rows, median, self.depths, exact, summary.contours)
+
+
+def merged(
+    items: Sequence[Item], merge: Callable[[Sequence[Item]], Item], at_once: int = _MERGED_AT_ONCE
+) -> Item:
+    """Merge in a balanced tree, so that no step sees more than `at_once` items."""
+    if len(items) > at_once:
+        count = min(-(-len(items) // at_once), at_once)
+        groups = [items[len(items) * k // count : len(items) * (k + 1) // count] for k in range(count)]
+        items = [merged(group, merge, at_once) for group in groups]
+    return merge(items)
+
+
+@dataclass(frozen=True, eq=False)
+class SequentialPeeling:
+    """The median and contours that the sequential method estimates.
+
+    Attributes
+    ----------
+    n_rows : int
+    median : ndarray of shape (d,)
+    depths : tuple of float
+        Those at which there is a contour.
+    exact : bool
+        True only if all the rows fitted in one buffer.
+    """
+
+    n_rows: int
+    median: Floats
+    depths: tuple[float, ...]
+    exact: bool
+    _contours: list[Floats] = field(repr=False)
+
+    def corners(self, depth: float) -> Floats:
+        """The corners of the contour at one of `depths`, in lexicographic order."""
+        for known, contour in zip(self.depths, self._contours, strict=True):
+            if abs(known - depth) < 1e-12:
+                return contour.copy()
+        raise ValueError(
+            f"There are contours at depths {self.depths} only; got {depth}. Ask for it in depths."
+        )
+
+    def region(self, *, depth: float) -> Region:
+        """The region within the contour at one of `depths`."""
+        return replace(guarded_hull(self.corners(depth)), exact=self.exact)
+
+    def plot(self, ax: "Axes | None" = None, *, names: Sequence[str] | None = None) -> Any:
+        """Draw the median and contours; above two dimensions, a Figure of each pair of columns."""
+        from quantour.plots.peeling import plot_sequential
+
+        return plot_sequential(self, ax, names)

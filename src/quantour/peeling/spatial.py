@@ -1,0 +1,127 @@
+"""Convex layers in three or more dimensions, without facets.
+
+Each point remembers a few witnesses whose hull holds it, and is looked at again only when one of them is
+peeled: about five times in all. Points are distinct and snapped throughout.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from quantour.base.arrays import Bools, Floats, Ints
+from quantour.base.progress import tracked
+from quantour.base.threads import run_tasks, slices
+from quantour.geometry import whiten
+from quantour.peeling.cones import CORNER, HIDDEN, UNDECIDED, Rows, is_corner_carefully
+from quantour.peeling.witnesses import Cells, exposed_rows, hide_nearby, settle
+
+_CELL_SIZE = 12
+_NEIGHBOUR_CELLS = 16
+_NEAR_TASK, _FAR_TASK = 16_384, 4096
+
+
+@dataclass(frozen=True, eq=False)
+class Frame:
+    """Coordinates in which the bulk of the data is round, so that angles and nearness mean something."""
+
+    center: Floats
+    matrix: Floats
+    flat: list[int]  # columns that follow from earlier ones
+
+    @classmethod
+    def of(cls, points: Floats) -> "Frame":
+        guide = points[:: len(points) // 4096 + 1]
+        offsets = np.abs(guide - np.median(guide, axis=0))
+        bulk = guide[(offsets <= 30 * np.quantile(offsets, 0.95, axis=0, method="higher")).all(axis=1)]
+        whitening = whiten(bulk)
+        if whitening.flat:  # perhaps only the bulk is
+            whitening = whiten(points)
+        # With a data point as centre and short mantissas, lattice points map without rounding.
+        steps = np.exp2(np.floor(np.log2(np.diag(whitening.inverse))) - 12)
+        matrix = np.rint(whitening.inverse / steps) * steps
+        flat = list(whitening.flat)
+        matrix[flat] = whitening.inverse[flat]
+        return cls(guide[np.abs(whitening.apply(guide)).max(axis=1).argmin()], matrix, flat)
+
+    def apply(self, points: Floats) -> Floats:
+        """Points in these coordinates, with rounding errors off the data's span removed."""
+        mapped = (points - self.center) @ self.matrix.T
+        mapped[:, self.flat] *= np.abs(mapped[:, self.flat]) > 1e-7
+        return mapped
+
+
+def _cells(points: Floats) -> tuple[Ints, Cells]:
+    """An order that groups the points into small cells, by halving at medians, and those cells."""
+    from scipy.spatial import KDTree
+
+    halvings = max(len(points) // _CELL_SIZE, 1).bit_length() - 1
+    padded = -(-len(points) >> halvings) << halvings
+    columns = np.ascontiguousarray(np.resize(points, (padded, points.shape[1])).T)
+    order = np.arange(padded).reshape(1, -1)
+    for _ in range(halvings):
+        size = order.shape[1]
+        widest = np.ptp(columns.take(order[:, :: size // 6].T, axis=1), axis=1).argmax(axis=0)
+        halves = np.argpartition(columns.take(order + padded * widest[:, None]), size // 2, axis=1)
+        order = order.take(halves + np.arange(0, padded, size)[:, None]).reshape(-1, size // 2)
+    centers = columns.take(order.T, axis=1).mean(axis=1).T
+    nearest = KDTree(centers).query(centers, range(1, min(_NEIGHBOUR_CELLS, len(centers)) + 1), eps=0.2)[1]
+    nearest[:, 0] = np.arange(len(centers))
+    real = order < len(points)
+    sizes = real.sum(axis=1)
+    return order[real], (np.repeat(np.arange(len(sizes)), sizes), np.r_[0, np.cumsum(sizes)], nearest)
+
+
+def _sticks_out(queries: Floats, bases: Rows, points: Floats, rows: Ints) -> Bools:
+    """Whether each query is a corner once it joins `rows`. `bases` is as in `settle`."""
+    axes = (0,) * points.shape[1]
+    parts = slices(len(queries), max(min(_FAR_TASK, 2**28 // len(rows)), 1))
+    verdicts = np.concatenate(
+        run_tasks(lambda part: settle(axes, queries[part], bases[part], points, rows), parts)
+    )
+    for query in np.flatnonzero(verdicts == UNDECIDED):
+        verdicts[query] = CORNER if is_corner_carefully(queries[query], points[rows]) else HIDDEN
+        bases[query] = -1
+    return verdicts == CORNER
+
+
+def outside_hull(corners: Floats, queries: Floats) -> Bools:
+    """Whether each query lies outside the hull of the corners, or equals one of them."""
+    bases = np.full((len(queries), corners.shape[1] + 1), len(corners), np.int32)
+    return _sticks_out(queries, bases, corners, np.arange(len(corners)))
+
+
+def _next_corners(points: Floats, layer: Rows, cells: Cells, exposed: Ints, witnesses: Rows) -> Ints:
+    """Find new witnesses for the exposed rows, and return those that have none."""
+    axes = (0,) * points.shape[1]
+    parts = [exposed[part] for part in slices(len(exposed), _NEAR_TASK)]
+    verdicts = run_tasks(lambda rows: hide_nearby(axes, points, layer, cells, rows, witnesses), parts)
+    doubtful = exposed[np.concatenate(verdicts) != HIDDEN]  # every corner is here, so they have the same hull
+    bases = witnesses[doubtful]
+    corners = doubtful[_sticks_out(points[doubtful], bases, points, doubtful)]
+    if not len(corners):
+        raise ValueError(
+            "These points are too close to flat to peel; drop a column that follows from the others."
+        )
+    witnesses[doubtful] = np.where(bases < 0, corners[0], bases)  # with none known, look again next time
+    return corners
+
+
+def peel_space(points: Floats, counts: Ints, most_layers: int, share: float) -> Ints:
+    """Each point's layer, as from `peel_plane`, for points in a `Frame`'s coordinates."""
+    order, cells = _cells(points)
+    points, counts = points.take(order, axis=0), counts[order]
+    layer = np.zeros(len(points) + 1, np.int32)  # the last entry is the witness that stands for none
+    witnesses = np.empty((len(points), points.shape[1] + 1), np.int32)
+    waiting, exposed = np.arange(len(points)), np.arange(len(points))
+    number = peeled = 0
+    for goal in tracked(
+        np.linspace(0, share * counts.sum(), 51)[1:], "Peeling" if len(points) > 1e5 else None, 50
+    ):
+        while peeled < goal and number < most_layers and len(waiting):
+            corners = _next_corners(points, layer, cells, exposed, witnesses)
+            number, peeled = number + 1, peeled + counts[corners].sum()
+            layer[corners] = number
+            waiting, exposed = exposed_rows((0,) * points.shape[1], witnesses, layer, waiting)
+    result = np.empty(len(points), np.int64)
+    result[order] = layer[:-1]
+    return result

@@ -1,0 +1,220 @@
+"""Choose the points that enter the linear programs of `cones`: from a shortlist, or else from all.
+
+Single precision only chooses what to try next, and rules out points that are far from mattering.
+"""
+
+import numpy as np
+from numba.cpython.unsafe.numbers import trailing_zeros
+from numpy.typing import NDArray
+
+from quantour.base.arrays import Floats, Ints
+from quantour.base.compiled import kernel
+from quantour.peeling.cones import (
+    CORNER,
+    HIDDEN,
+    NORMAL,
+    POINT,
+    UNDECIDED,
+    Axes,
+    Rows,
+    enter,
+    new_tableau,
+    shortfall,
+    start,
+)
+
+Singles = NDArray[np.float32]
+Marks = NDArray[np.uint8]
+Verdicts = NDArray[np.int8]
+Cells = tuple[Ints, Ints, Ints]  # each point's cell, where cells start, and each cell's nearest cells
+Shortlist = tuple[Rows, Singles, Singles]  # rows, and their plain and inverted coordinates by axis
+
+_NEARBY = 160
+_RECENT = 256
+_MOST_PIVOTS = 200
+_SINGLE_ROUNDING = 2e-6
+# A score's low bits are replaced by its place, so that one vectorised maximum finds both.
+_PLACE_BITS = 2**9 - 1
+
+
+@kernel(inline="always")
+def _shortlist(axes: Axes, size: int) -> Shortlist:
+    return (
+        np.zeros(size, np.int32),
+        np.zeros((len(axes), size), np.float32),
+        np.zeros((len(axes), size), np.float32),
+    )
+
+
+@kernel(inline="always")
+def _list(axes: Axes, near: Shortlist, place: int, points: Floats, row: int) -> None:
+    near[0][np.uint64(place)] = row
+    for axis in range(len(axes)):
+        near[1][axis, np.uint64(place)] = points[np.uint64(row), axis]
+
+
+@kernel(inline="always")
+def _invert(axes: Axes, tableau: Floats, near: Shortlist, vector: Singles) -> None:
+    """Invert the shortlist about the point, so that a projection is large for near points."""
+    _, plain, inverted = near
+    for axis in range(len(axes)):
+        vector[axis] = tableau[POINT, axis]
+    for place in range(plain.shape[1]):
+        square = np.float32(1e-30)
+        for axis in range(len(axes)):
+            square += (plain[axis, place] - vector[axis]) * (plain[axis, place] - vector[axis])
+        scale = np.float32(1) / square
+        for axis in range(len(axes)):
+            inverted[axis, place] = (plain[axis, place] - vector[axis]) * scale
+
+
+@kernel(inline="always")
+def _best_listed(axes: Axes, tableau: Floats, near: Shortlist, vector: Singles) -> int:
+    """The shortlisted row that looks furthest on the normal's wrong side, or -1."""
+    rows, _, inverted = near
+    for axis in range(len(axes)):
+        vector[axis] = -tableau[NORMAL, axis]
+    best = np.int32(0)
+    for place in range(inverted.shape[1]):
+        score = vector[0] * inverted[0, place]
+        for axis in range(1, len(axes)):
+            score += vector[axis] * inverted[axis, place]
+        best = max(best, np.int32((np.float32(score).view(np.int32) & ~_PLACE_BITS) | place))
+    return rows[best & _PLACE_BITS] if best > _PLACE_BITS else -1
+
+
+@kernel
+def hide_nearby(
+    axes: Axes, points: Floats, layer: Rows, cells: Cells, rows: Ints, witnesses: Rows
+) -> Verdicts:
+    """Look for each row's witnesses among the unpeeled points of nearby cells.
+
+    An undecided row keeps its last basis in `witnesses`, where ``len(points)`` stands for none.
+    """
+    d = len(axes)
+    cell_of, starts, neighbours = cells
+    verdicts = np.empty(len(rows), np.int8)
+    tableau, basis, vector = new_tableau(axes), np.empty(d + 1, np.int32), np.empty(d, np.float32)
+    near, found, cell = _shortlist(axes, _NEARBY), np.empty(2 * _NEARBY, np.int32), -1
+    for entry, row in enumerate(rows):
+        if cell_of[row] != cell:
+            cell, size = cell_of[row], 0
+            for rank in range(neighbours.shape[1]):
+                neighbour = neighbours[cell, rank]
+                for other in range(np.uint64(starts[neighbour]), np.uint64(starts[neighbour + 1])):
+                    found[np.uint64(size)] = other
+                    size += layer[other] == 0
+                if size >= _NEARBY:
+                    break
+            for place in range(_NEARBY):
+                _list(axes, near, place, points, found[min(place, size - 1)])
+        start(axes, tableau, points, row)
+        _invert(axes, tableau, near, vector)
+        basis[:], held = len(points), 0
+        for _ in range(_MOST_PIVOTS):
+            entering = _best_listed(axes, tableau, near, vector)
+            held = UNDECIDED if entering < 0 else enter(axes, tableau, held, points, entering, basis)
+            if held < 0:
+                break
+        verdicts[entry] = HIDDEN if held == HIDDEN else UNDECIDED
+        for slot in range(d + 1):
+            witnesses[row, slot] = basis[slot]
+    return verdicts
+
+
+@kernel
+def _in_single_precision(points: Floats, rows: Ints) -> Singles:
+    """The rows' coordinates, one axis to a line, and a last line that bounds the rounding of a projection."""
+    d = points.shape[1]
+    coarse = np.zeros((d + 1, len(rows)), np.float32)
+    for place, row in enumerate(rows):
+        for axis in range(d):
+            coarse[axis, place] = points[row, axis]
+            coarse[d, place] += _SINGLE_ROUNDING * abs(points[row, axis])
+    return coarse
+
+
+@kernel(inline="always")
+def _mark_doubtful(axes: Axes, tableau: Floats, coarse: Singles, normal: Singles, marks: Marks) -> None:
+    """Mark the points that single precision cannot place on the normal's side."""
+    d, largest, level = len(axes), 0.0, 1e-30
+    for axis in range(d):
+        largest = max(largest, abs(tableau[NORMAL, axis]))
+    for axis in range(d):
+        normal[axis] = tableau[NORMAL, axis] / largest
+        level += normal[axis] * tableau[POINT, axis] + _SINGLE_ROUNDING * abs(tableau[POINT, axis])
+    threshold = np.float32(level)
+    for place in range(coarse.shape[1]):
+        height = -coarse[d, place]
+        for axis in range(d):
+            height += normal[axis] * coarse[axis, place]
+        marks[place] = not height > threshold
+
+
+@kernel(inline="always")
+def _best_marked(
+    axes: Axes, tableau: Floats, points: Floats, rows: Ints, words: Ints, near: Shortlist, listed: int
+) -> tuple[int, int]:
+    """The marked row with most shortfall, or -1, shortlisting each leader on the way. A word is 8 marks."""
+    leader, most = -1, 0.0
+    for word in range(len(words)):
+        bits = words[word]
+        while bits:
+            row = rows[8 * word + (trailing_zeros(bits) >> 3)]
+            bits &= bits - 1
+            score = shortfall(axes, tableau, points, row)
+            if score > most:
+                _list(axes, near, listed % _RECENT, points, row)
+                leader, most, listed = row, score, listed + 1
+    return leader, listed
+
+
+@kernel
+def settle(axes: Axes, queries: Floats, bases: Rows, points: Floats, rows: Ints) -> Verdicts:
+    """Judge each query against all of `rows`, ignoring a point equal to the query.
+
+    `bases` brings each query's first points (``len(points)`` for none), and takes away its witnesses. Points
+    that one query needed are shortlisted for the next, so it pays to put neighbours in a row.
+    """
+    d = len(axes)
+    verdicts = np.empty(len(queries), np.int8)
+    tableau, basis, vector = new_tableau(axes), np.empty(d + 1, np.int32), np.empty(d, np.float32)
+    coarse, words = _in_single_precision(points, rows), np.zeros(len(rows) // 8 + 1, np.int64)
+    marks, near, listed = words.view(np.uint8), _shortlist(axes, _RECENT), 0
+    for place in range(_RECENT):
+        _list(axes, near, place, points, rows[place * len(rows) // _RECENT])
+    for query in range(len(queries)):
+        start(axes, tableau, queries, query)
+        _invert(axes, tableau, near, vector)
+        basis[:], held = len(points), 0
+        for step in range(_MOST_PIVOTS):
+            entering = bases[query, step] if step < d else len(points)
+            if entering == len(points):
+                entering = _best_listed(axes, tableau, near, vector)
+                if entering < 0 or not shortfall(axes, tableau, points, entering) > 0:
+                    _mark_doubtful(axes, tableau, coarse, vector, marks)
+                    entering, listed = _best_marked(axes, tableau, points, rows, words, near, listed)
+                    if entering >= 0:
+                        _invert(axes, tableau, near, vector)
+            held = CORNER if entering < 0 else enter(axes, tableau, held, points, entering, basis)
+            if held < 0:
+                break
+        verdicts[query] = held if held < 0 else UNDECIDED
+        for slot in range(d + 1):
+            bases[query, slot] = basis[slot]
+    return verdicts
+
+
+@kernel
+def exposed_rows(axes: Axes, witnesses: Rows, layer: Rows, waiting: Ints) -> tuple[Ints, Ints]:
+    """Drop the peeled rows from `waiting`, in place; return it, and those of its rows that lost a witness."""
+    exposed = np.empty(len(waiting), np.int64)
+    kept = count = 0
+    for entry in range(len(waiting)):
+        row, lost = np.uint64(waiting[entry]), np.int32(0)
+        for slot in range(len(axes) + 1):
+            lost |= layer[np.uint32(witnesses[row, slot])]
+        waiting[np.uint64(kept)] = exposed[np.uint64(count)] = row
+        kept += layer[row] == 0
+        count += (layer[row] == 0) & (lost != 0)
+    return waiting[:kept], exposed[:count]
