@@ -40,7 +40,7 @@ class _RestoredShape:
         return convex_hull(self.vertices).volume
 
     def contains(self, points: Floats) -> Bools:
-        inside = (points > 0).all(axis=1) | (not self.spec.log)
+        inside = (points.min(axis=1) > 0) | (not self.spec.log)
         transformed = self.spec.transform(np.where(inside[:, None], points, 1.0))
         for normal, offset in zip(self.normals, self.offsets, strict=True):
             inside &= transformed @ normal >= offset - ON_BOUNDARY / 4

@@ -37,10 +37,11 @@ def whitened_rows(X: Floats, Y: Floats, weight: Floats, names: Sequence[object] 
             if factor is None:
                 continue
             to_original = np.asarray(np.linalg.inv(factor))
-            for piece in slices(count, 4096):  # X may be ColumnBlocks, which are joined here in the cache
+            sums = np.zeros(width + 2)
+            for piece in slices(count, 8 * BLOCK):  # each is joined, whitened and measured while in the cache
                 np.matmul(to_original.T, X[piece].T, out=columns[:width, piece])
-            total = np.zeros(width)
-            mass, spread = measure_rows(columns, width, weight, nearness, total)
+                measure_rows(columns, piece.start, piece.stop, weight, nearness, sums)
+            total, mass, spread = sums[:width], sums[-2], sums[-1]
             if spread < 10 * width * count:
                 break
     assert factor is not None

@@ -86,13 +86,15 @@ def radius_holding(distance: Floats, wanted: float, scratch: Floats) -> float:
 
 
 @kernel(fastmath={"reassoc", "contract"})
-def measure_rows(columns: Floats, width: int, weight: Floats, nearness: Floats, total: Floats) -> Floats:
-    """Fill `nearness`, `total` and the perturbation from the first `width` columns, which are whitened.
+def measure_rows(
+    columns: Floats, first: int, last: int, weight: Floats, nearness: Floats, sums: Floats
+) -> None:
+    """Fill `nearness` and the perturbation for some rows of a whitened design.
 
-    Returns the weighted sum of the rows' lengths, and the sum of their squares.
+    Adds to `sums` the weighted sums of its columns and of the rows' lengths, then their sum of squares.
     """
-    sums = np.zeros(2)
-    for start in range(0, len(weight), BLOCK):
+    width = len(sums) - 2
+    for start in range(first, last, BLOCK):
         square, share = nearness[start : start + BLOCK], weight[start : start + BLOCK]
         for i in range(len(square)):
             square[i] = 0.0
@@ -101,7 +103,7 @@ def measure_rows(columns: Floats, width: int, weight: Floats, nearness: Floats, 
             for i in range(len(square)):
                 square[i] += column[i] * column[i]
                 weighted += column[i] * share[i]
-            total[c] += weighted
+            sums[c] += weighted
         jitter, mass, spread = columns[-1, start:], 0.0, 0.0
         for i in range(len(square)):
             length = np.sqrt(square[i])
@@ -114,9 +116,8 @@ def measure_rows(columns: Floats, width: int, weight: Floats, nearness: Floats, 
             bits = np.uint32(np.uint32(start + i + 1) * np.uint32(0x9E3779B1))
             bits = np.uint32((bits ^ np.uint32(bits >> np.uint32(15))) * np.uint32(0x85EBCA77))
             jitter[i] *= np.int32(bits ^ np.uint32(bits >> np.uint32(13))) * 2.0**-31
-        sums[0] += mass
-        sums[1] += spread
-    return sums
+        sums[-2] += mass
+        sums[-1] += spread
 
 
 @kernel(fastmath={"reassoc"})
