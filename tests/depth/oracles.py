@@ -124,3 +124,22 @@ UNITS = {
     "offset": lambda grid: grid + 1e9,
     "decimal offset": lambda grid: grid * 0.1 - 1e9,
 }
+
+
+def awkward_samples(rows, seed=0):
+    rng = np.random.default_rng(seed)
+    normal = rng.normal(size=(rows, 2))
+    x, angles = normal[:, 0], rng.uniform(0, 2 * np.pi, rows)
+    return {
+        "normal": normal,
+        "cauchy": rng.standard_cauchy((rows, 2)),
+        "skewed": np.exp(8 * normal),
+        "rounded": (normal @ [[1, 0.9], [0, 0.3]]).round(1),
+        "clusters": normal * 1e-3 + rng.integers(0, 2, (rows, 2)),
+        "zero-inflated": np.maximum(normal, 0),
+        "mostly a line": np.c_[x, np.where(rng.random(rows) < 0.9, 2 * x, normal[:, 1])],
+        "sliver": np.c_[x, 2.54 * x + 1],
+        "circle": np.c_[np.cos(angles), np.sin(angles)],
+        "outlier": np.r_[normal[1:], [[1e18, -1e18]]],
+        "far away": normal + 1e9,
+    }

@@ -5,26 +5,7 @@ from scipy import stats
 import quantour as qt
 from quantour.geometry import hausdorff_distance
 from tests.datasets import nepal
-from tests.depth.oracles import UNITS, as_rationals, as_tuples, region_corners, small_grids
-
-
-def awkward_samples(rows, seed=0):
-    rng = np.random.default_rng(seed)
-    normal = rng.normal(size=(rows, 2))
-    x, angles = normal[:, 0], rng.uniform(0, 2 * np.pi, rows)
-    return {
-        "normal": normal,
-        "cauchy": rng.standard_cauchy((rows, 2)),
-        "skewed": np.exp(8 * normal),
-        "rounded": (normal @ [[1, 0.9], [0, 0.3]]).round(1),
-        "clusters": normal * 1e-3 + rng.integers(0, 2, (rows, 2)),
-        "zero-inflated": np.maximum(normal, 0),
-        "mostly a line": np.c_[x, np.where(rng.random(rows) < 0.9, 2 * x, normal[:, 1])],
-        "sliver": np.c_[x, 2.54 * x + 1],
-        "circle": np.c_[np.cos(angles), np.sin(angles)],
-        "outlier": np.r_[normal[1:], [[1e18, -1e18]]],
-        "far away": normal + 1e9,
-    }
+from tests.depth.oracles import UNITS, as_rationals, as_tuples, awkward_samples, region_corners, small_grids
 
 
 def test_regions_equal_the_oracle_in_every_unit():

@@ -1,11 +1,14 @@
 """Tukey's halfspace depth of points."""
 
+from collections.abc import Sized
+
 import numpy as np
 from numpy.typing import ArrayLike
 
 from quantour.base.arrays import Floats, Ints
 from quantour.base.checks import as_points
 from quantour.base.threads import run_tasks, slices
+from quantour.depth.cells import Cells
 from quantour.depth.least_mass import least_mass_in_space, least_masses_in_plane
 from quantour.depth.projected import projected_masses
 from quantour.depth.sample import Sample
@@ -89,15 +92,19 @@ def least_masses(points: Floats, masses: Ints, centers: Floats) -> Ints:
         values, below = points[order, 0], np.r_[0, np.cumsum(masses[order])]
         at_most = below[np.searchsorted(values, centers[:, 0], "right")]
         return np.minimum(at_most, below[-1] - below[np.searchsorted(values, centers[:, 0])])
+    if dimension == 2 and count >= 8000 and len(centers) >= 300:
+        cells = Cells.of(points, masses)
+        tasks = slices(len(centers), 4 * _STEPS_PER_TASK // count + 1)
+        return np.concatenate(run_tasks(lambda rows: cells.least_masses(centers[rows]), tasks, _label(tasks)))
     columns = np.ascontiguousarray(points.T)
     tasks = slices(len(centers), _STEPS_PER_TASK // count ** (dimension - 1) + 1)
-    label = "Depths" if len(tasks) > 200 else None
     if dimension == 2:
         return np.concatenate(
-            run_tasks(lambda rows: least_masses_in_plane(columns, masses, centers[rows]), tasks, label)
+            run_tasks(lambda rows: least_masses_in_plane(columns, masses, centers[rows]), tasks)
         )
 
     sights = slices(count, _STEPS_PER_TASK // count + 1)
+    jobs = range(len(tasks) * len(sights))
     best = np.full(len(centers), masses.sum())
 
     def search(task: int) -> Ints:
@@ -109,10 +116,14 @@ def least_masses(points: Floats, masses: Ints, centers: Floats) -> Ints:
         best[rows] = found  # any attained mass speeds later tasks, so threads may overwrite each other
         return np.array(found)
 
-    for task, found in enumerate(run_tasks(search, range(len(tasks) * len(sights)), label)):
+    for task, found in enumerate(run_tasks(search, jobs, _label(jobs))):
         rows = tasks[task // len(sights)]
         best[rows] = np.minimum(best[rows], found)
     return best
+
+
+def _label(tasks: Sized) -> str | None:
+    return "Depths" if len(tasks) > 200 else None
 
 
 def _check_work(count: int, dimension: int, queries: int) -> None:

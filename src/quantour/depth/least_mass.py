@@ -22,17 +22,25 @@ _MOST_CANCELLATION = 1024.0
 
 
 @kernel
-def _workspace(count: int) -> tuple[Any, ...]:
-    half_turn = 8
-    while half_turn * 16 < count and half_turn < 2**13:
-        half_turn *= 2
-    buckets = np.empty(count, np.uint32)
-    return (
-        buckets,
-        np.empty((5, 2 * half_turn + 1), np.int64),
-        np.empty((3, count), np.int64),
-        np.empty((64, 4), np.int64),
-    )
+def _half_turn(count: int) -> int:
+    """How many buckets to cut half a turn into: a power of two."""
+    buckets = 8
+    while buckets * 10 < count and buckets < 2**13:
+        buckets *= 2
+    return buckets
+
+
+@kernel
+def workspace(count: int) -> tuple[Any, ...]:
+    """Scratch arrays for `least_side` on up to `count` points."""
+    tables = np.empty((5, 2 * _half_turn(count) + 1), np.int64)
+    return np.empty(count, np.uint64), tables, np.empty((3, count + 1), np.int64), np.empty((64, 4), np.int64)
+
+
+@kernel(forceinline=True)
+def pseudo_angle(dx: float, dy: float) -> float:
+    """A cheap number that rises with the angle, from -2 to 2 in a turn and by 2 in half a turn."""
+    return -np.copysign(1 + dx / (abs(dx) + abs(dy)), dy)
 
 
 @kernel
@@ -51,40 +59,54 @@ def _rounding_shear(xs: Floats, ys: Floats, x: float, y: float) -> tuple[float, 
 
 @kernel
 def _fill_buckets(
-    xs: Floats, ys: Floats, x: float, y: float, half_turn: int, twist: float, error: float, buckets: Any
+    xs: Floats,
+    ys: Floats,
+    x: float,
+    y: float,
+    masses: Ints,
+    twist: float,
+    error: float,
+    buckets: Any,
+    totals: Ints,
 ) -> bool:
-    """Number the sectors so that opposite ones differ by `half_turn`; the centre gets ``2 * half_turn``.
+    """Find each point's sector and each sector's mass. Opposite sectors are half the count apart.
 
-    Returns False if a point is within the angle `error` of a border, and so perhaps on its wrong side.
+    The last bucket is for the centre. Returns False if a point is within the angle `error` of a border, and
+    so perhaps on its wrong side.
     """
     stretch, shear = _rounding_shear(xs, ys, x, y)
-    scale, safe = half_turn / 2, 0.5 - error * half_turn
-    start = half_turn + twist
-    last, center = np.int32(2 * half_turn - 1), np.int32(2 * half_turn)
-    doubtful = False
+    half_turn, places = len(totals) // 2, buckets.view(np.float64)
+    # From 2**20 to 2**21, a float's low 32 bits are its fraction and the next are its whole part.
+    scale, start = half_turn / 2, 2.0**20 + half_turn + twist
     for row in range(len(xs)):
         dx = xs[row] - x
-        dy = stretch * (ys[row] - y) - shear * dx
-        size = abs(dx) + abs(dy)
-        place = start - np.copysign(scale + scale * dx / max(size, 1e-300), dy)
-        whole = np.floor(place)
-        doubtful |= abs(place - whole - 0.5) > safe
-        buckets[row] = np.int32(whole) & last if size > 0 else center
-    return not doubtful
+        places[row] = start + scale * pseudo_angle(dx, stretch * (ys[row] - y) - shear * dx)
+    # Borders are taken to lie in the middle of the doubtful fractions. The centre's NaN has fraction 0.
+    doubtful, last = np.uint32(2 * error * half_turn * 2**32 + 4), np.uint64(2 * half_turn - 1)
+    totals[:] = 0
+    for row in range(len(xs)):
+        bucket = (buckets[row] >> np.uint64(32)) & last
+        if np.uint32(buckets[row]) < doubtful:
+            if not np.isnan(places[row]):
+                return False
+            bucket = last + np.uint64(1)
+        buckets[row] = bucket
+        totals[bucket] += masses[row]
+    return True
 
 
-@kernel
+@kernel(forceinline=True)
 def _turn(columns: Floats, center: Floats, sight: Any, first: int, second: int) -> int:
     """Whether `second` is counter-clockwise from `first`; in space, as seen along ``sight = (row, sign)``."""
-    xs, ys = columns[0], columns[1]
     if sight is None:
-        return orientation(center[0], center[1], xs[first], ys[first], xs[second], ys[second])
-    zs = columns[2]
+        return orientation(
+            center[0], center[1], columns[0, first], columns[1, first], columns[0, second], columns[1, second]
+        )
     return sight[1] * orientation_3d(
         (center[0], center[1], center[2]),
-        (xs[sight[0]], ys[sight[0]], zs[sight[0]]),
-        (xs[first], ys[first], zs[first]),
-        (xs[second], ys[second], zs[second]),
+        (columns[0, sight[0]], columns[1, sight[0]], columns[2, sight[0]]),
+        (columns[0, first], columns[1, first], columns[2, first]),
+        (columns[0, second], columns[1, second], columns[2, second]),
     )
 
 
@@ -145,7 +167,7 @@ def _search_bucket(
 
 
 @kernel
-def _least_side(
+def least_side(
     xs: Floats, ys: Floats, columns: Floats, masses: Ints, center: Floats, sight: Any, best: int, work: Any
 ) -> tuple[int, int]:
     """The least mass beside a line through the centre (or `best`, if less), and the mass at the centre."""
@@ -156,12 +178,9 @@ def _least_side(
         x, y, error = center[0], center[1], 1e-14 * _MOST_SHEAR
     else:
         x, y, error = 0.0, 0.0, 1e-15 * _MOST_SHEAR * _MOST_CANCELLATION
-    half_turn, twist = len(totals) // 2, 0.3819660112501051
-    while not _fill_buckets(xs, ys, x, y, half_turn, twist, error, buckets):
+    half_turn, twist, buckets = _half_turn(len(xs)), 0.3819660112501051, buckets[: len(xs)]
+    while not _fill_buckets(xs, ys, x, y, masses, twist, error, buckets, totals[: 2 * half_turn + 1]):
         half_turn, twist = max(half_turn // 2, 8), (twist + 0.6180339887498949) % 1
-    totals[:] = 0
-    for row in range(len(buckets)):
-        totals[buckets[row]] += masses[row]
 
     left = right = 0
     for bucket in range(half_turn):
@@ -179,21 +198,30 @@ def _least_side(
     if opened == 0:
         return best, totals[2 * half_turn]
 
-    firsts[:] = 0
+    firsts[: 2 * half_turn + 1] = 0
     for bucket in open_buckets[:opened]:
         firsts[bucket] = firsts[bucket + half_turn] = -1
     count = 0
-    for row in range(len(buckets)):
-        found[np.uint64(count)] = row
-        count -= firsts[buckets[row]]
-    for row in found[:count]:
-        bucket = buckets[row] & (half_turn - 1)
+    for block in range(len(buckets) // 8):  # few blocks hold a point in an open bucket
+        is_open = 0
+        for place in range(8):
+            is_open |= firsts[buckets[np.uint64(8 * block + place)]]
+        found[np.uint64(count)] = block
+        count -= is_open
+    found[count] = len(buckets) // 8
+    size = 0
+    for block in found[: count + 1]:
+        for row in range(8 * block, min(8 * block + 8, len(buckets))):
+            members[np.uint64(size)] = row
+            size -= firsts[buckets[np.uint64(row)]]
+    for row in members[:size]:
+        bucket = np.int64(buckets[row]) & (half_turn - 1)
         links[row], firsts[bucket] = firsts[bucket], row
     for bucket in open_buckets[:opened]:
         if min(lefts[bucket], rights[bucket]) < best:
             count, row = 0, firsts[bucket]
             while row >= 0:
-                members[count] = row if buckets[row] < half_turn else ~row
+                members[count] = row if np.int64(buckets[row]) < half_turn else ~row
                 count, row = count + 1, links[row]
             stack[0, 0], stack[0, 1], stack[0, 2], stack[0, 3] = 0, count, lefts[bucket], rights[bucket]
             best = _search_bucket(columns, masses, center, sight, members, stack, best)
@@ -203,10 +231,10 @@ def _least_side(
 @kernel
 def least_masses_in_plane(columns: Floats, masses: Ints, centers: Floats) -> Ints:
     """The least closed halfplane mass at each row of `centers`, in about O(n) time each."""
-    work = _workspace(len(masses))
+    work = workspace(len(masses))
     least = np.empty(len(centers), np.int64)
     for index in range(len(centers)):
-        side, at_center = _least_side(
+        side, at_center = least_side(
             columns[0], columns[1], columns, masses, centers[index], None, np.int64(2**62), work
         )
         least[index] = side + at_center
@@ -240,7 +268,7 @@ def least_mass_in_space(
     With all the rows and `best` the total mass, this is the depth. About O(n) time for each row.
     """
     count = len(masses)
-    work, xs, ys = _workspace(count), np.empty(count), np.empty(count)
+    work, xs, ys = workspace(count), np.empty(count), np.empty(count)
     at_center = 0
     for row in range(count):
         same = (
@@ -258,7 +286,7 @@ def least_mass_in_space(
             continue
         _look_along(columns, center, sight, axis, (axis + 1) % 3, xs)
         _look_along(columns, center, sight, axis, (axis + 2) % 3, ys)
-        side, on_ray = _least_side(
+        side, on_ray = least_side(
             xs, ys, columns, masses, center, (sight, 1 if ahead > 0 else -1), best, work
         )
         if side < best:

@@ -107,18 +107,30 @@ class Wedges:
         bounds = bounds[active]
         data = self.frame.points, self.sample.masses, self.members, self.highest
         touching = run_tasks(
-            lambda rows: _may_touch(*data, self.table[rows], bounds, corners, errors), self.tasks(_MEMBERS_PER_TASK)
+            lambda rows: _may_touch(*data, self.table[rows], bounds, corners, errors),
+            self.tasks(_MEMBERS_PER_TASK),
         )
         return replace(self, table=self.table.compress(np.concatenate(touching)), bounds=bounds)
 
 
 @kernel
 def _may_touch(
-    whitened: Floats, masses: Ints, members: Any, highest: int, table: Any, bounds: Floats, corners: Floats, errors: Floats
+    whitened: Floats,
+    masses: Ints,
+    members: Any,
+    highest: int,
+    table: Any,
+    bounds: Floats,
+    corners: Floats,
+    errors: Floats,
 ) -> np.ndarray:
     """Whether each wedge's halfplanes may reach the polygon, whose corner i follows bound i."""
     touches, supports = np.zeros(len(table), np.bool_), np.empty(2)
-    changes, bins, weights = np.empty(2 * _MOST_BINS + 4, np.int64), np.empty(_BLOCK, np.uint32), np.empty((2, _BLOCK))
+    changes, bins, weights = (
+        np.empty(2 * _MOST_BINS + 4, np.int64),
+        np.empty(_BLOCK, np.uint32),
+        np.empty((2, _BLOCK)),
+    )
     passed = 0
     for index in range(len(table)):
         wedge, clearance = table[index], np.inf
@@ -133,14 +145,23 @@ def _may_touch(
         if not clearance > wedge.rise:
             rows = members[wedge.members[0] : wedge.members[1]]
             touches[index] = not clearance > 0 or (
-                wedge.below + _least_mass_under(whitened, masses, rows, wedge.turns, supports, changes, bins, weights) < highest
+                wedge.below
+                + _least_mass_under(whitened, masses, rows, wedge.turns, supports, changes, bins, weights)
+                < highest
             )
     return touches
 
 
 @kernel
 def _least_mass_under(
-    whitened: Floats, masses: Ints, rows: Any, turns: Floats, supports: Floats, changes: Ints, bins: Any, gaps: Floats
+    whitened: Floats,
+    masses: Ints,
+    rows: Any,
+    turns: Floats,
+    supports: Floats,
+    changes: Ints,
+    bins: Any,
+    gaps: Floats,
 ) -> int:
     """A lower bound, over the wedge, on the mass under the chord between two heights on its borders."""
     (ux, uy), (vx, vy) = direction_at(turns[0]), direction_at(turns[1])
