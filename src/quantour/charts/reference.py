@@ -144,17 +144,19 @@ def fit_reference(sample: Sample, spec: ChartSpec, knots: object) -> Reference:
     folds = _fold_curves(sample, fitter, f"Fitting {sample.name}")
 
     rows = [np.flatnonzero(sample.fold == fold) for fold in range(FOLDS)]
+    measures = np.eye(len(spec.measures))
     parts = [
-        curves.score(sample.predictors[held_out], sample.values[held_out], np.eye(len(spec.measures)))
+        curves.score(sample.predictors[held_out], sample.values[held_out], measures)
         for curves, held_out in zip(folds, rows, strict=True)
     ]
     back = np.argsort(np.concatenate(rows))
     scores = Scores(*(np.concatenate(part)[back] for part in zip(*parts, strict=True)))
     calibration = Calibration.of(scores.joint, sample.weight)
-    ages, plausible = sample.predictors[:, 0], scores.joint >= IMPLAUSIBLE_SCORE
+    mean, ages = _mean_curves(folds), sample.predictors[:, 0]
+    plausible = mean.score(sample.predictors, sample.values, measures).joint >= IMPLAUSIBLE_SCORE
     tenth = np.minimum((ages - ages[0]) / (ages[-1] - ages[0]) * 10 + 1e-9, 9).astype(np.int64)
     return Reference(
-        _mean_curves(folds),
+        mean,
         calibration,
         _weight_for_height(sample, spec, np.flatnonzero(plausible)),
         AgeBands.of(ages, scores, sample.weight, calibration.cutoff(0.95)),
