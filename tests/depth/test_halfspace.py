@@ -2,11 +2,8 @@ import numpy as np
 import pytest
 
 import quantour as qt
-from quantour.depth.cells import Cells
-from quantour.depth.least_mass import least_masses_in_plane
-from quantour.depth.sample import Sample
 from tests.datasets import nepal
-from tests.depth.oracles import UNITS, as_rationals, as_tuples, awkward_samples, depth_mass, small_grids
+from tests.depth.oracles import UNITS, as_rationals, as_tuples, depth_mass, small_grids
 
 
 @pytest.mark.parametrize(("dimension", "cases", "most_rows"), [(1, 30, 14), (2, 112, 14), (3, 40, 10)])
@@ -45,14 +42,12 @@ def test_depth_in_space_of_many_points_on_a_plane_is_their_depth_in_it():
     assert (qt.halfspace_depth(solid, solid[:8]) == qt.halfspace_depth(plane, plane[:8])).all()
 
 
-@pytest.mark.parametrize("kind", list(awkward_samples(1)))
-def test_cells_change_no_depth(kind):
-    rng = np.random.default_rng(7)
-    points = awkward_samples(1000)[kind]
-    sample = Sample.of(points, rng.integers(1, 9, 1000))
-    centers = np.r_[sample.points, sample.lattice.snap(points[:50] * rng.lognormal(0, 30, (50, 2)))]
-    expected = least_masses_in_plane(sample.columns, sample.masses, centers)
-    assert (Cells.of(sample.points, sample.masses).least_masses(centers) == expected).all()
+@pytest.mark.parametrize(("dimension", "rows"), [(2, 2000), (3, 150)])
+def test_leaving_out_deeper_points_changes_no_depth(dimension, rows):
+    rng = np.random.default_rng(8)
+    points, weights = rng.standard_t(2, (rows, dimension)).round(2), rng.lognormal(0, 2, rows)
+    together = qt.halfspace_depth(points, sample_weight=weights)
+    assert (together[::3] == qt.halfspace_depth(points, points[::3], sample_weight=weights)).all()
 
 
 def test_nepal_counts():

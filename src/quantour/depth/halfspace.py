@@ -1,14 +1,12 @@
 """Tukey's halfspace depth of points."""
 
-from collections.abc import Sized
-
 import numpy as np
 from numpy.typing import ArrayLike
 
 from quantour.base.arrays import Floats, Ints
 from quantour.base.checks import as_points
+from quantour.base.progress import tracked
 from quantour.base.threads import run_tasks, slices
-from quantour.depth.cells import Cells
 from quantour.depth.least_mass import least_mass_in_space, least_masses_in_plane
 from quantour.depth.projected import projected_masses
 from quantour.depth.sample import Sample
@@ -68,7 +66,8 @@ def sample_depth(
         points = sample.rows if points is None else as_points(points, "points", columns=sample.dimension)
         centers, _, places = merge_duplicates(sample.lattice.snap(points), np.ones(len(points)))
     if n_directions is None:
-        masses = least_masses(sample.points, sample.masses, centers)
+        own = np.array_equal(centers, sample.points)
+        masses = own_masses(sample) if own else least_masses(sample.points, sample.masses, centers)
     else:
         refine = len(sample.points) <= _MOST_ROWS_TO_REFINE if refine is None else refine
         if refine and 10 * sample.points.size * len(centers) > MOST_STEPS:
@@ -78,6 +77,25 @@ def sample_depth(
             )
         masses = projected_masses(sample, centers, n_directions, refine=refine)
     return masses[places] / sample.total
+
+
+def own_masses(sample: Sample) -> Ints:
+    """The exact depth of each of a sample's points as a mass, from the deepest outward.
+
+    The outermost mass k in any direction lies at depths of about k or less. So once a point is known to be
+    deeper than a bound on all that remain, it can be left out.
+    """
+    points, masses = sample.points, sample.masses
+    _check_work(*points.shape, len(points))
+    if points.size * len(points) ** (sample.dimension - 1) < 4e6 or sample.dimension == 1:
+        return least_masses(points, masses, points)
+    bounds = projected_masses(sample, points, 16 if sample.dimension == 2 else 200, refine=False)
+    depths = np.zeros(len(points), dtype=np.int64)
+    stages = [np.sort(stage) for stage in np.array_split(np.argsort(-bounds), 24)]
+    for stage in tracked(stages, "Depths" if len(points) ** sample.dimension > 1e9 else None, len(stages)):
+        kept = depths - masses < bounds[stage].max()
+        depths[stage] = least_masses(points.compress(kept, axis=0), masses[kept], points[stage])
+    return depths
 
 
 def least_masses(points: Floats, masses: Ints, centers: Floats) -> Ints:
@@ -92,10 +110,6 @@ def least_masses(points: Floats, masses: Ints, centers: Floats) -> Ints:
         values, below = points[order, 0], np.r_[0, np.cumsum(masses[order])]
         at_most = below[np.searchsorted(values, centers[:, 0], "right")]
         return np.minimum(at_most, below[-1] - below[np.searchsorted(values, centers[:, 0])])
-    if dimension == 2 and count >= 8000 and len(centers) >= 300:
-        cells = Cells.of(points, masses)
-        tasks = slices(len(centers), 4 * _STEPS_PER_TASK // count + 1)
-        return np.concatenate(run_tasks(lambda rows: cells.least_masses(centers[rows]), tasks, _label(tasks)))
     columns = np.ascontiguousarray(points.T)
     tasks = slices(len(centers), _STEPS_PER_TASK // count ** (dimension - 1) + 1)
     if dimension == 2:
@@ -116,14 +130,10 @@ def least_masses(points: Floats, masses: Ints, centers: Floats) -> Ints:
         best[rows] = found  # any attained mass speeds later tasks, so threads may overwrite each other
         return np.array(found)
 
-    for task, found in enumerate(run_tasks(search, jobs, _label(jobs))):
+    for task, found in enumerate(run_tasks(search, jobs, "Depths" if len(jobs) > 2000 else None)):
         rows = tasks[task // len(sights)]
         best[rows] = np.minimum(best[rows], found)
     return best
-
-
-def _label(tasks: Sized) -> str | None:
-    return "Depths" if len(tasks) > 200 else None
 
 
 def _check_work(count: int, dimension: int, queries: int) -> None:

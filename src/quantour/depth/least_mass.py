@@ -22,23 +22,16 @@ _MOST_CANCELLATION = 1024.0
 
 
 @kernel
-def _half_turn(count: int) -> int:
-    """How many buckets to cut half a turn into: a power of two."""
-    buckets = 8
-    while buckets * 10 < count and buckets < 2**13:
-        buckets *= 2
-    return buckets
-
-
-@kernel
-def workspace(count: int) -> tuple[Any, ...]:
-    """Scratch arrays for `least_side` on up to `count` points."""
-    tables = np.empty((5, 2 * _half_turn(count) + 1), np.int64)
+def _workspace(count: int, per_bucket: float) -> tuple[Any, ...]:
+    half_turn = 8  # buckets in half a turn
+    while half_turn * per_bucket < count and half_turn < 2**13:
+        half_turn *= 2
+    tables = np.empty((5, 2 * half_turn + 1), np.int64)
     return np.empty(count, np.uint64), tables, np.empty((3, count + 1), np.int64), np.empty((64, 4), np.int64)
 
 
 @kernel(forceinline=True)
-def pseudo_angle(dx: float, dy: float) -> float:
+def _pseudo_angle(dx: float, dy: float) -> float:
     """A cheap number that rises with the angle, from -2 to 2 in a turn and by 2 in half a turn."""
     return -np.copysign(1 + dx / (abs(dx) + abs(dy)), dy)
 
@@ -80,7 +73,7 @@ def _fill_buckets(
     scale, start = half_turn / 2, 2.0**20 + half_turn + twist
     for row in range(len(xs)):
         dx = xs[row] - x
-        places[row] = start + scale * pseudo_angle(dx, stretch * (ys[row] - y) - shear * dx)
+        places[row] = start + scale * _pseudo_angle(dx, stretch * (ys[row] - y) - shear * dx)
     # Borders are taken to lie in the middle of the doubtful fractions. The centre's NaN has fraction 0.
     doubtful, last = np.uint32(2 * error * half_turn * 2**32 + 4), np.uint64(2 * half_turn - 1)
     totals[:] = 0
@@ -167,7 +160,7 @@ def _search_bucket(
 
 
 @kernel
-def least_side(
+def _least_side(
     xs: Floats, ys: Floats, columns: Floats, masses: Ints, center: Floats, sight: Any, best: int, work: Any
 ) -> tuple[int, int]:
     """The least mass beside a line through the centre (or `best`, if less), and the mass at the centre."""
@@ -178,7 +171,7 @@ def least_side(
         x, y, error = center[0], center[1], 1e-14 * _MOST_SHEAR
     else:
         x, y, error = 0.0, 0.0, 1e-15 * _MOST_SHEAR * _MOST_CANCELLATION
-    half_turn, twist, buckets = _half_turn(len(xs)), 0.3819660112501051, buckets[: len(xs)]
+    half_turn, twist = len(totals) // 2, 0.3819660112501051
     while not _fill_buckets(xs, ys, x, y, masses, twist, error, buckets, totals[: 2 * half_turn + 1]):
         half_turn, twist = max(half_turn // 2, 8), (twist + 0.6180339887498949) % 1
 
@@ -231,10 +224,10 @@ def least_side(
 @kernel
 def least_masses_in_plane(columns: Floats, masses: Ints, centers: Floats) -> Ints:
     """The least closed halfplane mass at each row of `centers`, in about O(n) time each."""
-    work = workspace(len(masses))
+    work = _workspace(len(masses), 6.0)
     least = np.empty(len(centers), np.int64)
     for index in range(len(centers)):
-        side, at_center = least_side(
+        side, at_center = _least_side(
             columns[0], columns[1], columns, masses, centers[index], None, np.int64(2**62), work
         )
         least[index] = side + at_center
@@ -268,7 +261,7 @@ def least_mass_in_space(
     With all the rows and `best` the total mass, this is the depth. About O(n) time for each row.
     """
     count = len(masses)
-    work, xs, ys = workspace(count), np.empty(count), np.empty(count)
+    work, xs, ys = _workspace(count, 24.0), np.empty(count), np.empty(count)
     at_center = 0
     for row in range(count):
         same = (
@@ -286,7 +279,7 @@ def least_mass_in_space(
             continue
         _look_along(columns, center, sight, axis, (axis + 1) % 3, xs)
         _look_along(columns, center, sight, axis, (axis + 2) % 3, ys)
-        side, on_ray = least_side(
+        side, on_ray = _least_side(
             xs, ys, columns, masses, center, (sight, 1 if ahead > 0 else -1), best, work
         )
         if side < best:

@@ -6,7 +6,7 @@ from collections.abc import Iterable
 import numpy as np
 
 from quantour.base.arrays import Floats, Ints
-from quantour.depth.halfspace import least_masses
+from quantour.depth.halfspace import least_masses, own_masses
 from quantour.depth.sample import Sample
 from quantour.depth.walk import depth_polygon
 from quantour.depth.wedges import Wedges
@@ -72,7 +72,7 @@ class Levels:
         """
         sample = self.sample
         if sample.dimension == 1 or len(sample.points) <= 1500 * len(targets):
-            return deepest_holding(self._depths(sample.points), sample.masses, targets)
+            return deepest_holding(own_masses(sample), sample.masses, targets)
         rough = sample.thinned(_ROUGH_POINTS)
         depths = least_masses(rough.points, rough.masses, rough.points)
         curve = (np.sort(np.repeat(depths, rough.masses))[::-1] - 0.5) / rough.total

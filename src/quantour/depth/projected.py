@@ -28,7 +28,8 @@ def _whitened(whitening: Whitening, points: Floats) -> tuple[Floats, Floats]:
 def projected_masses(sample: Sample, centers: Floats, count: int, *, refine: bool) -> Ints:
     """The least mass below each centre over `count` directions. Near ties count, to keep it a bound."""
     whitening = sample_whitening(sample)
-    directions = unit_directions(count, sample.dimension)
+    # In a mixed order a direction seldom beats the best so far, which spares most of the sorting.
+    directions = np.random.default_rng(0).permutation(unit_directions(count, sample.dimension))
     columns, errors = _whitened(whitening, sample.points)
     targets, target_errors = _whitened(whitening, centers)
     least = np.full(len(centers), sample.total)

@@ -30,7 +30,6 @@ class Frame:
     """Points as (dx * x_scale, (dy - slope * dx) * y_scale), measured from one of them near the middle."""
 
     points: Floats
-    center: Floats
     shape: tuple[float, float, float]  # x_scale and y_scale, which are powers of two, and slope
 
     @classmethod
@@ -52,11 +51,7 @@ class Frame:
             binary_scale(max(widths[1], abs(slope) * widths[0] / 2**49)),
         )
         center = some[(offsets @ [x_scale, y_scale]).argmin()]
-        return cls(_sheared(points, *center, x_scale, y_scale, slope), center, (x_scale, y_scale, slope))
-
-    def apply(self, points: Floats) -> Floats:
-        """Other points in this frame."""
-        return _sheared(points, *self.center, *self.shape)
+        return cls(_sheared(points, *center, x_scale, y_scale, slope), (x_scale, y_scale, slope))
 
 
 @kernel
