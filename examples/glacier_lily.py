@@ -1,6 +1,7 @@
 """Seedlings against flowers in 256 quadrats (Cade, Terrell and Schroeder 1999), as in Xi's lecture.
 
-The middle of the distribution barely depends on the flowers; its upper tail falls with them.
+The line at 0.75 is flat, and those above it fall ever more steeply. Predictions are put in order, which
+bends the drawn lines where the raw ones cross.
 """
 
 import os

@@ -17,7 +17,7 @@ def test_scikit_learn_conventions(estimator, check):
     check(estimator)
 
 
-@pytest.mark.parametrize("units", [(1, 1), (1, 1e-9), (1e-3, 1e-3)])
+@pytest.mark.parametrize("units", [[1, 1], [1, 1e-9], [1e-3, 1e-3]])
 def test_units_do_not_change_the_slope(engel, units):
     scaled = pl.from_pandas(engel * units)
     fit = qt.QuantileRegressor(0.9).fit(scaled[["income"]], scaled["foodexp"])

@@ -254,3 +254,10 @@ def test_declared_categories_survive_in_every_kind_of_frame(children):
 def test_weights_in_another_order_are_refused(children):
     with pytest.raises(ValueError, match="another order"):
         qt.quantile_regression("weight ~ age", children.sort_values("age"), sample_weight=children.height)
+
+
+def test_numbers_with_units_are_not_taken_for_categories(children):
+    typed = children.assign(height=children.height.round().astype(str) + " cm", dose=["5 mg", "10 mg"] * 300)
+    assert len(qt.quantile_regression("weight ~ dose", typed).terms) == 2
+    with pytest.raises(ValueError, match=r"height is not a finite number \('.* cm'\) in row 1"):
+        qt.quantile_regression("weight ~ height", typed)

@@ -1,5 +1,6 @@
 """Take a formula's variables from a table, as numbers or categories, noting every gap."""
 
+import re
 from collections.abc import Callable, Iterable
 from typing import Any
 
@@ -13,6 +14,8 @@ from quantour.tables.frames import as_frame
 from quantour.tables.names import find_column
 from quantour.tables.numerals import holds_numbers, parse_numbers
 from quantour.tables.terms import Gaps, describe_gaps
+
+_STARTS_AS_NUMBER = re.compile(r"\W{0,2}\d")
 
 
 def open_table(data: Any) -> tuple[pd.DataFrame, Any]:
@@ -39,7 +42,13 @@ def holds_labels(column: pd.Series, *, declared: bool) -> bool:
     if column.dtype.kind not in "OU" or declared or isinstance(column.dtype, pd.CategoricalDtype):
         return column.dtype.kind in "OU"
     filled = column.dropna()
-    return not holds_numbers(filled.iloc[:: len(filled) // 500 + 1])
+    sample = filled.iloc[:: len(filled) // 500 + 1]
+    # Many values such as "91.2 cm" or dates are measurements gone wrong, and are better refused.
+    distinct = sample.unique().tolist()
+    measured = sum(bool(_STARTS_AS_NUMBER.match(str(cell))) for cell in distinct) > max(
+        min(10, len(sample) / 2), len(distinct) / 2
+    )
+    return not (measured or holds_numbers(sample))
 
 
 def read_variables(
