@@ -9,6 +9,8 @@ from numpy.typing import ArrayLike
 
 from quantour.base.arrays import Floats
 
+MOST_COLUMNS = 1000  # in a regression's design
+
 
 def row_name(index: int) -> str:
     """Name a row both as people and as Python count it."""

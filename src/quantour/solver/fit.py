@@ -9,11 +9,9 @@ from numpy.typing import ArrayLike
 
 from quantour.base.arrays import Floats, Ints
 from quantour.base.blocks import ColumnBlocks
-from quantour.base.checks import as_levels, as_matrix, as_vector, as_weights, check_finite
+from quantour.base.checks import MOST_COLUMNS, as_levels, as_matrix, as_vector, as_weights, check_finite
 from quantour.solver.passes import Sides
 from quantour.solver.problem import Problem
-
-MAX_COLUMNS = 1000
 
 
 @dataclass(frozen=True, eq=False)
@@ -56,8 +54,8 @@ def prepare(
     Also returns the design as an array, and the rows kept if zero weights removed any.
     """
     design: Any = X if isinstance(X, ColumnBlocks) else as_matrix(X, "X", rows=len(Y), finite=False)
-    if design.shape[1] > MAX_COLUMNS:
-        raise ValueError(f"X may have at most {MAX_COLUMNS:,} columns; got {design.shape[1]:,}.")
+    if design.shape[1] > MOST_COLUMNS:
+        raise ValueError(f"X may have at most {MOST_COLUMNS:,} columns; got {design.shape[1]:,}.")
     names = list(X.columns) if hasattr(X, "columns") else None
     weight = as_weights(sample_weight, len(Y))
     if sample_weight is None or weight.all():
