@@ -15,6 +15,7 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 from quantour.base.arrays import Bools, Floats
 from quantour.base.blocks import ColumnBlocks
 from quantour.base.checks import (
+    MOST_COLUMNS,
     as_levels,
     as_matrix,
     as_tangent_masses,
@@ -29,7 +30,6 @@ from quantour.regression.envelopes import EnvelopeFit, fit_envelopes
 from quantour.regression.leverage import WEIGHTINGS, leverage_points
 from quantour.regression.prediction import rearrange
 from quantour.solver import DependentColumnsError, fit_quantile
-from quantour.solver.fit import MAX_COLUMNS
 
 Fit = TypeVar("Fit")
 
@@ -61,9 +61,9 @@ class _LinearEstimator(RegressorMixin, BaseEstimator):
         return tags
 
     def _design(self, X: Any) -> ColumnBlocks:
-        if X.shape[1] + self.fit_intercept > MAX_COLUMNS:
+        if X.shape[1] + self.fit_intercept > MOST_COLUMNS:
             raise ValueError(
-                f"X may have at most {MAX_COLUMNS:,} columns, with the intercept; got {X.shape[1]:,}."
+                f"X may have at most {MOST_COLUMNS:,} columns, with the intercept; got {X.shape[1]:,}."
             )
         X = X.toarray() if issparse(X) else X
         return ColumnBlocks([np.broadcast_to(1.0, len(X)), X] if self.fit_intercept else [X])

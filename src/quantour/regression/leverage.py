@@ -16,7 +16,7 @@ if TYPE_CHECKING:
 
     from quantour.tables.design import Design
 
-MAX_COVARIATES = 50
+MOST_COVARIATES = 50
 WEIGHTINGS = ("idrgp", "idrgp-soft", "hat")
 _MADS = 3 * 1.4826
 
@@ -178,8 +178,8 @@ def leverage_points(Z: ArrayLike, *, method: str = "idrgp", rng: Seed = 0) -> Le
     check_choice(method, "method", ("idrgp", "drgp"))
     covariates = as_matrix(Z, "Z")
     count, width = covariates.shape
-    if width > MAX_COVARIATES:
-        raise ValueError(f"Leverage takes at most {MAX_COVARIATES} covariates; got {width}.")
+    if width > MOST_COVARIATES:
+        raise ValueError(f"Leverage takes at most {MOST_COVARIATES} covariates; got {width}.")
     if count < 2 * width + 3:
         raise ValueError(f"Leverage in {width} covariates needs at least {2 * width + 3} rows; got {count}.")
     numbered = [f"column {place + 1} (index {place})" for place in range(width)]

@@ -18,9 +18,9 @@ from formulaic.parser.types import Factor
 
 from quantour.base.arrays import Bools, Floats, Ints
 from quantour.base.blocks import ColumnBlocks
-from quantour.base.checks import row_name
+from quantour.base.checks import MOST_COLUMNS, row_name
 from quantour.tables.formula import Side
-from quantour.tables.transforms import FUNCTIONS, MAX_COLUMNS, SPLINES
+from quantour.tables.transforms import FUNCTIONS, SPLINES
 
 INTERCEPT = "Intercept"
 
@@ -77,10 +77,10 @@ class _Materializer(PandasMaterializer):
         widths = {
             term: math.prod(self.widths.get(factor.expr, 1) for factor in term.factors) for term in terms
         }
-        if sum(widths.values()) > MAX_COLUMNS:  # before the columns fill the memory
+        if sum(widths.values()) > MOST_COLUMNS:  # before the columns fill the memory
             widest = max(widths, key=widths.__getitem__)
             raise ValueError(
-                f"a model may have {MAX_COLUMNS:,} columns, and this needs {sum(widths.values()):,}, "
+                f"a model may have {MOST_COLUMNS:,} columns, and this needs {sum(widths.values()):,}, "
                 f"of which {widest} takes {widths[widest]:,}. Use fewer categories or terms"
             )
         return super()._build_model_matrix(spec, drop_rows)

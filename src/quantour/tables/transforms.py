@@ -8,7 +8,7 @@ import pandas as pd
 from formulaic.materializers.types import FactorValues
 from formulaic.transforms import TRANSFORMS, stateful_transform
 
-MAX_COLUMNS = 1000
+from quantour.base.checks import MOST_COLUMNS
 
 
 def _spline(name: str, x: Any, df: int | None, knots: Any, state: dict, *rest: Any, **options: Any) -> Any:
@@ -17,7 +17,7 @@ def _spline(name: str, x: Any, df: int | None, knots: Any, state: dict, *rest: A
     x = np.where(np.isfinite(x), x, np.nan)
     if not state and np.isnan(x).any():  # nothing can be learned, and the caller names the row
         return x
-    if df and not state and df > (most := min(len(np.unique(x)), MAX_COLUMNS)):
+    if df and not state and df > (most := min(len(np.unique(x)), MOST_COLUMNS)):
         raise ValueError(f"df may be at most {most:,} for these values; got {df}")
     knots = None if knots is None else np.sort(np.atleast_1d(knots).astype(np.float64)).tolist()
     columns = TRANSFORMS[name](x, df, knots, *rest, _state=state, **{"extrapolation": "clip", **options})
