@@ -179,20 +179,11 @@ def quantile_finder(
 def projected_quantiles(sample: Sample, normals: Floats, masses: list[int]) -> Floats:
     """The least projections at or under which those masses lie, of shape (masses, normals)."""
     columns = np.ascontiguousarray(sample.lattice.restore(sample.points).T)
-    rough = sample.thinned(int(2 * len(sample.points) ** 0.6))
-    guide = np.repeat(sample.lattice.restore(rough.points), rough.masses, axis=0)
     needs = np.array(masses, dtype=np.int64)
-    ranks = needs / sample.total * len(guide)
-    margins = 2.5 * np.sqrt(ranks * (1 - ranks / len(guide))) + 1
-    brackets = np.clip(np.stack([ranks - margins, ranks + margins], axis=1), 0, len(guide) - 1).astype(
-        np.int64
+    tasks = slices(len(normals), 2**24 // (columns.shape[1] * len(needs)) + 1)
+    return np.hstack(
+        run_tasks(lambda part: projected_levels(columns, sample.masses, normals[part], needs), tasks)
     )
-
-    def find(part: slice) -> Floats:
-        guesses = np.ascontiguousarray(np.sort(normals[part] @ guide.T)[:, brackets])
-        return projected_levels(columns, sample.masses, normals[part], needs, guesses)
-
-    return np.hstack(run_tasks(find, slices(len(normals), 2**23 // (columns.shape[1] * len(needs)) + 1)))
 
 
 def _estimated(

@@ -14,6 +14,7 @@ from quantour.geometry import Region, region_from_corners
 from quantour.geometry.polygon import Polygon, fan_areas
 
 _ROUGH_POINTS = 700
+_WIDE_RANGE = 60  # in points; over a wider range of depths, an outline guides as well as an exact region
 _DEPTHS_PER_REGION = 64  # finding this many points' depths costs about as much as one more probe
 
 
@@ -42,12 +43,13 @@ class Levels:
             self._polygons[mass] = depth_polygon(self._serving(mass, mass), mass)
         return self._polygons[mass]
 
-    def expect(self, lowest: float, highest: float) -> None:
+    def expect(self, lowest: float, highest: float) -> Wedges:
         """Prepare for several regions in this range of masses."""
-        lowest, highest = max(int(lowest), 1), min(math.ceil(highest), self.sample.total)
+        lowest, highest = (min(max(mass, 1), self.sample.total) for mass in (int(lowest), math.ceil(highest)))
         wedges = self._serving(lowest, highest)
-        if 0 < 2 * (highest - lowest) < wedges.highest - wedges.lowest:
+        if 0 < 3 * (highest - lowest) < wedges.highest - wedges.lowest:
             self._nested.append(wedges.narrowed(lowest, highest))
+        return self._nested[-1]
 
     def _serving(self, lowest: int, highest: int) -> Wedges:
         while self._nested and not self._nested[-1].lowest <= lowest <= highest <= self._nested[-1].highest:
@@ -85,6 +87,10 @@ class Levels:
         deeper, share, shallower = np.interp(coverages, np.linspace(0, 1, len(curve)), curve)
         slope = max((deeper - shallower) / (coverages[2] - coverages[0]), 0.02)
         guess, doubt = share * total, total * math.sqrt(share / _ROUGH_POINTS)
+        while doubt > _WIDE_RANGE * self._mass_of_point:
+            wedges = self.expect(guess - doubt, guess + doubt)
+            enclosed = sample.masses @ wedges.outline().holds(wedges.frame.points)
+            guess, doubt = wedges.lowest + slope * (enclosed - target), doubt / 5
         holds, fails = 1, total + 1
         undecided, deep_mass = np.arange(len(sample.points)), 0
         probes = 0
@@ -121,7 +127,11 @@ class Levels:
         stride, gain = 1, fails - holds
         while fails - holds > 1:
             mass = min(holds + stride, (holds + fails) // 2)
-            self.expect(holds, min(mass + gain, fails))
+            wedges = self.expect(holds, min(mass + gain, fails))
+            if gain > _WIDE_RANGE * self._mass_of_point and len(corners := wedges.outline().corners):
+                reached = max(int(self._depths(wedges.frame.restore(centroid(corners))[None])[0]), holds)
+                holds, gain = reached, min(reached - holds, gain) // 3 + int(16 * self._mass_of_point)
+                continue
             polygon = self.polygon(mass)
             if polygon.is_empty:
                 fails = mass

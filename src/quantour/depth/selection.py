@@ -73,10 +73,35 @@ def level_bound(values: Floats, masses: Ints, size: int, need: int, guess: float
 
 
 @kernel
-def projected_levels(
-    columns: Floats, masses: Ints, directions: Floats, needs: Ints, guesses: Floats
-) -> Floats:
-    """The level of each need along each direction. `guesses` holds a likely low and high for each pair."""
+def likely_share(share: float, deviations: float, count: int, total: int) -> int:
+    """The mass at `share` of a sample of `count` points, moved by that many standard errors."""
+    share = min(share, 1.0)
+    moved = share + deviations * (np.sqrt(share * (1 - share) / count) + 0.5 / count)
+    return min(max(int(min(moved, 1.0) * total), 1), total)
+
+
+@kernel
+def sampled_level(
+    values: Floats, masses: Ints, size: int, need: int, spare: Floats, spare_masses: Ints
+) -> float:
+    """`level_of`, with its likely range taken from a sample (Floyd and Rivest, 1975)."""
+    stride = int(size**0.4) | 1
+    some, some_masses = values[:size:stride].copy(), masses[:size:stride].copy()
+    total = some_total = np.int64(0)
+    for place in range(size):
+        total += masses[place]
+    for mass in some_masses:
+        some_total += mass
+    ends = np.empty(2)
+    for end in range(2):
+        rough = likely_share(need / total, 4.0 * end - 2, len(some), some_total)
+        ends[end] = level_of(some, some_masses, len(some), rough, some[0], some[0], spare, spare_masses)
+    return level_of(values, masses, size, need, ends[0], ends[1], spare, spare_masses)
+
+
+@kernel
+def projected_levels(columns: Floats, masses: Ints, directions: Floats, needs: Ints) -> Floats:
+    """The level of each need along each direction."""
     size = len(masses)
     heights, spare, spare_masses = np.empty(size), np.empty(size + 1), np.empty(size + 1, np.int64)
     levels = np.empty((len(needs), len(directions)))
@@ -87,8 +112,5 @@ def projected_levels(
             for row in range(size):
                 heights[row] += weight * values[row]
         for level in range(len(needs)):
-            low, high = guesses[index, level, 0], guesses[index, level, 1]
-            levels[level, index] = level_of(
-                heights, masses, size, needs[level], low, high, spare, spare_masses
-            )
+            levels[level, index] = sampled_level(heights, masses, size, needs[level], spare, spare_masses)
     return levels

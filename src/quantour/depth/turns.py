@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from quantour.base.arrays import Floats
+from quantour.base.arrays import Floats, Ints
 from quantour.base.compiled import kernel
 from quantour.geometry.lattice import binary_scale
 from quantour.geometry.predicates import two_product, two_sum
@@ -29,18 +29,20 @@ def directions_at(turns: Floats) -> Floats:
 class Frame:
     """Points as (dx * x_scale, (dy - slope * dx) * y_scale), measured from one of them near the middle."""
 
-    points: Floats
+    points: Floats  # a third column holds each mass's bits, so that one trip to memory fetches all three
+    center: Floats
     shape: tuple[float, float, float]  # x_scale and y_scale, which are powers of two, and slope
 
     @classmethod
-    def of(cls, points: Floats) -> "Frame":
+    def of(cls, points: Floats, masses: Ints) -> "Frame":
         """For points in lexicographic order."""
         some = np.ascontiguousarray(points[:: len(points) // 256 + 1])
         half = len(some) // 2
         dx, dy = (some[len(some) - half :] - some[:half]).T
         slopes = np.sort(dy[dx > 0] / dx[dx > 0])
         slope = float(slopes[len(slopes) // 2]) if len(slopes) else 0.0
-        rough = _sheared(some, *some[half], 1.0, 1.0, slope)
+        rough = np.empty_like(some)
+        _shear(some, *some[half], 1.0, 1.0, slope, rough)
         offsets = np.abs(rough - np.sort(rough, axis=0)[half])
         widths = np.sort(offsets, axis=0)[len(some) * 7 // 8]
         if not widths.all():
@@ -51,19 +53,27 @@ class Frame:
             binary_scale(max(widths[1], abs(slope) * widths[0] / 2**49)),
         )
         center = some[(offsets @ [x_scale, y_scale]).argmin()]
-        return cls(_sheared(points, *center, x_scale, y_scale, slope), (x_scale, y_scale, slope))
+        sheared = np.empty((len(points), 3))
+        _shear(points, *center, x_scale, y_scale, slope, sheared)
+        sheared.view(np.int64)[:, 2] = masses
+        return cls(sheared, center, (x_scale, y_scale, slope))
+
+    def restore(self, point: Floats) -> Floats:
+        """A point of this frame in lattice coordinates, to within rounding."""
+        x_scale, y_scale, slope = self.shape
+        return self.center + np.array([point[0] / x_scale, point[1] / y_scale + slope * point[0] / x_scale])
 
 
 @kernel
-def _sheared(points: Floats, x: float, y: float, x_scale: float, y_scale: float, slope: float) -> Floats:
+def _shear(
+    points: Floats, x: float, y: float, x_scale: float, y_scale: float, slope: float, sheared: Floats
+) -> None:
     """Carrying what rounding loses keeps the result accurate even for points within an ulp of a line."""
-    sheared = np.empty((len(points), 2))
     for row in range(len(points)):
         (dx, dx_lost), (dy, dy_lost) = two_sum(points[row, 0], -x), two_sum(points[row, 1], -y)
         rise, rise_lost = two_product(slope, dx)
         sheared[row, 0] = dx * x_scale
         sheared[row, 1] = ((dy - rise) + (dy_lost - rise_lost - slope * dx_lost)) * y_scale
-    return sheared
 
 
 @kernel

@@ -14,7 +14,7 @@ from quantour.geometry.lattice import Lattice
 from quantour.geometry.predicates import EPSILON, add_product, cross, cross_expansion, cross_sign, rounded
 
 
-@kernel(forceinline=True)
+@kernel
 def _between(lines: Floats, first: int, second: int) -> tuple[float, ...]:
     """The arguments of a cross product that is positive when `second` turns left from `first`."""
     return (
@@ -23,7 +23,7 @@ def _between(lines: Floats, first: int, second: int) -> tuple[float, ...]:
     )  # fmt: skip
 
 
-@kernel(forceinline=True)
+@kernel
 def _toward(lines: Floats, line: int, x: float, y: float) -> tuple[float, ...]:
     """The arguments of a cross product that is positive when (x, y) is to the left of `line`."""
     return (
@@ -48,7 +48,7 @@ def _careful_sum_of_products(crosses: tuple[tuple[float, ...], ...]) -> float:
     return rounded(expansion, length)
 
 
-@kernel(forceinline=True)
+@kernel
 def _edge_length_sign(lines: Floats, before: int, line: int, after: int) -> float:
     """A number with the sign of the stretch of `line` from where `before` cuts it to where `after` does."""
     x, y = lines[line, 0], lines[line, 1]
@@ -78,11 +78,11 @@ def active_lines(lines: Floats) -> Ints:
             if parallels_only:
                 idle = False
                 for other in (before, after):
-                    if cross_sign(*_between(lines, line, other)) == 0:
-                        idle |= cross_sign(*_toward(lines, line, lines[other, 0], lines[other, 1])) >= 0
+                    if cross(*_between(lines, line, other)) == 0:
+                        idle |= cross(*_toward(lines, line, lines[other, 0], lines[other, 1])) >= 0
             else:
                 length = _edge_length_sign(lines, before, line, after)
-                idle = length <= 0 and cross_sign(*_between(lines, before, after)) > 0
+                idle = length <= 0 and cross(*_between(lines, before, after)) > 0
                 if length < 0 and not idle:
                     return following[:0]
             if idle:

@@ -95,7 +95,7 @@ def _careful_cross(
     return rounded(expansion, len(expansion))
 
 
-@kernel(forceinline=True)
+@kernel
 def cross(ax: float, ay: float, bx: float, by: float, cx: float, cy: float, dx: float, dy: float) -> float:
     """The cross product (b - a) x (d - c), with the right sign and a relative error under 16 epsilon."""
     left, right = (bx - ax) * (dy - cy), (by - ay) * (dx - cx)
