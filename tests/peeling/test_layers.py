@@ -58,10 +58,16 @@ def test_tied_layers_in_space_equal_linear_programs(dimension, side, n):
     assert layers(points) == linear_program_layers(points).tolist()
 
 
+def test_long_edges_of_zero_inflated_data_peel_alike_in_any_coordinates():
+    rng = np.random.default_rng(0)
+    points = (rng.normal(size=(8000, 3)) + rng.normal(size=(8000, 1))).clip(0)
+    assert layers(points) == layers(points[:, ::-1] * [0.3, -7, 1])
+
+
 def test_undecided_points_are_settled_by_the_careful_test(monkeypatch):
     points = np.random.default_rng(0).integers(0, 6, (150, 3))
     expected = layers(points)
-    monkeypatch.setattr(spatial, "settle", lambda _, queries, *__: np.full(len(queries), spatial.UNDECIDED))
+    monkeypatch.setattr(spatial, "settle", lambda queries, *_: np.full(len(queries), spatial.UNDECIDED))
     assert layers(points) == expected
 
 

@@ -11,9 +11,10 @@ verdict is checked directly, so rounding in the pivots can only leave a point un
 import numpy as np
 from numpy.typing import NDArray
 
-from quantour.base.arrays import Floats
+from quantour.base.arrays import Floats, Ints
 from quantour.base.compiled import kernel
 from quantour.geometry.directions import unit_rows
+from quantour.geometry.predicates import EPSILON
 
 Rows = NDArray[np.int32]
 Axes = tuple[int, ...]
@@ -22,12 +23,11 @@ HIDDEN, CORNER, UNDECIDED = -1, -2, -3
 FLAT_ANGLE = 1e-11  # a point that sticks out by a smaller angle than this lies in a face
 
 # A tableau has d rows for the basis's pseudo-inverse, d for the basis itself, and then these.
-_AMOUNTS, NORMAL, _ENTERING, _MIX, POINT = -5, -4, -3, -2, -1
+_NOISE, _AMOUNTS, NORMAL, _ENTERING, _MIX, POINT = -6, -5, -4, -3, -2, -1
 
 
-@kernel
-def new_tableau(axes: Axes) -> Floats:
-    return np.zeros((2 * len(axes) + 5, len(axes)))
+def new_tableau(dimension: int) -> Floats:
+    return np.zeros((2 * dimension + 6, dimension))
 
 
 @kernel(inline="always")
@@ -38,6 +38,10 @@ def start(axes: Axes, tableau: Floats, points: Floats, row: int) -> None:
             tableau[slot, axis] = 0.0
         tableau[POINT, axis], tableau[NORMAL, axis] = points[row, axis], -points[row, axis]
     tableau[NORMAL, 0] += 1e-30  # the centre needs a normal too
+    rounding = 0.0
+    for axis in range(len(axes)):
+        rounding += 4 * EPSILON * abs(points[row, axis])
+    tableau[_NOISE, 0], tableau[_NOISE, 1] = FLAT_ANGLE, rounding
 
 
 @kernel(inline="always")
@@ -51,7 +55,24 @@ def _hides(axes: Axes, tableau: Floats, held: int) -> bool:
         for slot in range(held):
             left -= min(tableau[_MIX, slot], 0.0) * tableau[len(axes) + slot, axis]
         miss += left * left
-    return miss <= (FLAT_ANGLE * total) ** 2
+    return miss <= (tableau[_NOISE, 0] * total) ** 2
+
+
+@kernel(_nrt=False)
+def _project_again(axes: Axes, tableau: Floats, held: int) -> float:
+    """Remove what rounding left of the span in a small residual; return its squared length."""
+    d = len(axes)
+    for slot in range(held):
+        share = 0.0
+        for axis in range(d):
+            share += tableau[slot, axis] * tableau[held, axis]
+        tableau[_MIX, slot] += share
+        for axis in range(d):
+            tableau[held, axis] -= share * tableau[d + slot, axis]
+    square = 0.0
+    for axis in range(d):
+        square += tableau[held, axis] ** 2
+    return square
 
 
 @kernel(inline="always")
@@ -63,6 +84,8 @@ def enter(axes: Axes, tableau: Floats, held: int, points: Floats, row: int, basi
         tableau[_ENTERING, axis] = points[row, axis] - tableau[POINT, axis]
         square += tableau[_ENTERING, axis] ** 2
     scale, reach = 1 / np.sqrt(square), 0.0
+    # Rounding in the coordinates blurs the direction to a very near point.
+    noise = tableau[_NOISE, 0] = max(tableau[_NOISE, 0], min(tableau[_NOISE, 1] * scale, 1e-6))
     for axis in range(d):
         tableau[_ENTERING, axis] *= scale
     for slot in range(d):
@@ -79,7 +102,9 @@ def enter(axes: Axes, tableau: Floats, held: int, points: Floats, row: int, basi
                 left -= tableau[_MIX, slot] * tableau[d + slot, axis]
             tableau[held, axis] = left
             square += left * left
-    if square > FLAT_ANGLE**2:
+        if square < 1e-8:
+            square = _project_again(axes, tableau, held)
+    if square > noise**2:
         scale, held = 1 / square, held + 1
         for slot in range(d):
             tableau[_AMOUNTS, slot] = np.sqrt(2.0 + slot)  # irrational, so that ratios do not tie
@@ -89,7 +114,7 @@ def enter(axes: Axes, tableau: Floats, held: int, points: Floats, row: int, basi
         steepest = 0.0
         for slot in range(d):
             share = tableau[_MIX, slot]
-            rate = share / tableau[_AMOUNTS, slot] if share > FLAT_ANGLE / 4 else 0.0
+            rate = share / tableau[_AMOUNTS, slot] if share > noise / 4 else 0.0
             leaving, steepest = (slot, rate) if rate > steepest else (leaving, steepest)
         if steepest == 0:
             basis[d] = row
@@ -126,12 +151,13 @@ def shortfall(axes: Axes, tableau: Floats, points: Floats, row: int) -> float:
     return score / square
 
 
-def is_corner_carefully(point: Floats, others: Floats) -> bool:
-    """The verdict by non-negative least squares, which is slow but stable, for the rare undecided point."""
+def careful_witnesses(point: Floats, others: Floats) -> Ints:
+    """Witnesses among `others`, or none for a corner, by least squares: slow, but always stable."""
     from scipy.optimize import nnls
 
-    steps = others[(others != point).any(axis=1)] - point
-    if not len(steps):
-        return True
-    system = np.vstack([unit_rows(steps).T, np.ones(len(steps))])
-    return bool(nnls(system, np.eye(len(system))[-1], maxiter=100 * len(system))[1] > FLAT_ANGLE)
+    distinct = np.flatnonzero((others != point).any(axis=1))
+    if not len(distinct):
+        return distinct
+    system = np.vstack([unit_rows(others[distinct] - point).T, np.ones(len(distinct))])
+    mix, miss = nnls(system, np.eye(len(system))[-1], maxiter=100 * len(system))
+    return distinct[(mix > 0) & (miss <= FLAT_ANGLE)]

@@ -45,8 +45,8 @@ def check_facets(corners: Floats) -> None:
     """Refuse a hull that would have too many facets, before Qhull builds them."""
     if not _fits(corners):
         raise ValueError(
-            f"Regions and volumes are limited to {MOST_FACETS:,} facets, too few for {len(corners):,} corners "
-            f"in {corners.shape[1]} dimensions. Use fewer columns; layers and depths need no facets."
+            f"Regions and volumes are limited to {MOST_FACETS:,} facets, too few for {len(corners):,} "
+            f"corners in {corners.shape[1]} dimensions. Use fewer columns; layers and depths need no facets."
         )
 
 

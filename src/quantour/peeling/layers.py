@@ -114,6 +114,10 @@ class Layers:
         last = self.layer == self.count
         return np.average(self.points[last], axis=0, weights=self.counts[last])
 
+    def median(self) -> Floats:
+        """`center` in the data's units."""
+        return self.lattice.restore(self.center())
+
     def hull(self, corners: Floats) -> Region:
         """The hull of some points in lattice coordinates, in the data's units."""
         if self.dimension > 2:

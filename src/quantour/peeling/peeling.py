@@ -93,7 +93,7 @@ class HullPeeling(Hulls):
     def median(self) -> Floats:
         """The mean of the last layer's rows."""
         self._check_reached(self.complete, "The median")
-        return self._layers.lattice.restore(self._layers.center())
+        return self._layers.median()
 
     def skewness(self, depth: ArrayLike | None = None, *, whitened: bool = True) -> Any:
         """How much further a layer's farthest corner is from the median than its nearest, as a ratio less 1.

@@ -24,10 +24,11 @@ _MERGED_AT_ONCE = 16
 
 
 class Summary(NamedTuple):
-    """What is kept of some rows: their number, the most central of them, and a contour for each depth."""
+    """What is kept of some rows: their number, the most central, their median, and each depth's contour."""
 
     rows: int
     core: Floats
+    median: Floats
     contours: list[Floats]
 
 
@@ -58,7 +59,7 @@ class Recipe:
     @classmethod
     def checked(cls, dimension: int, depths: ArrayLike, buffer: int, keep: float) -> "Recipe":
         check_size(0, dimension)
-        buffer = as_count(buffer, "buffer", least=100, most=MOST_ROWS[dimension] // _BUFFERS_IN_A_CHAIN)
+        buffer = as_count(buffer, "buffer", least=100, most=min(MOST_ROWS[dimension] // 10, 200_000))
         if not 1 / buffer <= as_level(keep, "keep") <= 0.25:
             raise ValueError(f"keep must be from 1 / buffer to 0.25, so that buffers have room; got {keep}.")
         return cls(tuple(as_levels(depths, "depths").tolist()) if np.size(depths) else (), buffer, keep)
@@ -82,25 +83,25 @@ class Recipe:
             buffer = np.vstack([fresh, core])
             layers, places = Layers.of(buffer)
             pools.append([_corners_at(layers, depth * len(fresh)) for depth in self.depths])
-            core = self._core(buffer, layers, places) if count > 1 else rows
-        return Summary(len(rows), core, [_halfway(pool) for pool in zip(*pools, strict=True)])
+            core = self._core(buffer, layers, places)
+        return Summary(
+            len(rows), core, layers.median(), [_halfway(pool) for pool in zip(*pools, strict=True)]
+        )
 
     def merge(self, summaries: Sequence[Summary]) -> Summary:
         """One summary for several."""
-        summaries = [summary for summary in summaries if summary.rows] or summaries[:1]
         if len(summaries) == 1:
             return summaries[0]
         cores = np.vstack([summary.core for summary in summaries])
         contours = [_halfway(pool) for pool in zip(*(summary.contours for summary in summaries), strict=True)]
-        return Summary(
-            sum(summary.rows for summary in summaries), self._core(cores, *Layers.of(cores)), contours
-        )
+        layers, places = Layers.of(cores)
+        rows = sum(summary.rows for summary in summaries)
+        return Summary(rows, self._core(cores, layers, places), layers.median(), contours)
 
     def finish(self, summary: Summary) -> "SequentialPeeling":
-        """Peel the last core fully."""
-        layers = Layers.of(summary.core)[0]
-        median, exact = layers.lattice.restore(layers.center()), len(summary.core) == summary.rows
-        return SequentialPeeling(summary.rows, median, self.depths, exact, summary.contours)
+        return SequentialPeeling(
+            summary.rows, summary.median, self.depths, summary.rows <= self.buffer, summary.contours
+        )
 
 
 def merged(

@@ -12,11 +12,10 @@ from quantour.base.arrays import Bools, Floats, Ints
 from quantour.base.progress import tracked
 from quantour.base.threads import run_tasks, slices
 from quantour.geometry import whiten
-from quantour.peeling.cones import CORNER, HIDDEN, UNDECIDED, Rows, is_corner_carefully
+from quantour.peeling.cones import CORNER, HIDDEN, UNDECIDED, Rows, careful_witnesses
 from quantour.peeling.witnesses import Cells, exposed_rows, hide_nearby, settle
 
 _CELL_SIZE = 12
-_NEIGHBOUR_CELLS = 16
 _NEAR_TASK, _FAR_TASK = 16_384, 4096
 
 
@@ -37,7 +36,7 @@ class Frame:
         if whitening.flat:  # perhaps only the bulk is
             whitening = whiten(points)
         # With a data point as centre and short mantissas, lattice points map without rounding.
-        steps = np.exp2(np.floor(np.log2(np.diag(whitening.inverse))) - 12)
+        steps = np.exp2(-3 - np.ceil(np.log2(np.hypot.reduce(np.abs(whitening.factor), axis=1))))
         matrix = np.rint(whitening.inverse / steps) * steps
         flat = list(whitening.flat)
         matrix[flat] = whitening.inverse[flat]
@@ -64,7 +63,8 @@ def _cells(points: Floats) -> tuple[Ints, Cells]:
         halves = np.argpartition(columns.take(order + padded * widest[:, None]), size // 2, axis=1)
         order = order.take(halves + np.arange(0, padded, size)[:, None]).reshape(-1, size // 2)
     centers = columns.take(order.T, axis=1).mean(axis=1).T
-    nearest = KDTree(centers).query(centers, range(1, min(_NEIGHBOUR_CELLS, len(centers)) + 1), eps=0.2)[1]
+    count = min(10 * points.shape[1] - 14, len(centers))
+    nearest = KDTree(centers).query(centers, range(1, count + 1), eps=0.2)[1]
     nearest[:, 0] = np.arange(len(centers))
     real = order < len(points)
     sizes = real.sum(axis=1)
@@ -73,14 +73,11 @@ def _cells(points: Floats) -> tuple[Ints, Cells]:
 
 def _sticks_out(queries: Floats, bases: Rows, points: Floats, rows: Ints) -> Bools:
     """Whether each query is a corner once it joins `rows`. `bases` is as in `settle`."""
-    axes = (0,) * points.shape[1]
     parts = slices(len(queries), max(min(_FAR_TASK, 2**28 // len(rows)), 1))
-    verdicts = np.concatenate(
-        run_tasks(lambda part: settle(axes, queries[part], bases[part], points, rows), parts)
-    )
+    verdicts = np.concatenate(run_tasks(lambda part: settle(queries[part], bases[part], points, rows), parts))
     for query in np.flatnonzero(verdicts == UNDECIDED):
-        verdicts[query] = CORNER if is_corner_carefully(queries[query], points[rows]) else HIDDEN
-        bases[query] = -1
+        found = rows[careful_witnesses(queries[query], points[rows])]
+        verdicts[query], bases[query] = HIDDEN if len(found) else CORNER, np.resize(found, bases.shape[1])
     return verdicts == CORNER
 
 
@@ -92,17 +89,16 @@ def outside_hull(corners: Floats, queries: Floats) -> Bools:
 
 def _next_corners(points: Floats, layer: Rows, cells: Cells, exposed: Ints, witnesses: Rows) -> Ints:
     """Find new witnesses for the exposed rows, and return those that have none."""
-    axes = (0,) * points.shape[1]
     parts = [exposed[part] for part in slices(len(exposed), _NEAR_TASK)]
-    verdicts = run_tasks(lambda rows: hide_nearby(axes, points, layer, cells, rows, witnesses), parts)
-    doubtful = exposed[np.concatenate(verdicts) != HIDDEN]  # every corner is here, so they have the same hull
+    hidden = run_tasks(lambda rows: hide_nearby(points, layer, cells, rows, witnesses), parts)
+    doubtful = exposed[~np.concatenate(hidden)]  # every corner is here, so they have the same hull
     bases = witnesses[doubtful]
     corners = doubtful[_sticks_out(points[doubtful], bases, points, doubtful)]
     if not len(corners):
         raise ValueError(
             "These points are too close to flat to peel; drop a column that follows from the others."
         )
-    witnesses[doubtful] = np.where(bases < 0, corners[0], bases)  # with none known, look again next time
+    witnesses[doubtful] = bases
     return corners
 
 

@@ -7,7 +7,7 @@ import numpy as np
 from numba.cpython.unsafe.numbers import trailing_zeros
 from numpy.typing import NDArray
 
-from quantour.base.arrays import Floats, Ints
+from quantour.base.arrays import Bools, Floats, Ints
 from quantour.base.compiled import kernel
 from quantour.peeling.cones import (
     CORNER,
@@ -28,8 +28,8 @@ Marks = NDArray[np.uint8]
 Verdicts = NDArray[np.int8]
 Cells = tuple[Ints, Ints, Ints]  # each point's cell, where cells start, and each cell's nearest cells
 Shortlist = tuple[Rows, Singles, Singles]  # rows, and their plain and inverted coordinates by axis
+Scratch = tuple[Floats, Rows, Singles, Shortlist]  # with a tableau, its basis and a vector
 
-_NEARBY = 160
 _RECENT = 256
 _MOST_PIVOTS = 200
 _SINGLE_ROUNDING = 2e-6
@@ -37,13 +37,13 @@ _SINGLE_ROUNDING = 2e-6
 _PLACE_BITS = 2**9 - 1
 
 
-@kernel(inline="always")
-def _shortlist(axes: Axes, size: int) -> Shortlist:
-    return (
-        np.zeros(size, np.int32),
-        np.zeros((len(axes), size), np.float32),
-        np.zeros((len(axes), size), np.float32),
-    )
+# The searches allocate nothing, and so need not count references to arrays.
+_search_kernel = kernel(_nrt=False, fastmath={"contract"})
+
+
+def _scratch(dimension: int, size: int) -> Scratch:
+    near = np.zeros(2 * size, np.int32), *np.zeros((2, dimension, size), np.float32)
+    return new_tableau(dimension), np.empty(dimension + 1, np.int32), np.empty(dimension, np.float32), near
 
 
 @kernel(inline="always")
@@ -83,19 +83,31 @@ def _best_listed(axes: Axes, tableau: Floats, near: Shortlist, vector: Singles) 
     return rows[best & _PLACE_BITS] if best > _PLACE_BITS else -1
 
 
-@kernel
-def hide_nearby(
-    axes: Axes, points: Floats, layer: Rows, cells: Cells, rows: Ints, witnesses: Rows
-) -> Verdicts:
-    """Look for each row's witnesses among the unpeeled points of nearby cells.
+def hide_nearby(points: Floats, layer: Rows, cells: Cells, rows: Ints, witnesses: Rows) -> Bools:
+    """Look for each row's witnesses among the unpeeled points of nearby cells; say whether they were found.
 
-    An undecided row keeps its last basis in `witnesses`, where ``len(points)`` stands for none.
+    Any other row keeps its last basis in `witnesses`, where ``len(points)`` stands for none.
     """
-    d = len(axes)
+    dimension, hidden = points.shape[1], np.empty(len(rows), dtype=bool)
+    room = min(128 * dimension - 224, _PLACE_BITS + 1)
+    _hide_nearby((0,) * dimension, points, layer, cells, rows, witnesses, _scratch(dimension, room), hidden)
+    return hidden
+
+
+@_search_kernel
+def _hide_nearby(
+    axes: Axes,
+    points: Floats,
+    layer: Rows,
+    cells: Cells,
+    rows: Ints,
+    witnesses: Rows,
+    scratch: Scratch,
+    hidden: Bools,
+) -> None:
     cell_of, starts, neighbours = cells
-    verdicts = np.empty(len(rows), np.int8)
-    tableau, basis, vector = new_tableau(axes), np.empty(d + 1, np.int32), np.empty(d, np.float32)
-    near, found, cell = _shortlist(axes, _NEARBY), np.empty(2 * _NEARBY, np.int32), -1
+    tableau, basis, vector, near = scratch
+    found, room, cell = near[0], near[1].shape[1], -1
     for entry, row in enumerate(rows):
         if cell_of[row] != cell:
             cell, size = cell_of[row], 0
@@ -104,9 +116,9 @@ def hide_nearby(
                 for other in range(np.uint64(starts[neighbour]), np.uint64(starts[neighbour + 1])):
                     found[np.uint64(size)] = other
                     size += layer[other] == 0
-                if size >= _NEARBY:
+                if size >= room:
                     break
-            for place in range(_NEARBY):
+            for place in range(room):
                 _list(axes, near, place, points, found[min(place, size - 1)])
         start(axes, tableau, points, row)
         _invert(axes, tableau, near, vector)
@@ -116,10 +128,9 @@ def hide_nearby(
             held = UNDECIDED if entering < 0 else enter(axes, tableau, held, points, entering, basis)
             if held < 0:
                 break
-        verdicts[entry] = HIDDEN if held == HIDDEN else UNDECIDED
-        for slot in range(d + 1):
+        hidden[entry] = held == HIDDEN
+        for slot in range(len(basis)):
             witnesses[row, slot] = basis[slot]
-    return verdicts
 
 
 @kernel
@@ -169,18 +180,33 @@ def _best_marked(
     return leader, listed
 
 
-@kernel
-def settle(axes: Axes, queries: Floats, bases: Rows, points: Floats, rows: Ints) -> Verdicts:
+def settle(queries: Floats, bases: Rows, points: Floats, rows: Ints) -> Verdicts:
     """Judge each query against all of `rows`, ignoring a point equal to the query.
 
     `bases` brings each query's first points (``len(points)`` for none), and takes away its witnesses. Points
     that one query needed are shortlisted for the next, so it pays to put neighbours in a row.
     """
-    d = len(axes)
-    verdicts = np.empty(len(queries), np.int8)
-    tableau, basis, vector = new_tableau(axes), np.empty(d + 1, np.int32), np.empty(d, np.float32)
-    coarse, words = _in_single_precision(points, rows), np.zeros(len(rows) // 8 + 1, np.int64)
-    marks, near, listed = words.view(np.uint8), _shortlist(axes, _RECENT), 0
+    dimension, verdicts = points.shape[1], np.empty(len(queries), np.int8)
+    words = np.zeros(len(rows) // 8 + 1, np.int64)
+    scan = _in_single_precision(points, rows), words.view(np.uint8), words
+    _settle((0,) * dimension, queries, bases, points, rows, _scratch(dimension, _RECENT), scan, verdicts)
+    return verdicts
+
+
+@_search_kernel
+def _settle(
+    axes: Axes,
+    queries: Floats,
+    bases: Rows,
+    points: Floats,
+    rows: Ints,
+    scratch: Scratch,
+    scan: tuple[Singles, Marks, Ints],
+    verdicts: Verdicts,
+) -> None:
+    tableau, basis, vector, near = scratch
+    coarse, marks, words = scan
+    d, listed = len(axes), 0
     for place in range(_RECENT):
         _list(axes, near, place, points, rows[place * len(rows) // _RECENT])
     for query in range(len(queries)):
@@ -202,7 +228,6 @@ def settle(axes: Axes, queries: Floats, bases: Rows, points: Floats, rows: Ints)
         verdicts[query] = held if held < 0 else UNDECIDED
         for slot in range(d + 1):
             bases[query, slot] = basis[slot]
-    return verdicts
 
 
 @kernel

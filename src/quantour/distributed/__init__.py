@@ -1,0 +1,5 @@
+"""Peeling, envelopes and screening of Dask frames and arrays, without gathering their rows."""
+
+import lazy_loader
+
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)
