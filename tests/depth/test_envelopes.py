@@ -69,6 +69,12 @@ def test_regions_coverages_and_the_median_agree_with_depth(kind, weighted):
         assert deepest >= 0.5 or qt.envelope(points, deepest + 1e-9, sample_weight=weights).is_empty
 
 
+def test_rows_that_floats_cannot_tell_apart_are_refused_rather_than_ground_through():
+    points = np.exp(30 * np.random.default_rng(11).normal(size=(60_000, 2)))
+    with pytest.raises(ValueError, match="Take logarithms"):
+        qt.envelope(points, 0.1)
+
+
 def test_nepal_rows_are_inside_exactly_when_deep_enough():
     children = nepal()[["height_cm", "weight_kg"]]
     counts = np.rint(qt.halfspace_depth(children) * len(children))

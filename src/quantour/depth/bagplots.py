@@ -11,7 +11,7 @@ from quantour.base.arrays import Bools, Floats
 from quantour.base.checks import as_floats, as_points
 from quantour.depth.levels import Levels
 from quantour.depth.sample import Sample
-from quantour.geometry import Lattice, Region, hull_corners, region_from_corners, whiten
+from quantour.geometry import Lattice, Region, hull_corners, merge_duplicates, region_from_corners, whiten
 from quantour.geometry.hulls import polygon_from_corners
 from quantour.geometry.polygon import Polygon
 from quantour.geometry.predicates import EPSILON
@@ -171,7 +171,7 @@ def _reach(corners: Floats, rays: Floats) -> Floats:
 
 
 def _hull(points: Floats) -> Floats:
-    distinct = np.unique(points, axis=0)
+    distinct = merge_duplicates(points, np.ones(len(points)))[0]
     return distinct[hull_corners(distinct)]
 
 

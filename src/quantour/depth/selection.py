@@ -51,7 +51,7 @@ def level_bound(values: Floats, masses: Ints, size: int, need: int, guess: float
     Counting is vectorised, so a few passes cost less than one selection.
     """
     inner, outer, trial = 0.0, np.inf, guess
-    for _ in range(3000):
+    for _ in range(100):
         reached = 0
         for place in range(size):
             reached += masses[place] * (values[place] <= trial)
@@ -60,10 +60,10 @@ def level_bound(values: Floats, masses: Ints, size: int, need: int, guess: float
         else:
             inner = trial
         if outer == np.inf:
-            trial *= 1.25 if trial == guess else 4.0
+            trial *= 1.25 if trial == guess else min(2 * trial / guess, 1e10)
         elif inner == 0:
-            trial *= 0.8 if trial == guess else 0.25
-            if abs(trial) < abs(guess) / 1000:
+            trial *= 0.8 if trial == guess else 0.25 * trial / guess
+            if abs(trial) < 1e-150:
                 break
         elif outer / inner < 1.3:
             break

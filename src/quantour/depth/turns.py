@@ -27,7 +27,7 @@ def directions_at(turns: Floats) -> Floats:
 
 @dataclass(frozen=True, eq=False)
 class Frame:
-    """Points as (dx * x_scale, (dy - slope * dx) * y_scale), measured from one of them near the middle."""
+    """Points as (dx * x_scale, (dy - slope * dx) * y_scale), measured from near their middle."""
 
     points: Floats  # a third column holds each mass's bits, so that one trip to memory fetches all three
     center: Floats

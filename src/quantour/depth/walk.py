@@ -13,22 +13,30 @@ from quantour.geometry.polygon import Polygon
 from quantour.geometry.predicates import cross_sign
 
 Arrow = tuple[float, float, float, float]
+_MOST_STEPS = 30_000_000  # in one wedge; only one that floats could not thin out comes near
 
 
 def depth_polygon(wedges: Wedges, mass: int) -> Polygon:
     """The points whose depth is at least `mass`, which must be in the wedges' range."""
     wedges, sample = wedges.narrowed(mass, mass), wedges.sample
-    parts = run_tasks(
-        lambda rows: _walk(
-            sample.points, sample.masses, wedges.frame.shape, wedges.table[rows], wedges.members, mass
-        ),
-        wedges.tasks(2**16),
-    )
-    return Polygon.from_lines(np.concatenate(parts), sample.lattice)
+
+    def walk(rows: slice) -> Floats:
+        table = wedges.table[rows]
+        lines, finished = _walk(sample.points, sample.masses, wedges.frame.shape, table, wedges.members, mass)
+        if not finished:
+            raise ValueError(
+                "An exact region would take too long, since the data span too many orders of magnitude. "
+                "Take logarithms, or pass n_directions for an approximation."
+            )
+        return lines
+
+    return Polygon.from_lines(np.concatenate(run_tasks(walk, wedges.tasks(2**15))), sample.lattice)
 
 
 @kernel
-def _walk(points: Floats, masses: Ints, shape: Any, table: Any, members: Any, mass: int) -> Floats:
+def _walk(
+    points: Floats, masses: Ints, shape: Any, table: Any, members: Any, mass: int
+) -> tuple[Floats, bool]:
     """Turn a line about the point at the quantile until it meets another, and so on through each wedge."""
     longest = 0
     for wedge in table:
@@ -44,8 +52,10 @@ def _walk(points: Floats, masses: Ints, shape: Any, table: Any, members: Any, ma
         need = mass - wedge.below
         arrow, last = border_line(wedge.turns[0], shape), border_line(wedge.turns[1], shape)
         pivot = anchor = _at_quantile(xs, ys, weights, size, need, arrow, spare)
-        for_last = False
+        for_last, most_lines = False, count + 200 + _MOST_STEPS // size
         while True:
+            if count > most_lines:
+                return lines, False
             if count == len(lines):
                 lines = np.concatenate((lines, np.empty((count + 1024, 6))))
             for column, value in enumerate((xs[anchor], ys[anchor], *arrow)):
@@ -61,7 +71,7 @@ def _walk(points: Floats, masses: Ints, shape: Any, table: Any, members: Any, ma
                 if sides[place] * cross_sign(*arrow, x, y, xs[place], ys[place]) < 0:
                     anchor, head = (pivot, place) if sides[place] > 0 else (place, pivot)
                     arrow, for_last = (xs[anchor], ys[anchor], xs[head], ys[head]), False
-    return lines[:count]
+    return lines[:count], True
 
 
 @kernel

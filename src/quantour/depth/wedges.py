@@ -55,7 +55,10 @@ class Wedges:
         table["tight"] = 0
         table["settled"] &= few | (table["turns"][:, 1] - table["turns"][:, 0] <= THINNEST)
         wedges = replace(self, lowest=lowest, highest=highest, table=table)
-        while not wedges.table["settled"].all():
+        # The cap keeps memory linear where halving stops thinning out; ordinary data stay far below it.
+        while (
+            not wedges.table["settled"].all() and len(wedges.members) < 64 * len(self.sample.points) + 10**5
+        ):
             wedges = wedges._halved()._without_idle()
         return wedges
 
