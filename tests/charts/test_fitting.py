@@ -107,7 +107,9 @@ def test_a_few_gross_slips_barely_move_the_chart(children):
     slipped = children.copy()
     slipped.loc[children.sort_values("age_months").index[::200], "weight_kg"] *= 1000
     clean, dirty = (qt.growth_chart(rows, **COLUMNS, knots=[6, 24]) for rows in (children, slipped))
-    curves = [chart.centiles("weight_kg", [0, 30], tau=[0.1, 0.5, 0.9]) for chart in (clean, dirty)]
+    curves = [
+        chart.centiles("weight_kg", [0, 30], tau=[0.005, 0.03, 0.5, 0.97, 0.995]) for chart in (clean, dirty)
+    ]
     np.testing.assert_allclose(*curves, rtol=0.03)
     assert "look like slips: 15" in dirty.summary()
 
@@ -200,6 +202,26 @@ def test_thin_ages_and_gaps_are_stated(children):
     assert ((screened.status == "out_of_range") == children.age_months.between(16, 44)).all()
 
 
+def test_a_code_of_999_in_many_rows_does_not_blind_the_chart(children, clinic):
+    coded = children.assign(weight_kg=children.weight_kg.where(children.index % 40 > 0, 999))
+    chart = qt.growth_chart(coded, **COLUMNS)
+    assert "look like slips: 75" in chart.summary()
+    assert chart.screen(clinic.eval("weight_kg = 1.5 * weight_kg")).flagged.mean() > 0.9
+
+
+def test_the_chart_ends_where_children_run_out(children):
+    strays = pd.concat([children, children[:2].assign(age_months=[-9, 88])])
+    chart = qt.growth_chart(strays, **COLUMNS, knots=2)
+    assert "left out beyond 0 to 60 months, where children are too few: 2" in chart.summary()
+    assert chart.screen(strays).equals(qt.growth_chart(children, **COLUMNS, knots=2).screen(strays))
+
+
+def test_berkeley_girls_do_not_shrink_at_the_oldest_ages():
+    girls = load("berkeley_growth.csv").query("sex == 'female'")
+    chart = qt.growth_chart(girls, measures=COLUMNS["measures"], age="age_years", subject="id")
+    assert np.diff(chart.centiles("height_cm", chart.age_grid())[0.5]).min() > -0.2
+
+
 def one_cell(column, row, value):
     return lambda rows: rows.assign(**{column: rows[column].where(rows.index != row, value)})
 
@@ -220,6 +242,15 @@ def one_cell(column, row, value):
         (one_cell("sex", 3, "other"), {"by": "sex"}, "sex = 'other' has 1"),
         (one_cell("weight_kg", 6, 0), {}, r"weight_kg must be positive, but is 0 in row 7 \(index 6\)"),
         (one_cell("age_months", 8, 999), {}, "jump from 60 to 999.* row 9"),
+        (
+            lambda rows: rows.replace({"age_months": {7: 999, 8: 999, 9: 999, 10: 999}}),
+            {},
+            "jump from 60 to 999",
+        ),
+        (one_cell("age_months", 8, 2.5), {}, "except for 1 such as 2.5"),
+        (None, {"age": None}, "name of one column"),
+        (None, {"covariates": ["sex"]}, "sex must hold numbers"),
+        (lambda rows: rows.assign(twin=1.0 * (rows.index < 2)), {"covariates": ["twin"]}, "in only 2 rows"),
         (lambda rows: rows.assign(weight_kg=9.0), {}, "weight_kg is constant"),
         (lambda rows: rows.assign(weight_kg=rows.height_cm**2), {}, "weight_kg follows exactly"),
         (lambda rows: rows.assign(weight_kg=None), {}, "None of the 600 rows is complete"),

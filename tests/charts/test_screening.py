@@ -212,6 +212,19 @@ def test_length_is_not_taken_for_height(chart, clinic):
         chart.screen(clinic.rename(columns={"height_cm": "length_cm"}))
 
 
+def test_a_renamed_column_is_converted_from_its_stated_unit_but_not_from_another_posture(chart, clinic):
+    imperial = clinic.eval("weight_lb = weight_kg / 0.45359237").drop(columns="weight_kg")
+    screened = chart.screen(imperial, columns={"weight_kg": "weight_lb"})
+    np.testing.assert_allclose(screened.depth, chart.screen(clinic).depth)
+    with pytest.raises(ValueError, match="Lying length"):
+        chart.screen(clinic.eval("length_cm = height_cm"), columns={"height_cm": "length_cm"})
+
+
+def test_dates_count_calendar_months(chart, girl):
+    baby = girl(age_months=1, height_cm=54, weight_kg=4.5, born="2021-02-01", seen="2021-03-01")
+    assert chart.screen(baby, birth_date="born", visit_date="seen").depth[0] == chart.screen(baby).depth[0]
+
+
 def test_levels_beyond_the_reference_are_refused(chart, clinic):
     for coverage, message in [(95, "pass 0.95"), (0.9999, "at most 0.999")]:
         with pytest.raises(ValueError, match=message):

@@ -109,7 +109,8 @@ def test_few_negative_or_distant_ages(ages):
 def test_one_slip_leaves_the_median_in_place():
     age, y = simulate(3000)
     y[7] *= 1000
-    assert qt.fit_lms(age, y).calibration[0.5] == pytest.approx(0.5, abs=0.03)
+    with pytest.warns(UserWarning, match="first in row 8"):
+        assert qt.fit_lms(age, y).calibration[0.5] == pytest.approx(0.5, abs=0.03)
 
 
 def test_a_fit_holds_no_measurements():

@@ -157,3 +157,19 @@ def test_curves_on_completed_years_screen_completed_years():
         assert screen_lms(fit, child, age="age_days", measure="kg").kg_z[0] == pytest.approx(
             fit.zscore(counted, 10)
         )
+
+
+def test_completed_ages_survive_arrays_and_export():
+    age, y = simulate(2000, whole_ages=True)
+    fit, child = qt.fit_lms(age, y), {"age_years": [4.9], "kg": [10]}
+    for curves in (fit, lms_table(fit.table(np.unique(age)))):
+        assert screen_lms(curves, child, age="age_years", measure="kg").kg_z[0] == pytest.approx(
+            fit.zscore(4, 10)
+        )
+
+
+def test_a_code_of_999_is_left_out_and_named():
+    age, y = simulate(2000)
+    with pytest.warns(UserWarning, match="slip in 40 of its rows, first in row 1 "):
+        fit = qt.fit_lms(age, np.where(np.arange(2000) < 40, 999 * y.max(), y))
+    np.testing.assert_allclose(fit.coef, qt.fit_lms(age[40:], y[40:]).coef)

@@ -143,6 +143,18 @@ def test_weights_are_relative_repeats(engel):
         qt.fit_quantile(X, y, 0.9, sample_weight=weight - 2)
 
 
+def test_weights_and_levels_beyond_double_precision_are_refused():
+    rng = np.random.default_rng(28)
+    X, y = np.vander(rng.integers(1990, 2021, 200) * 1.0, 3, increasing=True), rng.normal(size=200)
+    with pytest.raises(ValueError, match="weights"):
+        qt.fit_quantile(X, y, 0.01, sample_weight=np.r_[1e12, np.ones(199)])
+    with pytest.raises(ValueError, match="at least 1e-08"):
+        qt.fit_quantile(X, y, 1e-16)
+    local = np.exp(-(((X[:, 1] - 2000) / 2) ** 2))  # down to 1e-44, which is harmless
+    fit = qt.fit_quantile(X, y, 0.3, sample_weight=local)
+    assert fit.objective == pytest.approx(highs_objective(X, y, 0.3, local), rel=1e-8)
+
+
 def test_raw_levels_are_not_rearranged(engel):
     fit = qt.fit_quantile(*engel, [0.1, 0.25, 0.5, 0.75, 0.9])
     assert fit.coef @ [1, 100] == pytest.approx([150.3, 142.9, 137.5, 126.8, 136.0], abs=0.05)

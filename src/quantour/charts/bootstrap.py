@@ -12,11 +12,12 @@ from scipy.special import ndtri
 from quantour.base.arrays import Floats, Seed
 from quantour.base.checks import as_count, as_level, as_levels
 from quantour.base.threads import run_tasks
-from quantour.charts.chart import CENTILES, Covariates, GrowthChart
+from quantour.charts.chart import Covariates, GrowthChart
 from quantour.charts.curves import Curves
 from quantour.charts.reference import curve_fitter, fitted_contrasts
 from quantour.charts.regions import chart_region
 from quantour.charts.sample import Sample, reference_samples
+from quantour.charts.spec import CENTILES
 from quantour.geometry import Region
 from quantour.tables import as_frame
 
@@ -94,7 +95,9 @@ def bootstrap_chart(chart: GrowthChart, data: Any, n_resamples: int, rng: Seed) 
 
     def replicate(group: str | None, sample: Sample | None) -> list[Curves]:
         curves = chart.references[group].curves
-        fitter = sample and curve_fitter(sample, curves.terms, fitted_contrasts(chart.spec), chart.measures)
+        fitter = sample and curve_fitter(
+            sample, curves.terms, fitted_contrasts(chart.spec), chart.measures, log=chart.spec.log
+        )
         if sample is None or not fitter or not np.allclose(fitter.factor, curves.factor, rtol=1e-6, atol=0):
             raise ValueError("Bootstrap bands need the very data that the chart was fitted on; these differ.")
 

@@ -26,7 +26,7 @@ from quantour.charts.diagnostics import calibration_table, chart_notes
 from quantour.charts.reference import Reference
 from quantour.charts.regions import chart_region
 from quantour.charts.slips import check_batch_units, warn_of_doubts
-from quantour.charts.spec import ChartSpec
+from quantour.charts.spec import CENTILES, ChartSpec
 from quantour.charts.storage import read_chart, write_chart
 from quantour.charts.verdicts import beside
 from quantour.charts.visits import Source, Visits, read_visits
@@ -39,8 +39,6 @@ if TYPE_CHECKING:
 
     from quantour.charts.bootstrap import ChartBands
 
-CENTILES = (0.03, 0.05, 0.1, 0.25, 0.5, 0.75, 0.9, 0.95, 0.97)
-PLOTTED_CENTILES = (0.03, 0.1, 0.25, 0.5, 0.75, 0.9, 0.97)
 Covariates = Mapping[str, float] | None
 
 
@@ -251,7 +249,8 @@ class GrowthChart:
     def plot_centiles(self, measure: str | float, ax: "Axes | None" = None, **options: Any) -> "Axes":
         """Draw one measure's or index's curves, or "weight_for_height".
 
-        Options: `group`, `tau`, `covariates`, `data` (children to mark) and `bands` (from `bootstrap`).
+        Options: `group`, `tau`, `covariates`, `bands` (from `bootstrap`), and `data` (children to mark)
+        with the options of `screen` that say how to read them.
         """
         from quantour.plots.charts import plot_centiles
 
@@ -261,7 +260,8 @@ class GrowthChart:
         """Draw the envelopes at a few ages.
 
         Options: `ages`, `p` or `coverage` (one or several), `group`, `covariates`, `measures` (which two to
-        show), `data` (the children of those ages are marked) and `bands` (from `bootstrap`).
+        show), `bands` (from `bootstrap`), and `data` (those of the ages shown are marked) with the
+        options of `screen` that say how to read them.
         """
         from quantour.plots.charts import plot_envelopes
 
@@ -277,9 +277,10 @@ class GrowthChart:
         """Draw worm plots by band of age, of the held-out children or of `data`."""
         from quantour.plots.chart_checks import plot_worms
 
-        return plot_worms(
-            self, self.age_bands(data, **source)[self.group_name(group)], self.group_name(group)
-        )
+        name, bands = self.group_name(group), self.age_bands(data, **source)
+        if name not in bands:
+            raise ValueError(f"None of these rows that can be scored has {self.spec.by} = {name}.")
+        return plot_worms(self, bands[name], name)
 
     def group_name(self, group: object) -> str | None:
         """The chart's spelling of a group, which may be left out if there is only one."""

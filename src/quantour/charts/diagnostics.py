@@ -58,5 +58,8 @@ def _group_notes(spec: ChartSpec, reference: Reference) -> Iterator[str]:
                 )
     for start, stop in terms.gaps:
         yield f"there are no children between {start:g} and {stop:g}{unit}, so those ages are not scored."
+    if reference.isolated:
+        ends = f"{terms.span[0]:.4g} to {terms.span[1]:.4g}{unit}"
+        yield f"rows left out beyond {ends}, where children are too few: {reference.isolated:,}."
     if reference.implausible:
         yield f"rows that look like slips: {reference.implausible:,}. Screen the reference to find them."

@@ -8,10 +8,11 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from quantour.base.checks import check_choice
+from quantour.charts.ages import age_step
 from quantour.charts.chart import GrowthChart
 from quantour.charts.reference import fit_reference
 from quantour.charts.sample import reference_samples
-from quantour.charts.spec import MOST_MEASURES, ChartSpec, age_step
+from quantour.charts.spec import MOST_MEASURES, ChartSpec
 from quantour.charts.vocabulary import AGE_UNITS, unit_in_name
 from quantour.tables import as_frame, find_column
 
@@ -61,10 +62,10 @@ def growth_chart(
         Ages that are all whole years or months are taken as completed ones, and the chart rounds down
         the ages that it is asked about. Set this if they are exact, or rounded to the nearest.
     """
-    frame = as_frame(data)
+    frame, optional = as_frame(data), ("by", "subject", "sample_weight")
 
     def column(name: str | None, argument: str) -> Any:
-        if name is not None and not isinstance(name, str):
+        if not isinstance(name, str) and (name is not None or argument not in optional):
             raise ValueError(f"{argument} must be the name of one column; got {type(name).__name__}.")
         return None if name is None else str(find_column(frame, name))
 
@@ -77,7 +78,7 @@ def growth_chart(
         columns(measures, "Each measure"),
         column(age, "age"),
         column(by, "by"),
-        columns(covariates, "Each covariate"),
+        columns(() if covariates is None else covariates, "Each covariate"),
         column(subject, "subject"),
         column(sample_weight, "sample_weight"),
         bool(log),

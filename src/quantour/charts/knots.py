@@ -5,9 +5,10 @@ from dataclasses import replace
 import numpy as np
 
 from quantour.base.arrays import Floats
-from quantour.base.checks import as_count, as_floats, row_name
+from quantour.base.checks import as_count, as_floats
 from quantour.base.threads import run_tasks
 from quantour.base.weighted import weighted_quantile
+from quantour.charts.ages import ROWS_AT_EACH_END, long_gaps
 from quantour.charts.curves import Terms
 from quantour.charts.sample import FOLDS, Sample
 from quantour.geometry import Whitening, unit_directions, whiten
@@ -15,8 +16,6 @@ from quantour.solver import Problem
 
 MOST_KNOTS = 40
 _KNOTS_TRIED = 12
-_ROWS_AT_EACH_END = 30
-_LONG_GAP = 0.35  # of the range of ages
 
 
 def _padded_range(values: Floats) -> Floats:
@@ -31,37 +30,29 @@ def _padded_range(values: Floats) -> Floats:
 def bare_terms(sample: Sample, *, exact: bool) -> Terms:
     """A design without knots for the sample's covariates and ages, which are `exact` or counted."""
     ages = sample.predictors[:, 0]
-    before_gap = np.flatnonzero(np.diff(ages) > _LONG_GAP * (ages[-1] - ages[0]))
-    gaps = np.column_stack([ages[before_gap], ages[before_gap + 1]])
     covariates = np.array([_padded_range(column) for column in sample.predictors.T[1:]]).reshape(-1, 4)
-    steady = ages[[_ROWS_AT_EACH_END - 1, -_ROWS_AT_EACH_END]]
+    steady = ages[[ROWS_AT_EACH_END - 1, -ROWS_AT_EACH_END]]
     # A lone youngest or oldest child falls a little short of the range that was sampled, such as from birth.
     reach = (ages[-1] - ages[0]) * min(5 / len(ages), 0.01) * (ages[[0, -1]] != ages[[1, -2]]) * exact
     span = np.array([max(ages[0] - reach[0], 0 if ages[0] >= 0 else -np.inf), ages[-1] + reach[1]])
-    return Terms(span, np.empty(0), steady, gaps, covariates)
+    return Terms(span, np.empty(0), steady, long_gaps(ages), covariates)
 
 
-def check_no_stray_ages(sample: Sample, terms: Terms) -> None:
-    """Refuse a few ages far from the rest, such as a code of 999: they would bend every curve."""
-    for start, stop in terms.gaps:
-        for beyond in (sample.predictors[:, 0] <= start, sample.predictors[:, 0] >= stop):
-            if beyond.sum() < _ROWS_AT_EACH_END:
-                raise ValueError(
-                    f"Ages in {sample.name} jump from {start:g} to {stop:g}, with only {beyond.sum()} on the "
-                    f"far side, first in {row_name(sample.source_row[beyond].min())}. Correct or drop them."
-                )
+def trust(distance: Floats) -> Floats:
+    """The share of its weight that a row keeps in the centre's fit, at a whitened distance from it."""
+    return (6 / np.maximum(distance, 6)) ** 4
 
 
 def fit_centre(problem: Problem, design: Floats, sample: Sample) -> tuple[Floats, Whitening, Floats]:
-    """Least squares with gross errors weighed down: coefficients, the residuals' whitening, the weights."""
+    """Least squares with gross errors weighed down: coefficients, the residuals' whitening and distances."""
     weight = sample.weight
     for _ in range(3):
         coef = problem.reweighted(weight).least_squares()
         residuals = sample.values - design @ coef
         whitening = whiten(residuals, sample.weight, robust=True)
-        distance = np.square(whitening.apply(residuals)).sum(axis=1)
-        weight = sample.weight * np.square(36 / np.maximum(distance, 36))
-    return coef, whitening, weight
+        distance = np.linalg.norm(whitening.apply(residuals), axis=1)
+        weight = sample.weight * trust(distance)
+    return coef, whitening, distance
 
 
 def _worst_leverage(sample: Sample, terms: Terms) -> float:

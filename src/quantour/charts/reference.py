@@ -6,20 +6,20 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import ndtri
 
-from quantour.base.arrays import Floats
+from quantour.base.arrays import Bools, Floats
 from quantour.base.progress import tracked
 from quantour.charts.calibration import IMPLAUSIBLE_SCORE, AgeBands, Calibration
 from quantour.charts.curves import Curves, Scores, Terms, two_sided
 from quantour.charts.knots import (
     bare_terms,
     best_knots,
-    check_no_stray_ages,
     fit_centre,
     given_knots,
+    trust,
 )
 from quantour.charts.ladders import Ladders
 from quantour.charts.sample import FOLDS, Sample
-from quantour.charts.spec import ChartSpec
+from quantour.charts.spec import CREDIBLE_DISTANCE, ChartSpec
 from quantour.geometry import unit_directions
 from quantour.geometry.directions import unit_rows
 from quantour.solver import Problem
@@ -40,8 +40,9 @@ class Reference:
         Held-out results at a coverage of 0.95.
     children_by_age : ndarray of shape (10,)
         The number of subjects seen in each tenth of the range of ages.
-    subjects, implausible : int
-        How many subjects there were, and how many rows looked like slips.
+    subjects, implausible, isolated : int
+        How many subjects there were, how many rows looked like slips, and how many were left out at ages
+        that too few children share.
     """
 
     curves: Curves
@@ -51,6 +52,7 @@ class Reference:
     children_by_age: Floats
     subjects: int
     implausible: int
+    isolated: int
 
 
 class CurveFitter(NamedTuple):
@@ -61,6 +63,7 @@ class CurveFitter(NamedTuple):
     centre: Floats
     factor: Floats
     trusted: Floats  # the share of its weight that each row keeps in the centre's fit
+    credible: Bools  # the rows that the quantiles are fitted to
     levels: Floats
     joint_normals: Floats
     single_normals: Floats
@@ -69,7 +72,7 @@ class CurveFitter(NamedTuple):
         """The curves under these weights."""
         shift = self.problem.reweighted(weight * self.trusted).least_squares()
         normals = np.vstack([self.joint_normals, self.single_normals, -self.single_normals])
-        fits = self.problem.reweighted(weight).solve_grid(self.levels, normals)
+        fits = self.problem.reweighted(weight * self.credible).solve_grid(self.levels, normals)
         offsets = (fits - normals @ shift.T).transpose(2, 0, 1)
         joint, along, against = np.split(
             offsets, np.cumsum([len(self.joint_normals), len(self.single_normals)]), 2
@@ -86,10 +89,12 @@ class CurveFitter(NamedTuple):
         )
 
 
-def curve_fitter(sample: Sample, terms: Terms, contrasts: Floats, names: tuple[str, ...]) -> CurveFitter:
+def curve_fitter(
+    sample: Sample, terms: Terms, contrasts: Floats, names: tuple[str, ...], *, log: bool
+) -> CurveFitter:
     """Centre and whiten a sample once, for all its folds. `names` are those of its measures."""
     design = terms.design(sample.predictors)
-    centre, whitening, weight = fit_centre(Problem(design, sample.values, sample.weight), design, sample)
+    centre, whitening, distance = fit_centre(Problem(design, sample.values, sample.weight), design, sample)
     for place, name in enumerate(names):
         if place in whitening.flat or whitening.factor[place, place] < 1e-7 * sample.values[:, place].std():
             raise ValueError(
@@ -103,7 +108,8 @@ def curve_fitter(sample: Sample, terms: Terms, contrasts: Floats, names: tuple[s
         terms,
         centre,
         whitening.factor,
-        weight / sample.weight,
+        trust(distance),
+        distance < (CREDIBLE_DISTANCE if log else np.inf),
         _LEVELS[supported],
         unit_directions(_DIRECTIONS[len(names)], len(names)),
         unit_rows(contrasts @ whitening.factor),
@@ -132,7 +138,6 @@ def fitted_contrasts(spec: ChartSpec) -> Floats:
 def fit_reference(sample: Sample, spec: ChartSpec, knots: object) -> Reference:
     """Fit and calibrate one group."""
     terms = bare_terms(sample, exact=not spec.age_step)
-    check_no_stray_ages(sample, terms)
     if spec.covariates:  # dependent ones are refused by name
         columns = np.column_stack([np.ones(len(sample.weight)), sample.predictors])
         Problem(columns, sample.values, sample.weight, names=["a constant", spec.age, *spec.covariates])
@@ -140,7 +145,7 @@ def fit_reference(sample: Sample, spec: ChartSpec, knots: object) -> Reference:
         terms = best_knots(sample, terms, label=f"Choosing knots for {sample.name}")
     else:
         terms = given_knots(sample, terms, knots)
-    fitter = curve_fitter(sample, terms, fitted_contrasts(spec), spec.measures)
+    fitter = curve_fitter(sample, terms, fitted_contrasts(spec), spec.measures, log=spec.log)
     folds = _fold_curves(sample, fitter, f"Fitting {sample.name}")
 
     rows = [np.flatnonzero(sample.fold == fold) for fold in range(FOLDS)]
@@ -163,6 +168,7 @@ def fit_reference(sample: Sample, spec: ChartSpec, knots: object) -> Reference:
         np.bincount(np.unique(sample.subject * 10 + tenth) % 10, minlength=10).astype(np.float64),
         int(sample.subject.max() + 1),
         int((~plausible).sum()),
+        sample.isolated,
     )
 
 
@@ -182,5 +188,7 @@ def _weight_for_height(sample: Sample, spec: ChartSpec, rows: np.ndarray) -> Cur
     nudge = np.array([-1, 1]) * np.ptp(terms.span) / 997  # so that no stored limit is somebody's height
     terms = replace(terms, span=terms.span + nudge, steady=terms.steady + nudge / 2, gaps=np.empty((0, 2)))
     names = (spec.measures[spec.height_and_weight[1]],)
-    fitter = curve_fitter(by_height, best_knots(by_height, terms, only_even=True), np.eye(1), names)
+    fitter = curve_fitter(
+        by_height, best_knots(by_height, terms, only_even=True), np.eye(1), names, log=spec.log
+    )
     return _mean_curves(_fold_curves(by_height, fitter, None))

@@ -1,15 +1,16 @@
 """The reference children of a frame, checked, put in a fixed order and dealt into folds."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
 import pandas as pd
 
-from quantour.base.arrays import Floats, Ints
+from quantour.base.arrays import Bools, Floats, Ints
 from quantour.base.checks import as_weights, row_name
+from quantour.charts.ages import check_no_stray_ages, within_reach
 from quantour.charts.spec import ChartSpec
-from quantour.tables import complete_rows, labels
+from quantour.tables import complete_rows, labels, numbers
 
 FOLDS = 5
 FEWEST_ROWS, MOST_ROWS, FEWEST_SUBJECTS, MOST_GROUPS = 100, 1_000_000, 25, 50
@@ -25,6 +26,7 @@ class Sample:
     weight: Floats  # with mean 1
     subject: Ints  # numbered in order of first visit
     source_row: Ints
+    isolated: int = 0  # rows left out at ages that too few children share
 
     @property
     def fold(self) -> Ints:
@@ -49,6 +51,13 @@ class Sample:
             name, predictors[order], values[order], weight / weight.mean(), numbered, source_row[order]
         )
 
+    def only(self, kept: Bools) -> Self:
+        """The sample without its isolated rows."""
+        if kept.all():
+            return self
+        parts = (self.predictors, self.values, self.weight, self.subject, self.source_row)
+        return replace(self.ordered(self.name, *(part[kept] for part in parts)), isolated=int((~kept).sum()))
+
 
 def reference_samples(frame: pd.DataFrame, spec: ChartSpec) -> tuple[dict[str | None, Sample], int]:
     """Each group's sample, and how many rows were left out as incomplete."""
@@ -60,6 +69,9 @@ def reference_samples(frame: pd.DataFrame, spec: ChartSpec) -> tuple[dict[str | 
     labelled = (groups[rows] >= 0) & (subjects[rows] >= 0)
     table, rows = table[labelled], rows[labelled]
     if len(rows) == 0:
+        for name in numeric:
+            if numbers(frame, name)[1].sum() > len(frame) / 2:
+                raise ValueError(f"{name} must hold numbers, but holds text. For groups such as sex, use by.")
         used = ", ".join(map(repr, filter(None, [*numeric, spec.by, spec.subject])))
         raise ValueError(f"None of the {len(frame):,} rows is complete in {used}; check those columns.")
 
@@ -87,7 +99,10 @@ def reference_samples(frame: pd.DataFrame, spec: ChartSpec) -> tuple[dict[str | 
         sample = Sample.ordered(
             name, predictors[chosen], transformed, weight[source], subjects[source], source
         )
-        _check_sample(sample, spec)
+        _check_size(sample)
+        check_no_stray_ages(sample.predictors[:, 0], sample.source_row, name)
+        sample = sample.only(within_reach(sample.predictors[:, 0], sample.subject))
+        _check_spread(sample, spec)
         samples[names[group]] = sample
     return samples, len(frame) - len(rows)
 
@@ -102,7 +117,7 @@ def _check_positive(values: Floats, rows: Ints, spec: ChartSpec) -> None:
             )
 
 
-def _check_sample(sample: Sample, spec: ChartSpec) -> None:
+def _check_size(sample: Sample) -> None:
     size, subjects = len(sample.weight), sample.subject.max() + 1
     if not FEWEST_ROWS <= size <= MOST_ROWS:
         advice = "Add children, or drop or merge the group." if size < FEWEST_ROWS else "Fit a random sample."
@@ -116,6 +131,9 @@ def _check_sample(sample: Sample, spec: ChartSpec) -> None:
             f"{sample.name} amounts to {min(subjects, sample.effective_size):.0f}. "
             "Check the subject and sample weight columns."
         )
+
+
+def _check_spread(sample: Sample, spec: ChartSpec) -> None:
     if (ages := len(np.unique(sample.predictors[:, 0]))) < 4:
         raise ValueError(
             f"A chart needs at least 4 distinct ages, but {spec.age} has {ages} in {sample.name}. "
@@ -125,3 +143,8 @@ def _check_sample(sample: Sample, spec: ChartSpec) -> None:
     for name, column in zip(spec.covariates + spec.measures, columns.T, strict=True):
         if column.min() == column.max():
             raise ValueError(f"{name} is constant in {sample.name}, but it must vary. Check that column.")
+    for name, column in zip(spec.covariates, sample.predictors.T[1:], strict=True):
+        if (unusual := np.sum(column != np.median(column))) < 2 * FOLDS:
+            raise ValueError(
+                f"{name} differs from its usual value in only {unusual} rows of {sample.name}; drop it."
+            )

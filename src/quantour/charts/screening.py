@@ -16,6 +16,7 @@ from quantour.charts.spec import WEIGHT_FOR_HEIGHT, ChartSpec
 from quantour.charts.verdicts import Verdicts
 from quantour.charts.visits import Visits
 from quantour.charts.vocabulary import reason_phrases
+from quantour.tables.names import name_key
 
 
 def screen_visits(
@@ -27,8 +28,9 @@ def screen_visits(
 ) -> dict[str, Any]:
     """The columns that screening adds."""
     cutoffs = [reference.calibration.cutoff(coverage) for reference in references.values()]
-    by_height = WEIGHT_FOR_HEIGHT in indices
-    quantities = [spec.quantity(key) for key in [*spec.measures, *indices] if key != WEIGHT_FOR_HEIGHT]
+    others = [key for key in indices if name_key(key) != name_key(WEIGHT_FOR_HEIGHT)]
+    by_height = len(others) < len(indices)
+    quantities = [spec.quantity(key) for key in [*spec.measures, *others]]
     contrasts = np.array([quantity.contrast for quantity in quantities])
     names = [quantity.name for quantity in quantities] + [WEIGHT_FOR_HEIGHT] * by_height
     size, predictors, values = len(visits.group), visits.predictors(spec), visits.values(spec)

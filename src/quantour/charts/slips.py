@@ -68,9 +68,10 @@ def check_batch_units(spec: ChartSpec, judges: Sequence[Judge], visits: Visits) 
         return
     rows = rows[:: len(rows) // _MOST_EXAMINED + 1]
     table, group = visits.table[rows], visits.group[rows]
-    if _trial(spec, judges, table, group, convert=False)[0] >= 0.3:
+    as_given = _trial(spec, judges, table, group, convert=False)[0]
+    if as_given > 0.6:
         return
-    best, explanation = 0.7, ""
+    best, explanation = max(0.7, as_given + 0.3), ""
     for age_slip in [None, *_slips(AGE_UNITS, visits.age_unit)]:
         trial = table.copy()
         trial[:, 0] /= age_slip.ratio if age_slip else 1

@@ -13,8 +13,11 @@ from quantour.tables import label_key
 NAMED_POWERS = {"bmi": 2.0, "rohrer": 3.0}
 WEIGHT_FOR_HEIGHT = "weight_for_height"
 MOST_MEASURES = 4
-# Whole years or months, counted in days, months or years.
-_AGE_STEPS = (365.25, 30.4375, 12.0, 1.0, 1 / 12)
+# In robust standard deviations of logs. A row further out is a slip, such as grams or a code of 999, and
+# would drag the outer curves through it. Without logs, a skewed measure can truly lie this far out.
+CREDIBLE_DISTANCE = 12
+CENTILES = (0.03, 0.05, 0.1, 0.25, 0.5, 0.75, 0.9, 0.95, 0.97)
+PLOTTED_CENTILES = (0.03, 0.1, 0.25, 0.5, 0.75, 0.9, 0.97)
 
 
 @dataclass(frozen=True)
@@ -97,6 +100,8 @@ class ChartSpec:
             raise ValueError("An index weight / height^a needs a chart fitted with log=True.")
         power = NAMED_POWERS[label_key(key)] if named else float(key)
         height, weight = self.height_and_weight or (0, 1)
+        if role(self.measures[height]) == "weight" or unit_in_name(self.measures[weight], LENGTH_UNITS):
+            raise ValueError(f"An index weight / height^a needs those two measures; got {self.measures}.")
         contrast = np.zeros(len(self.measures))
         contrast[[height, weight]] = -power, 1
         name = label_key(key) if named else f"index_{power:g}"
@@ -106,13 +111,3 @@ class ChartSpec:
             return Quantity(name, f"{self.measures[weight]} / {self.measures[height]}^{power:g}", contrast)
         label = {"bmi": "BMI (kg/m²)", "rohrer": "Rohrer's index (kg/m³)"}.get(name, f"kg / m^{power:g}")
         return Quantity(name, label, contrast, MASS_UNITS[mass_unit] / LENGTH_UNITS[length_unit] ** power)
-
-
-def age_step(ages: Floats) -> float:
-    """The year or month that ages are counted in, or 0. Visits scheduled further apart have exact ages."""
-    distinct = np.unique(ages)
-    for step in _AGE_STEPS:
-        counts = np.rint(distinct / step)
-        if np.abs(distinct / step - counts).max() < 1e-9 and (np.diff(counts) == 1).any():
-            return step
-    return 0.0

@@ -11,7 +11,7 @@ import pandas as pd
 from quantour.base.arrays import Bools, Floats, Ints
 from quantour.base.checks import UnknownColumnError, check_choice, suggest
 from quantour.charts.spec import ChartSpec
-from quantour.charts.vocabulary import AGE_UNITS, role, unit_in_name
+from quantour.charts.vocabulary import AGE_UNITS, LENGTH_UNITS, MASS_UNITS, role, unit_in_name
 from quantour.tables import dates, find_column, label_key, labels, numbers
 
 NO_GROUP, UNKNOWN_GROUP = -1, -2
@@ -55,10 +55,7 @@ class Source:
             name, roles = str(error.name), {role(str(other)): other for other in error.choices}
             posture = {"height": "length", "length": "height"}.get(role(name) or "")
             if posture and posture in roles and role(name) not in roles:
-                raise ValueError(
-                    f"The chart uses {name!r}, but the data have only {roles[posture]!r}. Lying length "
-                    f"exceeds standing height by about 0.7 cm, so convert it into a column {name!r}."
-                ) from None
+                raise _other_posture(name, str(roles[posture])) from None
             if name not in (spec.age, spec.by, *spec.covariates, *spec.measures):
                 raise
             remedy = f"Name your own with columns={{{name!r}: ...}} (--column {name}=...)"
@@ -99,6 +96,10 @@ def read_visits(frame: pd.DataFrame, spec: ChartSpec, groups: Sequence[object], 
             for name in (source.birth_date, source.visit_date)
         )
         days = (seen - born) / np.timedelta64(1, "D")
+        if spec.age_step and spec.step_name in ("months", "years"):  # 1 March is a month after 1 February
+            months = seen.astype("M8[M]") - born.astype("M8[M]")
+            short = (seen - seen.astype("M8[M]")) < (born - born.astype("M8[M]"))
+            days = np.maximum(days, (months / np.timedelta64(1, "M") - short) * AGE_UNITS["months"])
         unit, names = "days", [f"the time from {source.birth_date} to {source.visit_date}", *names]
         read.insert(0, (days, bad_birth | bad_visit | (days < 0)))
     else:
@@ -113,10 +114,30 @@ def read_visits(frame: pd.DataFrame, spec: ChartSpec, groups: Sequence[object], 
                 f"{spec.age!r}. Make it with age_unit (--age-unit)."
             )
         table[:, 0] *= AGE_UNITS[unit] / AGE_UNITS[spec.age_unit]
+    table[:, 1:] *= [
+        _conversion(*pair) for pair in zip(names[1:], spec.covariates + spec.measures, strict=True)
+    ]
     if spec.log:
         invalid[:, -len(spec.measures) :] |= table[:, -len(spec.measures) :] <= 0
     table[invalid] = np.nan
     return Visits(names, table, invalid, *_read_groups(frame, spec, groups, source), unit)
+
+
+def _other_posture(ours: str, theirs: str) -> ValueError:
+    return ValueError(
+        f"The chart uses {ours!r}, but the data have {theirs!r}. Lying length exceeds standing height by "
+        f"about 0.7 cm, so convert it into a column {ours!r}."
+    )
+
+
+def _conversion(theirs: str, ours: str) -> float:
+    """The factor from one column's unit to another's, where both names state one."""
+    if {role(theirs), role(ours)} == {"height", "length"}:
+        raise _other_posture(ours, theirs)
+    for units in (LENGTH_UNITS, MASS_UNITS):
+        if (used := unit_in_name(theirs, units)) and (expected := unit_in_name(ours, units)):
+            return units[used] / units[expected]
+    return 1.0
 
 
 def _read_groups(

@@ -15,10 +15,10 @@ from numpy.typing import ArrayLike
 
 from quantour.base.arrays import Bools, Floats
 from quantour.base.checks import as_levels, as_tangent_masses, as_vector, check_one_index
-from quantour.charts.chart import PLOTTED_CENTILES, Covariates, GrowthChart
+from quantour.charts.chart import Covariates, GrowthChart
 from quantour.charts.regions import shadow
 from quantour.charts.screening import screen_visits, weight_for_height_curves
-from quantour.charts.spec import WEIGHT_FOR_HEIGHT
+from quantour.charts.spec import PLOTTED_CENTILES, WEIGHT_FOR_HEIGHT
 from quantour.charts.vocabulary import axis_label
 from quantour.plots.regions import plot_outline
 from quantour.plots.style import ACCENT, LINE, POINTS, SERIES, axes_or_new, new_panels, plain
@@ -35,22 +35,15 @@ def subtitle(chart: GrowthChart, group: object, covariates: Covariates) -> str:
     return ", ".join(parts + [f"{name} = {value:.4g}" for name, value in (covariates or {}).items()])
 
 
-def plot_chart(
-    chart: GrowthChart,
-    *,
-    group: object = None,
-    data: Any = None,
-    bands: "ChartBands | None" = None,
-    **options: Any,
-) -> Figure:
+def plot_chart(chart: GrowthChart, *, group: object = None, **options: Any) -> Figure:
     """One row per group: each measure's centiles, then the envelopes."""
     groups = chart.groups if group is None else [group]
+    of_envelopes = {name: options.pop(name, None) for name in ("ages", "p", "coverage", "measures")}
     panels = new_panels(len(groups), len(chart.measures) + 1, size=(4.4, 4.0))
     for their_group, row in zip(groups, panels, strict=True):
-        shared: dict[str, Any] = {"group": their_group, "data": data, "bands": bands}
         for measure, ax in zip(chart.measures, row, strict=False):
-            plot_centiles(chart, measure, ax=ax, covariates=options.get("covariates"), **shared)
-        plot_envelopes(chart, ax=row[-1], **shared, **options)
+            plot_centiles(chart, measure, ax=ax, group=their_group, **options)
+        plot_envelopes(chart, ax=row[-1], group=their_group, **of_envelopes, **options)
     return panels[0, 0].figure
 
 
@@ -60,9 +53,15 @@ class _Children(NamedTuple):
     flagged: Bools
 
 
-def _children(chart: GrowthChart, data: Any, group: object, coverage: float = 0.95) -> _Children:
+def _children(
+    chart: GrowthChart, data: Any, group: object, coverage: float, source: dict[str, Any]
+) -> _Children | None:
     """The group's children who can be scored."""
-    spec, visits = chart.spec, chart.visits(data)
+    if data is None:
+        if source:
+            raise TypeError(f"The plot takes no option {next(iter(source))!r} without data.")
+        return None
+    spec, visits = chart.spec, chart.visits(data, **source)
     flagged = screen_visits(spec, chart.references, visits, coverage, ())["flagged"]
     rows = ~flagged.isna() & (visits.group == chart.groups.index(chart.group_name(group)))
     return _Children(
@@ -88,10 +87,11 @@ def plot_centiles(
     covariates: Covariates = None,
     data: Any = None,
     bands: "ChartBands | None" = None,
+    **source: Any,
 ) -> Axes:
     """One measure's or index's centile curves. Children in `data` whom the joint chart flags are crosses."""
     spec, ax = chart.spec, axes_or_new(ax)
-    children = None if data is None else _children(chart, data, group)
+    children = _children(chart, data, group, 0.95, source)
     if measure == WEIGHT_FOR_HEIGHT:
         if bands is not None:
             raise ValueError("Bootstrap bands cover curves by age, not weight for height; leave them out.")
@@ -165,6 +165,7 @@ def plot_envelopes(
     measures: Sequence[str] | None = None,
     data: Any = None,
     bands: "ChartBands | None" = None,
+    **source: Any,
 ) -> Axes:
     """Envelopes at a few ages, with the children in `data` who are of those ages."""
     contours = _contours(p, coverage)
@@ -173,7 +174,7 @@ def plot_envelopes(
         raise ValueError(f"measures must name two of the chart's measures; got {measures}.")
     ages = shown_ages(chart, group) if ages is None else as_vector(ages, "ages")
     covariates, ax = covariates or chart.mean_covariates(group), axes_or_new(ax)
-    children = None if data is None else _children(chart, data, group, contours[0].get("coverage", 0.95))
+    children = _children(chart, data, group, contours[0].get("coverage", 0.95), source)
     window = chart.spec.age_step / 2 or np.ptp(chart.age_grid(group)) / 200
     legend: list[Patch | Line2D] = []
     for age, color in zip(ages, cycle(SERIES)):

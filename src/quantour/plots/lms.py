@@ -6,7 +6,8 @@ from matplotlib.axes import Axes
 from numpy.typing import ArrayLike
 
 from quantour.base.checks import as_levels, as_vector
-from quantour.charts.lms.curves import CENTILES, LMSCurves
+from quantour.charts.lms.curves import LMSCurves
+from quantour.charts.spec import PLOTTED_CENTILES
 from quantour.plots.style import ACCENT, LINE, POINTS, axes_or_new, plain
 
 
@@ -24,7 +25,7 @@ def plot_lms(
             "compare must be a frame of centile curves, such as chart.centiles(measure, ages); "
             f"got {type(compare).__name__}."
         )
-    usual = CENTILES if compare is None else as_levels(compare.columns, "Each column name of compare")
+    usual = PLOTTED_CENTILES if compare is None else as_levels(compare.columns, "Each column name of compare")
     centiles = curves.centiles(np.linspace(*curves.age_range, 400), usual if tau is None else tau)
     ax = axes_or_new(ax)
     ax.set_xlabel("age")

@@ -8,8 +8,8 @@ from scipy.special import ndtr, ndtri
 
 from quantour.base.arrays import Floats, Ints
 from quantour.base.progress import tracked
-from quantour.charts.chart import PLOTTED_CENTILES, GrowthChart
-from quantour.charts.spec import Quantity
+from quantour.charts.chart import GrowthChart
+from quantour.charts.spec import PLOTTED_CENTILES, Quantity
 from quantour.report.children import Children, age_text
 from quantour.report.envelopes import measure_pairs, shadows, slices
 

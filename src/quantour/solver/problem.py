@@ -14,8 +14,9 @@ from quantour.base.threads import run_tasks
 from quantour.solver.conditioning import DependentColumnsError
 from quantour.solver.layout import banded_rows, reweighted_rows, sampled_rows, whitened_rows
 from quantour.solver.passes import Rows, Sides
-from quantour.solver.rounds import FAILED, SINGULAR, Chain, follow
+from quantour.solver.rounds import CERTIFIED, SINGULAR, Chain, follow
 
+LEAST_TAIL = 1e-8  # the pull of a smaller one drowns in rounding error
 _SAMPLE_RATIO = 10
 _WORK_PER_CHAIN = 50_000_000  # rows times fits, so that Ctrl-C never waits long
 
@@ -61,6 +62,7 @@ class Problem:
         self._order: Ints | None = None
         if banded is not None:
             rows, self._order = banded
+        self._lopsided = weight.max() > 1e6 * weight.min()
         self._first_rows = rows
         self._ladder = [rows]
         self._typical = np.array([_typical_size(response) for response in Y.T]) / math.sqrt(X.shape[1])
@@ -104,6 +106,10 @@ class Problem:
         from the answers as a bootstrap fit is; each fit then starts from its own.
         Raises `DependentColumnsError` if zero weights have left a coefficient undetermined.
         """
+        if not LEAST_TAIL <= taus.min() <= taus.max() <= 1 - LEAST_TAIL:
+            raise ValueError(
+                f"Levels must be at least {LEAST_TAIL:g} from 0 and from 1; got {taus.tolist()[:9]}."
+            )
         rows = self._ladder[0]
         count, size, width = len(taus), len(rows.weight), len(rows.total)
         directions = np.ones((count, 1)) if directions is None else np.array(directions, order="C")
@@ -121,17 +127,19 @@ class Problem:
             error = np.zeros(width)
             sampled = self._climb(chain, error) if guess is None else size / 2
             outcome = follow(rows, chain, self._typical, _rows_in_doubt(rows, sampled, chain.taus[0]), error)
-            if outcome == SINGULAR:
+            if outcome == SINGULAR and not self._lopsided:
                 raise DependentColumnsError(
                     "The rows with positive weight do not determine every coefficient."
                 )
-            if outcome == FAILED:
+            if outcome != CERTIFIED:
                 raise ValueError(
                     "No fit could be certified as optimal in double precision. Centre and rescale the data, "
-                    "and remove columns that are nearly combinations of others."
+                    "cap extreme weights, and remove columns that are nearly combinations of others."
                 )
 
         run_tasks(run, pieces, label)
+        if self._lopsided:
+            _check_light_rows_count(rows, whole)
         basis, sides = whole.basis, whole.sides if keep_sides else None
         if self._order is not None:
             basis = self._order[basis]
@@ -180,6 +188,20 @@ class Problem:
             follow(sample, first, self._typical, _rows_in_doubt(sample, sampled, first.taus[0]), error)
             sampled = size
         return sampled
+
+
+def _check_light_rows_count(rows: Rows, fits: Chain) -> None:
+    """Refuse fits through a few rows so heavy that their rounding error outweighs all the others."""
+    sample = rows.columns[:-1, :: len(rows.weight) // 200 + 1]
+    typical = np.median(np.abs(np.hstack([-fits.coef, fits.directions]) @ sample), axis=1)
+    inexact = typical > 1e-10 * np.abs(sample[len(rows.total) :]).max()
+    if (
+        inexact & (fits.loss < 1e-7 * rows.weight.sum() * np.minimum(fits.taus, 1 - fits.taus) * typical)
+    ).any():
+        raise ValueError(
+            "A few sample weights are over ten million times all the others together, which is beyond "
+            "double precision. Cap them."
+        )
 
 
 def _least_squares(rows: Rows) -> tuple[Floats, Floats]:

@@ -19,12 +19,11 @@ from quantour.base.checks import (
     row_name,
 )
 from quantour.charts.lms.transform import TAILS, from_zscore, to_zscore
+from quantour.charts.spec import CENTILES
 
 if TYPE_CHECKING:
     import pandas as pd
     from matplotlib.axes import Axes
-
-CENTILES = (0.03, 0.1, 0.25, 0.5, 0.75, 0.9, 0.97)
 
 
 def check_positive(y: Floats) -> None:
@@ -132,7 +131,8 @@ class LMSCurves(ABC):
         table = self.centiles(ages, tau).rename(columns=lambda level: f"P{100 * level:g}").reset_index()
         for place, (name, curve) in enumerate(zip("LMS", self.lms(table["age"]), strict=True), start=1):
             table.insert(place, name, curve)
-        return table.rename(columns={"age": f"age_{self.age_unit}"} if self.age_unit else {})
+        words = ["age", "completed" if self.age_step == 1 else None, self.age_unit]
+        return table.rename(columns={"age": "_".join(filter(None, words))})
 
     def shares_below(
         self,

@@ -1,5 +1,6 @@
 """Fit L, M and S curves to a sample."""
 
+import warnings
 from dataclasses import dataclass, field, replace
 
 import numpy as np
@@ -7,12 +8,13 @@ from numpy.typing import ArrayLike
 from scipy.interpolate import BSpline
 
 from quantour.base.arrays import Floats
-from quantour.base.checks import as_floats, as_vector, as_weights, check_choice
-from quantour.charts.lms.curves import CENTILES, LMSCurves, check_positive, shares_below
+from quantour.base.checks import as_floats, as_vector, as_weights, check_choice, row_name
+from quantour.charts.ages import age_step
+from quantour.charts.lms.curves import LMSCurves, check_positive, shares_below
 from quantour.charts.lms.likelihood import KNOTS, Sample
 from quantour.charts.lms.smoothing import lognormal_start, maximise
 from quantour.charts.lms.transform import to_zscore
-from quantour.charts.spec import age_step
+from quantour.charts.spec import CENTILES, CREDIBLE_DISTANCE
 from quantour.charts.vocabulary import AGE_UNITS, unit_in_name
 
 _AGE_POWERS = (1.0, 0.75, 0.55, 0.4, 0.25)
@@ -119,7 +121,7 @@ def fit_lms(
     check_choice(age_unit, "age_unit", [*AGE_UNITS, None])
     if age_power is not None and not (np.ndim(age_power) == 0 and 0 < as_floats(age_power, "age_power") <= 2):
         raise ValueError(f"age_power must be a number above 0 and at most 2; got {age_power!r}.")
-    rows = np.flatnonzero(weights)
+    given, rows = (age, y, weights.copy()), np.flatnonzero(weights)
     rows = rows[np.argsort(age[rows])]
     age, y, weights = age[rows], y[rows], weights[rows] / weights.max()
     weights *= weights.sum() / (weights @ weights)  # Kish's effective size sets how much to smooth
@@ -138,9 +140,27 @@ def fit_lms(
 
     deviance = float(weights.sum() * (np.log(2 * np.pi) + 2 * centre) - 2 * value)
     df = {"L": float(df_l), "M": float(df_m), "S": float(df_s)}
-    step = age_step(ages) if age_unit and not exact_ages else 0.0  # without a unit, it may be a height
+    step = 0.0 if exact_ages else age_step(age)
     fit = LMSFit(len(y), age_range, age_unit, step, powers[best], df, deviance, {}, coef)
     L, M, S = np.repeat(fit._evaluate(ages), np.diff(starts), axis=1)
+    distance = np.abs(np.log(y / M) / S)
+    slips = rows[distance > CREDIBLE_DISTANCE * 1.4826 * np.median(distance)]
+    if 0 < len(slips) < 0.1 * len(rows):
+        warnings.warn(
+            f"y looks like a slip in {len(slips):,} of its rows, first in {row_name(slips.min())}; "
+            "the curves are fitted without them.",
+            stacklevel=2,
+        )
+        every_age, every_y, kept = given
+        kept[slips] = 0
+        return fit_lms(
+            every_age,
+            every_y,
+            sample_weight=kept,
+            age_unit=age_unit,
+            exact_ages=exact_ages,
+            age_power=age_power,
+        )
     z = to_zscore(y, L, M, S)
     calibration = shares_below(z, np.array(CENTILES), weights)
     if abs(calibration[0.5] - 0.5) > 0.3:

@@ -56,8 +56,8 @@ def lms_table(table: Any, *, age: Hashable | None = None, age_unit: str | None =
     -------
     LMSTable
     """
-    rows, used, unit = _read(as_frame(table), age, age_unit)
-    return _curves(rows[:, used], unit)
+    rows, used, unit, step = _read(as_frame(table), age, age_unit)
+    return _curves(rows[:, used], unit, step)
 
 
 def lms_tables(
@@ -84,20 +84,24 @@ def lms_tables(
     dict of str to LMSTable
     """
     frame = as_frame(table)
-    rows, used, unit = _read(frame, age, age_unit)
+    rows, used, unit, step = _read(frame, age, age_unit)
     codes, groups = labels(frame, by)
     if (unlabelled := np.flatnonzero(used & (codes < 0))).size:
         raise ValueError(f"The table has no {by} in {row_name(unlabelled[0])}; fill it in or drop the row.")
     renamed = {label_key(code): name for code, name in (names or {}).items()}
     return {
-        renamed.get(label_key(groups[code]), groups[code]): _curves(rows[:, used & (codes == code)], unit)
+        renamed.get(label_key(groups[code]), groups[code]): _curves(
+            rows[:, used & (codes == code)], unit, step
+        )
         for code in np.unique(codes[used])
     }
 
 
 def _could_index(name: str) -> bool:
     return (
-        name_key(name) == "age" or bool(unit_in_name(name, AGE_UNITS)) or role(name) in ("height", "length")
+        name_key(name) in ("age", "age completed")
+        or bool(unit_in_name(name, AGE_UNITS))
+        or role(name) in ("height", "length")
     )
 
 
@@ -109,8 +113,10 @@ def _find_age(frame: pd.DataFrame) -> Hashable:
     return found[0]
 
 
-def _read(frame: pd.DataFrame, age: Hashable | None, unit: str | None) -> tuple[Floats, Bools, str | None]:
-    """Age, L, M and S as the rows of an array; which entries are data; and the unit of age."""
+def _read(
+    frame: pd.DataFrame, age: Hashable | None, unit: str | None
+) -> tuple[Floats, Bools, str | None, float]:
+    """Age, L, M and S as the rows of an array; which entries are data; and the unit and step of age."""
     column = _find_age(frame) if age is None else find_column(frame, age)
     check_choice(unit, "age_unit", [*AGE_UNITS, None])
     stated = unit_in_name(str(column), AGE_UNITS)
@@ -128,10 +134,10 @@ def _read(frame: pd.DataFrame, age: Hashable | None, unit: str | None) -> tuple[
             "Each row of the table needs an age, L, and a positive M and S; "
             f"{row_name(bad[0])} has {', '.join(f'{cell:g}' for cell in rows[:, bad[0]])}."
         )
-    return rows, used, unit or stated
+    return rows, used, unit or stated, float("completed" in name_key(column).split())
 
 
-def _curves(rows: Floats, unit: str | None) -> LMSTable:
+def _curves(rows: Floats, unit: str | None, step: float) -> LMSTable:
     rows = np.unique(rows, axis=1)
     ages = rows[0]
     if (repeated := ages[1:][np.diff(ages) == 0]).size:
@@ -139,4 +145,4 @@ def _curves(rows: Floats, unit: str | None) -> LMSTable:
             f"The table has different rows for age {repeated[0]:g}. If it holds both sexes, use lms_tables; "
             "if it joins length and height, keep the two apart."
         )
-    return LMSTable((float(ages[0]), float(ages[-1])), unit, rows)
+    return LMSTable((float(ages[0]), float(ages[-1])), unit, rows, step)

@@ -16,7 +16,7 @@ from quantour.charts.slips import check_batch_units, name_slips, warn_of_doubts
 from quantour.charts.spec import ChartSpec
 from quantour.charts.verdicts import Verdicts, beside
 from quantour.charts.visits import Source, read_visits
-from quantour.charts.vocabulary import AGE_UNITS, reason_phrases, unit_in_name
+from quantour.charts.vocabulary import AGE_UNITS, reason_phrases, role, unit_in_name
 from quantour.tables import as_frame, find_column
 
 
@@ -62,7 +62,8 @@ def screen_lms(
     frame, by_group = as_frame(data), _curves_by_group(reference, by)
     measure, first = find_column(frame, measure), next(iter(by_group.values()))
     names = (measure,), find_column(frame, age), by and find_column(frame, by)
-    spec = ChartSpec(*names, (), None, None, log=True, age_unit=first.age_unit, age_step=first.age_step)
+    step = 0.0 if role(age) else first.age_step  # whole centimetres are not completed ones
+    spec = ChartSpec(*names, (), None, None, log=True, age_unit=first.age_unit, age_step=step)
     unit = age_unit or (first.age_unit and unit_in_name(age, AGE_UNITS))
     visits = read_visits(frame, spec, list(by_group), Source(groups=groups, age_unit=unit))
     if check_units:

@@ -12,6 +12,7 @@ def command(
     out: Annotated[Path, Option(help="The folder for the chart and its picture.")] = Path("quantour-demo"),
 ) -> None:
     """Fit a chart to a bundled US survey, and screen children who were held out of the fit."""
+    out.mkdir(parents=True, exist_ok=True)
     from quantour import charts
     from quantour.charts.verdicts import tally
     from quantour.plots.style import save_picture
@@ -39,7 +40,6 @@ def command(
         .to_string(index=False)
     )
 
-    out.mkdir(parents=True, exist_ok=True)
     chart.save(out / "chart.json")
     save_picture(chart.plot(data=clinic, ages=[2, 6, 10, 16]), out / "chart.png")
     say(f"\nWrote {out / 'chart.json'} and {out / 'chart.png'}.")

@@ -80,12 +80,13 @@ def command(
     asked: dict[str, Any] = {"coverage": coverage, "check_units": check_units, **vars(source)}
     screened = chart.screen(children, indices=[_index(text) for text in index or []], **asked)
     added = screened.columns[len(children.columns) :]
-    rounded, depth = screened.round(dict.fromkeys(added, 6)), screened[added[3]]
-    rounded[added[3]] = depth.round(8).where(depth > 1e-3, depth)  # the smallest rank the most extreme
+    prefix = added[0].removesuffix("status")
+    flagged, depth, reason = (screened[prefix + name] for name in ("flagged", "depth", "reason"))
+    rounded = screened.round(dict.fromkeys(added, 6))
+    rounded[depth.name] = depth.round(8).where(depth > 1e-3, depth)  # the smallest rank the most extreme
     tables.write_table(rounded, out)
     if report is not None:
         chart.report(report, children, id=id_column, **asked)
-    flagged, reason = screened[added[1]], screened[added[-1]]
     note(tally(flagged, reason))
     if len(screened) and flagged.isna().all():
         raise ValueError("No row could be scored, for the reasons above.")
