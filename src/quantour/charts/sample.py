@@ -1,7 +1,7 @@
 """The reference children of a frame, checked, put in a fixed order and dealt into folds."""
 
 from dataclasses import dataclass, replace
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 import pandas as pd
@@ -55,7 +55,7 @@ class Sample:
         """The sample without its isolated rows."""
         if kept.all():
             return self
-        parts = (self.predictors, self.values, self.weight, self.subject, self.source_row)
+        parts: tuple[Any, ...] = (self.predictors, self.values, self.weight, self.subject, self.source_row)
         return replace(self.ordered(self.name, *(part[kept] for part in parts)), isolated=int((~kept).sum()))
 
 
