@@ -52,8 +52,9 @@ def test_a_pruned_search_finds_every_corner():
 @pytest.mark.parametrize("kind", list(awkward_samples(1)))
 @pytest.mark.parametrize("weighted", [False, True])
 def test_regions_coverages_and_the_median_agree_with_depth(kind, weighted):
-    points = awkward_samples(1700)[kind]
-    weights = np.random.default_rng(2).exponential(size=1700) if weighted else np.ones(1700)
+    rows = 300 if kind == "sliver" else 1600 if kind == "mostly a line" else 3300
+    points = awkward_samples(rows)[kind]
+    weights = np.random.default_rng(2).exponential(size=rows) if weighted else np.ones(rows)
     depths = qt.halfspace_depth(points, sample_weight=weights)
     levels = np.minimum(np.quantile(depths, [0, 0.05, 0.5, 0.95, 1], method="lower"), 0.5)
     for p, region in zip(levels, qt.envelope(points, levels, sample_weight=weights), strict=True):
@@ -134,7 +135,7 @@ def test_finite_directions_close_in_from_outside_and_never_cross():
 
 @pytest.mark.parametrize("dimension", [2, 3])
 def test_finite_directions_keep_every_deep_row_of_flat_or_tied_data(dimension):
-    for points, weights in small_grids(7, 28, dimension):
+    for points, weights in small_grids(7, 56 if dimension == 2 else 12, dimension):
         for unit in (UNITS["inches"], UNITS["mixed"], UNITS["offset"]):
             deep = qt.halfspace_depth(points, sample_weight=weights) >= 0.25
             region = qt.envelope(unit(points), 0.25, sample_weight=weights, n_directions=24)

@@ -55,6 +55,14 @@ class Cloud:
         return answer
 
 
+def typed_levels(typed: list[str], option: str) -> list[float]:
+    """The numbers of an option that may be repeated or hold commas."""
+    try:
+        return [float(part) for text in typed for part in text.split(",")]
+    except ValueError:
+        raise ValueError(f"{option} takes numbers with commas between; got {' '.join(typed)!r}.") from None
+
+
 def check_paths(file: Path, tables: Sequence[Path | None], geojson: Path | None, plot: Path | None) -> None:
     """Refuse unusable outputs before any work is done."""
     from quantour.base.files import check_outputs

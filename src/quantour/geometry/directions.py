@@ -1,5 +1,6 @@
 """Finite sets of directions, and the whitening after which they are evenly spaced."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -111,15 +112,34 @@ def whiten(points: Floats, weights: Floats | None = None, *, robust: bool = Fals
     """
     weights = np.ones(len(points)) if weights is None else weights / weights.max()
     columns = np.ascontiguousarray(points.T)
-    whitening, whitened = _gram_schmidt(columns, weights)
-    typical = 4.0 * len(columns)
-    for _ in range(12 if robust else 0):
-        shrink = typical / np.maximum(np.einsum("ij,ij->j", whitened, whitened), typical)
-        if weights @ shrink < 0.75 * weights.sum():  # it is closing in on a tie or a line
-            break
-        previous = whitening
+    plain, whitened = _gram_schmidt(columns, weights)
+
+    def reweigh(_: Whitening) -> tuple[Whitening, float]:
+        nonlocal whitened
+        shrink = far_row_shrink(whitened)
         whitening, whitened = _gram_schmidt(columns, weights * shrink**2)
-        if np.abs(np.diag(whitening.factor) / np.diag(previous.factor) - 1).max() < 0.1:
+        return whitening, weights @ shrink / weights.sum()
+
+    return refine_whitening(plain, reweigh) if robust else plain
+
+
+def far_row_shrink(whitened: Floats) -> Floats:
+    """For whitened columns of shape (d, n): 1 for a typical row, falling with the squared distance beyond."""
+    typical = 4.0 * len(whitened)
+    return typical / np.maximum(np.einsum("ij,ij->j", whitened, whitened), typical)
+
+
+def refine_whitening(
+    whitening: Whitening, reweigh: Callable[[Whitening], tuple[Whitening, float]]
+) -> Whitening:
+    """Repeat `reweigh`, which gives the whitening under weights times shrink**2, and the mean shrink."""
+    for _ in range(12):
+        following, kept = reweigh(whitening)
+        if kept < 0.75:  # it is closing in on a tie or a line
+            break
+        change = np.abs(np.diag(following.factor) / np.diag(whitening.factor) - 1).max()
+        whitening = following
+        if change < 0.1:
             break
     return whitening
 

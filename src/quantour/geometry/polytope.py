@@ -20,7 +20,8 @@ _MOST_HALFSPACES = {3: 100_000, 4: 20_000, 5: 2_000, 6: 400}
 _THIN = 1e-9
 
 
-def _qhull(builder: str, *arguments: Floats) -> Any:
+def qhull(builder: str, *arguments: Floats) -> Any:
+    """The `scipy.spatial` class named `builder`, on well-scaled input that is not flat."""
     from scipy import spatial
 
     try:
@@ -56,7 +57,7 @@ class Hull:
         spanned = np.delete(np.arange(len(axes)), frame.flat)
         normals, offsets = np.vstack([axes, -axes]), np.r_[whitened.min(axis=0), -whitened.max(axis=0)]
         if len(spanned) > 1:
-            hull = _qhull("ConvexHull", whitened[:, spanned])
+            hull = qhull("ConvexHull", whitened[:, spanned])
             corners, volume = hull.vertices, hull.volume
             normals = np.vstack([normals, -hull.equations[:, :-1] @ axes[spanned]])
             offsets = np.r_[offsets, hull.equations[:, -1]]
@@ -174,7 +175,7 @@ def _corners(normals: Floats, offsets: Floats, tolerance: float) -> Floats:
         return center + np.array([[gaps[normals[:, 0] > 0].max()], [-gaps[normals[:, 0] < 0].max()]])
     if radius > tolerance:
         halfspaces = np.column_stack([-normals, gaps])
-        return center + _qhull("HalfspaceIntersection", halfspaces, np.zeros(len(center))).intersections
+        return center + qhull("HalfspaceIntersection", halfspaces, np.zeros(len(center))).intersections
     # The set is flat, and lies in the boundary of every halfspace that presses on the ball.
     _, strengths, axes = np.linalg.svd(normals[pressure > 1e-9])
     span = axes[(strengths > 1e-9).sum() :]

@@ -19,7 +19,9 @@ def plot_outline(vertices: Floats, ax: Axes | None = None, *, fill: float = 0.0,
         defaults["marker"] = "o"
     (line,) = ax.plot(*np.vstack([vertices, vertices[:1]]).T, **defaults | style)
     if fill and len(vertices) > 2:
-        ax.fill(*vertices.T, color=line.get_color(), alpha=0.2 if fill is True else fill, linewidth=0)
+        ax.fill(
+            *vertices.T, color=line.get_color(), alpha=0.2 if fill is True else fill, linewidth=0, zorder=1.8
+        )
     return ax
 
 

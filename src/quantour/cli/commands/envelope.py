@@ -15,6 +15,7 @@ from quantour.cli.clouds import (
     check_paths,
     group_panels,
     read_clouds,
+    typed_levels,
     unclashed,
     write_geojson,
 )
@@ -70,9 +71,9 @@ def command(
     from quantour.tables import write_table
 
     given = {"p": p, "coverage": coverage, "return_period": return_period}
-    levels = {name: _numbers(typed, name) for name, typed in given.items() if typed} or {
-        "coverage": [0.9, 0.5]
-    }
+    levels = {
+        name: typed_levels(typed, "--" + name.replace("_", "-")) for name, typed in given.items() if typed
+    } or {"coverage": [0.9, 0.5]}
     tail = {"rows_per_period": rows_per_period, "tail_share": tail_share, "block_size": block_size}
     if len(levels) > 1:
         raise ValueError("Give only one of --p, --coverage and --return-period.")
@@ -111,14 +112,6 @@ def command(
             plot_regions([region for region, _ in group], panel, labels=labels)
         save_picture(panels[0], plot)
     write_table(vertices, out)
-
-
-def _numbers(typed: list[str], name: str) -> list[float]:
-    try:
-        return [float(part) for text in typed for part in text.split(",")]
-    except ValueError:
-        option = name.replace("_", "-")
-        raise ValueError(f"--{option} takes numbers with commas between; got {' '.join(typed)!r}.") from None
 
 
 def _contours(cloud: Cloud, levels: dict[str, Any], n_directions: int | None, options: Any) -> list[Contour]:
