@@ -1,7 +1,8 @@
 """Depth quantiles and the other multivariate quantiles
 
 The Weiszfeld iteration is vectorised NumPy on contiguous columns, run until its mean sign is under 1e-9, as
-ours is. L-BFGS-B is SciPy's, given the exact gradient. The quantreg times cover only the regressions.
+ours is. L-BFGS-B is SciPy's, given the exact gradient; beside Chakraborty's regression it fits the geometric
+one, and chooses no rows. The quantreg times cover only the regressions.
 """
 
 import numpy as np
@@ -89,6 +90,10 @@ def norm_rows(rng):
         problem = (X[:, :1] if design is None else X, Y, r, np.array(index), np.array(skew))
         peer = best_time(lambda problem=problem: quasi_newton(*problem), 0.5)
         yield speedup(f"{name}, 100,000 rows", ours, "L-BFGS-B", peer)
+    options = {"method": "chakraborty", "X": X}
+    rows = quantiles.multivariate_quantile(Y, **options).rows
+    ours = our_time(lambda: quantiles.multivariate_quantile(Y, 0.8, [1, 0], rows=rows, **options), 0.3)
+    yield speedup("The same with its rows given", ours, "L-BFGS-B", peer)
     ours = our_time(lambda: quantiles.spatial_ranks(Y[:5000]), 0.3)
     yield speedup("Spatial ranks of 5,000 points", ours, "NumPy", best_time(lambda: numpy_ranks(Y[:5000])))
     yield Result(

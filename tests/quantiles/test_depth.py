@@ -174,8 +174,9 @@ def test_the_search_comes_within_two_rows_of_the_exact_depth(seed, monkeypatch):
     exact = both()
     monkeypatch.setattr(deepest, "MOST_EXACT_POINTS", 0)
     monkeypatch.setattr(deepest, "MOST_EXACT_ROWS", 0)
-    for best, found in zip(exact, both(), strict=True):
-        assert (best.exact, found.exact) == (True, False)
+    # The median in the plane is exact at any size.
+    for best, found, certain in zip(exact, both(), (p == 0.5, False), strict=True):
+        assert (best.exact, found.exact) == (True, certain)
         assert best.depth - 2 / 200 - 1e-9 <= found.depth <= best.depth + 1e-9
 
 
@@ -241,12 +242,12 @@ def test_a_heavy_tie_a_single_point_and_a_perfect_fit():
 @pytest.mark.parametrize(
     ("call", "message"),
     [
-        (lambda: qt.depth_quantile(np.eye(2), 0.2), "direction needs 2"),
+        (lambda: qt.depth_quantile(np.eye(2), 0.2), "needs a direction"),
         (lambda: qt.depth_quantile(np.eye(2), 0.2, [0, 0]), "not all zero"),
         (lambda: qt.depth_quantile(np.eye(2), 20, [0, 1]), "pass 0.2"),
         (lambda: qt.depth_quantile(np.eye(2), form="8.11"), "form"),
         (lambda: qt.depth_quantile(np.eye(11)), "at most 10"),
-        (lambda: qt.regression_depth_quantile(np.ones((4, 2)), range(4)), "span only 1"),
+        (lambda: qt.regression_depth_quantile(np.ones((4, 2)), range(4)), "linear combination of column 1"),
         (lambda: regression_depth([1, 2], [1, 2], [0, 1]), "intercept"),
     ],
 )

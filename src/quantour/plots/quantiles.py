@@ -5,14 +5,15 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from quantour.base.arrays import Floats
-from quantour.plots.style import ACCENT, LINE, POINTS, axes_or_new, new_panels, plain
+from quantour.plots.depth import plot_points
+from quantour.plots.style import ACCENT, LINE, axes_or_new, new_panels, plain
 
 
 def _scatter(data: Floats, ax: Axes | None) -> Axes:
     if data.shape[1] != 2:
         raise ValueError(f"Only data with 2 columns can be drawn; got {data.shape[1]}.")
     ax = axes_or_new(ax)
-    ax.plot(*data.T, ".", color=POINTS, markersize=3, rasterized=len(data) > 5000)
+    plot_points(data, ax)
     return ax
 
 

@@ -8,6 +8,8 @@ from numpy.typing import ArrayLike
 
 from quantour.base.arrays import Floats, Ints
 from quantour.base.checks import as_floats
+from quantour.geometry import Whitening, whiten
+from quantour.solver.conditioning import DependentColumnsError, careful_factor
 
 # Standardised quantities this close count as equal, so that points collinear as typed stay collinear.
 TOLERANCE = 1e-10
@@ -40,7 +42,11 @@ def as_number(value: float, name: str, least: float, most: float) -> float:
 
 def as_direction(direction: ArrayLike | None, size: int) -> Floats:
     """A unit vector."""
-    vector = np.atleast_1d(as_floats([] if direction is None else direction, "direction"))
+    if direction is None:
+        raise ValueError(
+            f"This quantile needs a direction, {size} numbers such as {[1] + [0] * (size - 1)!r:.40}."
+        )
+    vector = np.atleast_1d(as_floats(direction, "direction"))
     if vector.shape != (size,) or not np.isfinite(vector).all() or not vector.any():
         raise ValueError(f"direction needs {size} finite numbers, not all zero; got {direction!r:.80}.")
     return unit(vector)
@@ -73,18 +79,29 @@ def round_basis(vectors: Floats) -> Floats:
     return axes[kept].T * (spread[0] / spread[kept]) / sizes[:, None]
 
 
-def independent_basis(X: Floats, sample: int | None = None) -> Floats:
+def independent_basis(X: Floats, sample: int | None = None, shift: Floats | None = None) -> Floats:
     """A design's `round_basis`, scaled to give rows of about unit length. Dependent columns are refused.
 
     A `sample` of that many rows is tried first; the basis then depends on the rows' order.
+    With `shift`, the basis is that of ``X - shift``.
     """
-    for rows in (X[:: len(X) // sample + 1] if sample else X, X):
+    moved = X if shift is None else X - shift
+    for rows in (moved[:: len(X) // sample + 1] if sample else moved, moved):
         if (basis := round_basis(rows)).shape[1] == X.shape[1]:
             return basis / typical_sizes(np.linalg.norm(rows @ basis, axis=1, keepdims=True))
-    raise ValueError(
-        f"The {X.shape[1]} columns of X span only {basis.shape[1]} dimensions; "
-        "drop those that follow from the others."
-    )
+    careful_factor(X, None)  # names the columns
+    raise DependentColumnsError("The columns of X must be independent; remove those that follow from others.")
+
+
+def whiten_solid(points: Floats, weights: Floats | None = None, *, robust: bool = False) -> Whitening:
+    """`whiten`, for methods that need the data to fill their space."""
+    whitening = whiten(points, weights, robust=robust)
+    if whitening.flat:
+        raise ValueError(
+            f"The data lie in a flat: column {whitening.flat[0] + 1} (index {whitening.flat[0]}) is "
+            "constant or follows from the others. Drop it, or add rows."
+        )
+    return whitening
 
 
 def rough_fit(X: Floats, Y: Floats) -> Floats:

@@ -9,6 +9,7 @@ from quantour.base.arrays import Floats, Ints
 from quantour.base.compiled import kernel
 from quantour.base.progress import tracked
 from quantour.base.weighted import weighted_quantile
+from quantour.geometry.polygon import fan_areas
 from quantour.quantiles.common import TOLERANCE, tie_groups
 from quantour.quantiles.search import MASS_TOLERANCE, STARTS, climb, plane_count
 from quantour.quantiles.tangent import Weighing, lightest_halfplane, planes_through
@@ -78,11 +79,10 @@ def _clip(polygon: Floats, halfplanes: Floats, order: Ints, low: float, high: fl
 
 def _centre(polygon: Floats) -> Floats:
     """The centre of mass of a convex polygon, a segment or a point."""
-    spokes = polygon - polygon[0]
-    areas = abs(spokes[:-1, 0] * spokes[1:, 1] - spokes[:-1, 1] * spokes[1:, 0])
-    if areas.sum() <= 10 * TOLERANCE * abs(spokes).max():
+    spokes, areas = polygon - polygon[0], fan_areas(polygon)
+    if areas.sum() <= 5 * TOLERANCE * abs(spokes).max():
         return (polygon.min(axis=0) + polygon.max(axis=0)) / 2
-    return polygon[0] + areas @ (spokes[:-1] + spokes[1:]) / (3 * areas.sum())
+    return polygon[0] + areas @ (spokes[1:-1] + spokes[2:]) / (3 * areas.sum())
 
 
 def deepest_points(points: Floats, counts: Floats, weighing: Weighing, best: float) -> Floats:

@@ -9,6 +9,7 @@ from numpy.typing import ArrayLike
 
 from quantour.base.arrays import Floats, Seed
 from quantour.base.checks import as_level, as_points, as_vector, check_choice
+from quantour.depth import tukey_median
 from quantour.geometry import merge_duplicates
 from quantour.quantiles.common import (
     TOLERANCE,
@@ -98,8 +99,9 @@ def depth_quantile(
 ) -> DepthQuantile:
     """The point of greatest `quantile_depth`; at tau = 0.5, the Tukey median.
 
-    It is exact in one dimension, and in two for up to 500 different points. Among equally deep points it
-    is their mean if that is as deep, and otherwise the nearest to the data's mean by Mahalanobis distance.
+    It is exact in one dimension, and in two for up to 500 different points, or any number for the median.
+    Among equally deep points it is their mean if that is as deep, and otherwise the nearest to the data's
+    mean by Mahalanobis distance.
 
     Parameters
     ----------
@@ -140,6 +142,9 @@ def depth_quantile(
 
     if basis.shape[1] == 0:
         return DepthQuantile(middle, depth_of(middle), True, tau, direction, data)
+    if weighing == (1, 1, 1) and basis.shape == (2, 2) and len(points) > MOST_EXACT_POINTS:
+        median = tukey_median(data)
+        return DepthQuantile(median, depth_of(median), True, tau, direction, data)
     back = np.linalg.pinv(basis * sizes[:, None]) * sizes
     along = back @ direction
     if (abs(along) <= TOLERANCE * abs(back) @ abs(direction)).all():  # flat data, across the direction
@@ -177,7 +182,7 @@ def _deep_fits(
     # An intercept absorbs the medians exactly, which saves the digits of dates and other distant values.
     intercept = intercept_of(X)
     shift, level = np.median(X, axis=0) * intercept.any() * (intercept == 0), np.median(y) * intercept.any()
-    basis = independent_basis(X - shift)
+    basis = independent_basis(X, shift=shift)
     design, response = mapped(X - shift, basis), y - level
     start = rough_fit(design, response[:, None])[:, 0]
     residuals = response - design @ start

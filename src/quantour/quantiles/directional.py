@@ -9,8 +9,8 @@ from numpy.typing import ArrayLike
 from quantour.base.arrays import Floats
 from quantour.base.checks import as_level, as_points, as_tangent_masses, as_weights
 from quantour.base.threads import run_tasks
-from quantour.geometry import Region, intersect_halfspaces, unit_directions, whiten
-from quantour.quantiles.common import as_direction, unit
+from quantour.geometry import Region, intersect_halfspaces, unit_directions
+from quantour.quantiles.common import as_direction, unit, whiten_solid
 from quantour.solver import Problem
 
 if TYPE_CHECKING:
@@ -50,11 +50,7 @@ class _Sample:
     def __init__(self, data: Floats, sample_weight: ArrayLike | None) -> None:
         weights = as_weights(sample_weight, len(data))
         data, self.weights = data[weights > 0], weights[weights > 0]
-        self.whitening = whiten(data, self.weights, robust=True)
-        if self.whitening.flat:
-            raise ValueError(
-                "The data lie in a flat; drop a column that is constant or follows from the rest."
-            )
+        self.whitening = whiten_solid(data, self.weights, robust=True)
         self.points = self.whitening.apply(data)
 
     def fit(self, tau: float, direction: Floats) -> tuple[Floats, float, float]:

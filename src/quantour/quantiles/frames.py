@@ -1,13 +1,17 @@
 """Coordinates made from rows of the data, for Chakraborty's transformation and retransformation."""
 
+from contextlib import suppress
+
 import numpy as np
 
 from quantour.base.arrays import Floats, Ints
-from quantour.geometry import whiten
-from quantour.quantiles.common import independent_basis, round_basis
+from quantour.base.threads import slices
+from quantour.quantiles.common import independent_basis, round_basis, tie_groups, whiten_solid
+from quantour.solver.conditioning import careful_factor, quick_factor
 
-_FIRST_AXES = 16
-_SHORTLIST = 2000
+_FIRST_AXES = 8
+_SHORTLIST_PER_AXIS = 200
+_SAMPLE_PER_COLUMN = 300
 
 
 def frame_of(X: Floats, Y: Floats) -> Floats:
@@ -31,12 +35,7 @@ def _whitened(X: Floats, Y: Floats) -> tuple[Floats, Floats]:
     for _ in range(6):
         weighted = design * weights
         residuals = residuals - np.linalg.solve(weighted @ design.T, weighted @ residuals.T).T @ design
-        whitening = whiten(residuals.T, weights)
-        if whitening.flat:
-            raise ValueError(
-                "The data lie in a flat; drop a column that is constant or follows from the rest."
-            )
-        residuals = whitening.inverse @ residuals
+        residuals = whiten_solid(residuals.T, weights).inverse @ residuals
         before, weights = weights, np.maximum(_lengths(residuals) ** 2 / (4 * Y.shape[1]), 1) ** -2
         if (weights > before / 4).all() or weights.mean() < 0.75:  # it has settled, or is closing in on a tie
             break
@@ -47,11 +46,34 @@ def _without(columns: Floats, axis: Floats) -> Floats:
     return columns - np.outer(axis / (axis @ axis), axis @ columns)
 
 
-def choose_rows(X: Floats, Y: Floats) -> Ints:
+def _spread_sample(columns: Floats, step: int) -> Ints:
+    """Every `step`-th row by leverage, with its ties: a sample that neither order nor linear maps change."""
+    factor = quick_factor(columns.T)
+    inverse = np.linalg.inv(careful_factor(columns.T, None) if factor is None else factor).T
+    leverage = np.concatenate(
+        [_lengths(inverse @ columns[:, rows]) for rows in slices(columns.shape[1], 4096)]
+    )
+    ordered = leverage[order := np.argsort(leverage)]
+    groups = tie_groups(ordered, 1e-9 * ordered)
+    picked = np.zeros(len(groups), dtype=bool)
+    picked[groups[::-step]] = True
+    return order[picked[groups]]
+
+
+def choose_rows(X: Floats, Y: Floats, design: Floats, residuals: Floats) -> Ints:
     """k rows near the central fit, then d whose residuals are nearly orthogonal and equal in length.
 
     Lengths are Mahalanobis's, so the choice is the same after any affine map and in any row order.
+    `design` (k, n) and `residuals` (d, n) are X and Y in any well-conditioned coordinates.
     """
+    if (step := len(Y) // (_SAMPLE_PER_COLUMN * (len(design) + len(residuals)))) > 2:
+        with suppress(ValueError):  # the sample may miss a rare category
+            sample = _spread_sample(np.vstack([design, residuals]), step)
+            return sample[_choose_among(X[sample], Y[sample])]
+    return _choose_among(X, Y)
+
+
+def _choose_among(X: Floats, Y: Floats) -> Ints:
     design, residuals = _whitened(X, Y)
 
     def least(costs: Floats, among: Ints, count: int = 1) -> Ints:
@@ -68,7 +90,7 @@ def choose_rows(X: Floats, Y: Floats) -> Ints:
     residuals = residuals - residuals[:, fitted] @ np.linalg.inv(design[:, fitted]) @ design
     distance = _lengths(residuals)
     oddness = abs(np.log(distance.clip(1e-9) / np.quantile(distance[distance > 1e-9], 0.5, method="lower")))
-    shortlist = least(oddness, everyone, _SHORTLIST)
+    shortlist = least(oddness, everyone, _SHORTLIST_PER_AXIS * Y.shape[1])
 
     def complete(first: int, pool: Ints) -> tuple[float, list[int]]:
         axes, remainder, whole = (

@@ -9,9 +9,10 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from quantour.base.arrays import Floats, Ints, Seed
-from quantour.base.checks import as_level, as_points, check_choice
+from quantour.base.checks import as_level, as_matrix, as_points, check_choice
 from quantour.base.progress import tracked
 from quantour.geometry import unit_directions, whiten
+from quantour.geometry.directions import unit_rows
 from quantour.quantiles import norms
 from quantour.quantiles.common import Method, as_direction, as_number, unit
 from quantour.quantiles.deepest import depth_quantile
@@ -69,7 +70,7 @@ class MultivariateQuantile:
     method: str
     tau: float
     direction: Floats = field(repr=False)
-    exact: bool = field(repr=False)
+    exact: bool
     rows: Ints | None = field(repr=False)
     _data: Floats = field(repr=False)
 
@@ -129,10 +130,7 @@ def prepare(method: str, Y: Floats, X: ArrayLike | None, options: dict[str, Any]
         return METHODS[method](Y, None, **options)
     if not issubclass(METHODS[method], norms.NormMethod):
         raise ValueError(f"method={method!r} has no regression on X; use 'chakraborty' or qt.fit_envelopes.")
-    design = as_points(X, "X")
-    if len(design) != len(Y):
-        raise ValueError(f"X needs {len(Y)} rows, one per row of data; got {len(design)}.")
-    return METHODS[method](Y, design, **options)
+    return METHODS[method](Y, as_matrix(X, "X", rows=len(Y)), **options)
 
 
 def multivariate_quantile(
@@ -207,7 +205,7 @@ def quantile_contour(
     if len(row) > 1:
         raise ValueError(f"at must be one row of covariates; got {len(row)}.")
     circle = unit_directions(solver.contour_directions if n_directions is None else n_directions)
-    directions = np.array([unit(direction) for direction in solver.spaced(circle)])
+    directions = unit_rows(solver.spaced(circle))
     fits: list[Floats] = []
     for direction in tracked(directions, "Tracing the contour", len(directions)):
         guess = 3 * (fits[-1] - fits[-2]) + fits[-3] if len(fits) > 2 else fits[-1] if fits else None
@@ -226,7 +224,7 @@ def oja_median(data: ArrayLike, *, exponent: float = 1) -> MultivariateQuantile:
     Parameters
     ----------
     data : array_like of shape (n, d)
-        At most 2,000,000 subsets of d rows.
+        At most 2,000 rows in the plane and 229 in space, since every subset of d rows is visited.
     exponent : float
         The power to which each volume is raised; 2 gives the mean. Below 1 the sum is not convex, and the
         result is exact only for small samples: 41 rows in the plane.

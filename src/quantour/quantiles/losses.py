@@ -10,13 +10,17 @@ import numpy as np
 
 from quantour.base.arrays import Floats
 from quantour.base.compiled import kernel
+from quantour.quantiles.powers import raise_to
 
 POWER, HUBER, REVISED = 0, 1, 2
 _BLOCK = 256
-_VECTORISED = {"reassoc", "contract"}
+RIDGE = 1e-14  # gives a Newton step even where the loss is flat, as between collinear points
+VECTORISED = {"reassoc", "contract"}
 # Places in a block's two scratch arrays: a vector per row, and a number per row.
 _RESIDUAL, _SCORE, _DIAGONAL, _LEFT, _RIGHT, _OTHER_LEFT, _OTHER_RIGHT = range(7)
 _LOSS, _PULL, _STRENGTH, _CLEARANCE, _INVERSE, _MEAN_SLOPE, _SPARE = range(7)
+
+RowSums = tuple[float, Floats, Floats, Floats, float, float]
 
 
 class Loss(NamedTuple):
@@ -32,7 +36,7 @@ class Loss(NamedTuple):
     skew: Floats
 
 
-@kernel(fastmath=_VECTORISED)
+@kernel(fastmath=VECTORISED)
 def _radial_terms(loss: Loss, blur: float, curved: bool, size: int, vectors: Floats, scalars: Floats) -> None:
     c, over_c, minimised = loss.constant, 1 / max(loss.constant, 1e-300), 1.0 if loss.kind == HUBER else 0.0
     length, lean, inverse = scalars[_CLEARANCE], scalars[_SPARE], scalars[_INVERSE]
@@ -66,43 +70,66 @@ def _radial_terms(loss: Loss, blur: float, curved: bool, size: int, vectors: Flo
                 turning = (slope[i] - mean_slope[i]) * inverse[i] * (index - lean[i] * outward)
                 bend = (1 + lean[i]) * over_c if length[i] < c else 0.0
                 diagonal[i], left[i], right[i] = pull[i], outward, (bend - pull[i]) * outward + turning
-                other_left[i], other_right[i] = minimised * turning, outward
+                other_left[i], other_right[i] = turning, outward
 
 
-@kernel(fastmath=_VECTORISED)
-def _power_terms(loss: Loss, blur: float, size: int, vectors: Floats, scalars: Floats) -> None:
+@kernel(fastmath=VECTORISED)
+def _power_terms(loss: Loss, blur: float, curved: bool, size: int, vectors: Floats, scalars: Floats) -> None:
     r, dimension = loss.constant, len(loss.tilt)
-    smooth, part, share = vectors[_OTHER_LEFT], vectors[_OTHER_RIGHT], vectors[_LEFT]
     largest, total, norm, clearance = scalars[_SPARE], scalars[_STRENGTH], scalars[_LOSS], scalars[_CLEARANCE]
-    largest[:], total[:], clearance[:] = 0.0, 0.0, np.inf
-    for j in range(dimension):
-        for i in range(size):
-            smooth[j, i] = np.sqrt(vectors[_RESIDUAL, j, i] ** 2 + blur * blur)
-            part[j, i] = smooth[j, i] + loss.skew[j] * vectors[_RESIDUAL, j, i]
-            largest[i], clearance[i] = max(largest[i], part[j, i]), min(clearance[i], smooth[j, i])
-    for j in range(dimension):
-        for i in range(size):
-            ratio = part[j, i] / largest[i]
-            share[j, i] = ratio * ratio if r == 2 else 1.0 if ratio == 1 else np.exp(r * np.log(ratio))
-            total[i] += share[j, i]
+    pull = scalars[_PULL]
     for i in range(size):
-        norm[i] = largest[i] * (np.sqrt(total[i]) if r == 2 else np.exp(np.log(total[i]) / r))
-        scalars[_PULL, i], largest[i] = 1 / norm[i], norm[i] / total[i]
+        largest[i], total[i], clearance[i] = 0.0, 0.0, np.inf
     for j in range(dimension):
+        residual, smooth, part = vectors[_RESIDUAL, j], vectors[_OTHER_LEFT, j], vectors[_OTHER_RIGHT, j]
+        skew = loss.skew[j]
         for i in range(size):
-            residual, over_smooth, over_part = vectors[_RESIDUAL, j, i], 1 / smooth[j, i], 1 / part[j, i]
-            by_part, rise = share[j, i] * largest[i] * over_part, residual * over_smooth + loss.skew[j]
-            vectors[_SCORE, j, i] = by_part * rise + loss.tilt[j]
-            vectors[_DIAGONAL, j, i] = by_part * (
-                (r - 1) * rise * rise * over_part + blur**2 * over_smooth**3
-            )
-            vectors[_LEFT, j, i] = by_part * rise
-            vectors[_RIGHT, j, i] = (1 - r) * by_part * rise * scalars[_PULL, i]
-            norm[i] += loss.tilt[j] * residual
-    total[:], smooth[:] = 1.0, 0.0
+            smooth[i] = np.sqrt(residual[i] * residual[i] + blur * blur)
+            part[i] = smooth[i] + skew * residual[i]
+        for i in range(size):
+            largest[i], clearance[i] = max(largest[i], part[i]), min(clearance[i], smooth[i])
+    for j in range(dimension):
+        part, share = vectors[_OTHER_RIGHT, j], vectors[_LEFT, j]
+        for i in range(size):
+            share[i] = part[i] / largest[i]
+        raise_to(share, r, size)
+        for i in range(size):
+            total[i] += share[i]
+    for i in range(size):
+        norm[i] = total[i]
+    raise_to(norm, 1 / r, size)
+    for i in range(size):
+        norm[i] *= largest[i]
+    for i in range(size):
+        pull[i], largest[i], total[i] = 1 / norm[i], norm[i] / total[i], 1.0
+    for j in range(dimension):
+        residual, smooth, part = vectors[_RESIDUAL, j], vectors[_OTHER_LEFT, j], vectors[_OTHER_RIGHT, j]
+        score, diagonal, left, right = (
+            vectors[_SCORE, j],
+            vectors[_DIAGONAL, j],
+            vectors[_LEFT, j],
+            vectors[_RIGHT, j],
+        )
+        index, skew = loss.tilt[j], loss.skew[j]
+        # Short loops over few arrays vectorise. Until the last, `right` holds each part's slope.
+        for i in range(size):
+            smooth[i], part[i] = 1 / smooth[i], 1 / part[i]
+        for i in range(size):
+            right[i] = residual[i] * smooth[i] + skew
+        for i in range(size):
+            left[i] *= largest[i] * part[i]
+        for i in range(size if curved else 0):
+            diagonal[i] = left[i] * ((r - 1) * right[i] * right[i] * part[i] + blur * blur * smooth[i] ** 3)
+        for i in range(size):
+            left[i] *= right[i]
+            score[i] = left[i] + index
+        for i in range(size if curved else 0):
+            right[i] = (1 - r) * left[i] * pull[i]
+        for i in range(size):
+            norm[i] += index * residual[i]
 
 
-@kernel(fastmath=_VECTORISED)
+@kernel(fastmath=VECTORISED)
 def dot(first: Floats, second: Floats, size: int) -> float:
     """The product of the first `size` entries."""
     total = 0.0
@@ -111,19 +138,30 @@ def dot(first: Floats, second: Floats, size: int) -> float:
     return total
 
 
-@kernel(fastmath=_VECTORISED)
-def _add_jacobian(vectors: Floats, weights: Floats, size: int, out: Floats) -> None:
+@kernel(fastmath=VECTORISED)
+def _add_jacobian(loss: Loss, vectors: Floats, weights: Floats, size: int, out: Floats) -> None:
+    """Only Huber's loss has the second outer product, and only without it may each term be mirrored."""
+    second = loss.kind == HUBER and loss.constant > 0
+    mirrored = loss.kind != REVISED and not second
     for j in range(len(out)):
-        out[j, j] += dot(weights, vectors[_DIAGONAL, j], size)
-        left, other_left = vectors[_LEFT, j], vectors[_OTHER_LEFT, j]
-        for m in range(len(out)):
-            right, other_right, total = vectors[_RIGHT, m], vectors[_OTHER_RIGHT, m], 0.0
-            for i in range(size):
-                total += weights[i] * (left[i] * right[i] + other_left[i] * other_right[i])
+        for m in range(j + 1 if mirrored else len(out)):
+            total = 0.0
+            if m == j:
+                for i in range(size):
+                    total += weights[i] * (
+                        vectors[_LEFT, j, i] * vectors[_RIGHT, j, i] + vectors[_DIAGONAL, j, i]
+                    )
+            else:
+                for i in range(size):
+                    total += weights[i] * vectors[_LEFT, j, i] * vectors[_RIGHT, m, i]
+            for i in range(size if second else 0):
+                total += weights[i] * vectors[_OTHER_LEFT, j, i] * vectors[_OTHER_RIGHT, m, i]
             out[j, m] += total
+            if mirrored and m < j:
+                out[m, j] += total
 
 
-@kernel(fastmath=_VECTORISED)
+@kernel(fastmath=VECTORISED)
 def sum_rows(
     X: Floats,
     Y: Floats,
@@ -134,7 +172,7 @@ def sum_rows(
     terms: tuple,
     blur: float,
     curved: bool,
-) -> tuple[float, Floats, Floats, Floats, float, float]:
+) -> RowSums:
     """Sum over rows `start` to `stop` of X (k, n) and Y (d, n), at `coef` (k, d).
 
     `terms` is a `Loss` as a plain tuple, which Numba takes in far more quickly.
@@ -160,7 +198,7 @@ def sum_rows(
                 for i in range(size):
                     residual[i] -= slope * column[i]
         if loss.kind == POWER:
-            _power_terms(loss, blur, size, vectors, scalars)
+            _power_terms(loss, blur, curved, size, vectors, scalars)
         else:
             _radial_terms(loss, blur, curved, size, vectors, scalars)
         value += dot(weight, scalars[_LOSS], size)
@@ -179,12 +217,11 @@ def sum_rows(
                     paired[i] = weighted[i] * column[i]
                 pull[a, b] = pull[b, a] = pull[a, b] + dot(paired, scalars[_PULL], size)
                 if curved:
-                    _add_jacobian(vectors, paired, size, blocks[a, b])
+                    _add_jacobian(loss, vectors, paired, size, blocks[a, b])
     jacobian = np.empty((coef.size, coef.size) if curved else (0, 0))
     for row in range(len(jacobian)):
         for other in range(len(jacobian)):
             a, b = row // dimension, other // dimension
             jacobian[row, other] = blocks[max(a, b), min(a, b), row % dimension, other % dimension]
-        # This ridge gives a step even where the loss is flat, as between collinear points.
-        jacobian[row, row] += 1e-14 * pull[row // dimension, row // dimension]
+        jacobian[row, row] += RIDGE * pull[row // dimension, row // dimension]
     return value, score, jacobian, pull, strength, clearances.min()

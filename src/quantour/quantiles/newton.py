@@ -9,6 +9,7 @@ from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
+from scipy.linalg.blas import dnrm2
 from scipy.linalg.lapack import dgesv
 
 from quantour.base.arrays import Floats
@@ -21,7 +22,7 @@ _MANY_UNKNOWNS = 8
 
 
 def _length(array: Floats) -> float:
-    return math.sqrt(np.vdot(array, array))
+    return dnrm2(array.ravel())
 
 
 class Sums(NamedTuple):
@@ -57,20 +58,27 @@ class Sums(NamedTuple):
 Evaluate = Callable[[Floats, float, bool], Sums]  # of the coefficients, the blur, and `curved`
 
 
+def suits_reweighting(width: int, dimension: int) -> bool:
+    """With many responses, reweighted least squares converges quickly and costs far less than a Jacobian."""
+    return width * dimension > _MANY_UNKNOWNS and dimension > 3
+
+
 def minimise(evaluate: Evaluate, start: Floats) -> tuple[Floats, float]:
     """The coefficients at which the score vanishes, and their distance from a kink.
 
     The residuals should be of about unit size.
     """
     coef, here = start, None
-    if coef.size > _MANY_UNKNOWNS and coef.shape[1] > 3:  # reweighting is then both cheaper and quick
-        here = evaluate(coef, SHARP, False)
+    if suits_reweighting(*coef.shape):
+        here, stretch = evaluate(coef, SHARP, False), 1.0
         while here.imbalance > _NEAR_ENOUGH:
-            trial = coef + here.reweighted_step()
-            there = evaluate(trial, SHARP, False)
+            step = stretch * here.reweighted_step()
+            there = evaluate(coef + step, SHARP, False)
             if not there.imbalance < here.imbalance / 2:
                 break
-            coef, here = trial, there
+            # Reweighting falls short by a steady share, which the slope that is left reveals.
+            stretch = min(max(stretch / (1 - np.vdot(step, there.score) / np.vdot(step, here.score)), 1), 2)
+            coef, here = coef + step, there
         else:
             return coef, here.clearance
     coef, here, done = _descend(evaluate, coef, SHARP, hasty=True)
@@ -83,11 +91,18 @@ def minimise(evaluate: Evaluate, start: Floats) -> tuple[Floats, float]:
     return coef, here.clearance
 
 
-def _descend(evaluate: Evaluate, coef: Floats, blur: float, hasty: bool) -> tuple[Floats, Sums, bool]:
+def approach(evaluate: Evaluate, start: Floats) -> Floats:
+    """Coefficients near the minimum, from a sample of the rows whose kinks are blurred."""
+    return _descend(evaluate, start, 1e-2, hasty=True, enough=1e-3)[0]
+
+
+def _descend(
+    evaluate: Evaluate, coef: Floats, blur: float, hasty: bool, enough: float = _BALANCED
+) -> tuple[Floats, Sums, bool]:
     """Damped Newton steps at one blur. If `hasty`, give up once they are being cut short."""
     here = evaluate(coef, blur, True)
     for _ in range(15 if hasty else 300):
-        if here.imbalance <= _BALANCED:
+        if here.imbalance <= enough:
             return coef, here, True
         step = here.newton_step()
         length, reach = _length(step), 4 + _length(coef)

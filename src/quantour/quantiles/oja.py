@@ -3,6 +3,7 @@
 A signed volume is linear in that last point, so each is a regression on one row per simplex.
 """
 
+from bisect import bisect_right
 from itertools import chain, combinations
 from math import comb
 
@@ -12,11 +13,10 @@ from scipy.optimize import minimize
 from quantour.base.arrays import Floats, Ints
 from quantour.base.progress import tracked
 from quantour.base.threads import slices
-from quantour.geometry import whiten
-from quantour.quantiles.common import Method
+from quantour.quantiles.common import Method, whiten_solid
 from quantour.solver import Problem
 
-MOST_SIMPLICES = 2_000_000
+MOST_SIMPLICES = 2_000_000  # in up to 3 dimensions; beyond, fewer in proportion to their size
 MOST_DIMENSIONS = 8
 MOST_CONTOUR_WORK = 200_000_000  # simplices times directions
 MOST_CORNER_WORK = 300_000_000  # simplices times the corners that their planes make
@@ -33,17 +33,19 @@ class Oja(Method):
 
     def __init__(self, Y: Floats, X: None) -> None:
         n, d = Y.shape
-        if d > MOST_DIMENSIONS or comb(n, d) > MOST_SIMPLICES:
+        if d > MOST_DIMENSIONS:
             raise ValueError(
-                f"Oja's method takes at most {MOST_DIMENSIONS} columns and {MOST_SIMPLICES:,} simplices "
-                f"(2,000 rows in the plane, 229 in space); got {n:,} rows of {d}. Use method='chakraborty'."
+                f"Oja's method takes at most {MOST_DIMENSIONS} columns; got {d}. Use method='chakraborty'."
+            )
+        most = MOST_SIMPLICES * 9 // max(d * d, 9)
+        if comb(n, d) > most:
+            rows = bisect_right(range(n), most, key=lambda count: comb(count, d)) - 1
+            raise ValueError(
+                f"Oja's method takes at most {most:,} simplices, which is {rows:,} rows of {d} columns; "
+                f"got {n:,} rows. Use method='chakraborty'."
             )
         self.Y = Y[np.lexsort(Y.T[::-1])]
-        self.whitening = whiten(self.Y, robust=True)
-        if self.whitening.flat:
-            raise ValueError(
-                "The data lie in a flat, where every simplex has volume 0; drop a redundant column."
-            )
+        self.whitening = whiten_solid(self.Y, robust=True)
         self.corners = _subsets(n, d)
         points = self.whitening.apply(self.Y)
         first, *others = (points[rows] for rows in self.corners)

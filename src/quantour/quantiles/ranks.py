@@ -13,8 +13,9 @@ from quantour.base.progress import tracked
 from quantour.base.threads import run_tasks, slices
 from quantour.quantiles.common import mapped
 from quantour.quantiles.interface import prepare
-from quantour.quantiles.losses import dot
+from quantour.quantiles.losses import VECTORISED, dot
 from quantour.quantiles.norms import Geometric
+from quantour.quantiles.powers import raise_to
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -23,10 +24,29 @@ _WORK_PER_TASK = 5_000_000
 _BLOCK = 1024
 
 
-@kernel(fastmath={"reassoc", "contract"})
+@kernel(fastmath=VECTORISED)
+def _power_gradients(pulls: Floats, r: float, size: int, factor: Floats, scratch: Floats) -> None:
+    """Turn gaps into their L_r norm's gradient, up to `factor`. Dividing by the largest avoids overflow."""
+    largest, power = scratch[0], scratch[1]
+    largest[:] = 1e-300
+    for j in range(len(pulls)):
+        for i in range(size):
+            largest[i] = max(largest[i], abs(pulls[j, i]))
+    for j in range(len(pulls)):
+        for i in range(size):
+            pulls[j, i] /= largest[i]
+            power[i] = abs(pulls[j, i]) + 1e-300
+        raise_to(power, r - 1, size)
+        for i in range(size):
+            factor[i] += power[i] * abs(pulls[j, i])
+            pulls[j, i] = np.sign(pulls[j, i]) * power[i]
+    raise_to(factor, 1 / r - 1, size)
+
+
+@kernel(fastmath=VECTORISED)
 def _sum_signs(columns: Floats, weights: Floats, points: Floats, r: float, out: Floats) -> None:
     """Add to each row of `out` the weighted gradients of the L_r distances from the data to that point."""
-    factor, pulls = np.empty(_BLOCK), np.empty((len(columns), _BLOCK))
+    factor, pulls, scratch = np.empty(_BLOCK), np.empty((len(columns), _BLOCK)), np.empty((2, _BLOCK))
     for first in range(0, len(weights), _BLOCK):
         weight = weights[first : first + _BLOCK]
         for point in range(len(points)):
@@ -35,19 +55,23 @@ def _sum_signs(columns: Floats, weights: Floats, points: Floats, r: float, out: 
                 column, here, pull = columns[j, first : first + _BLOCK], points[point, j], pulls[j]
                 for i in range(len(weight)):
                     pull[i] = here - column[i]
-                if r != 2:
-                    for i in range(len(weight)):
-                        pull[i] = np.sign(pull[i]) * (abs(pull[i]) ** (r - 1) if r > 1 else 1.0)
-                for i in range(len(weight)):
-                    factor[i] += pull[i] * (here - column[i])
+                for i in range(len(weight) if r == 2 else 0):
+                    factor[i] += pull[i] * pull[i]
             if r == 2:
                 for i in range(len(weight)):
                     factor[i] = weight[i] / np.sqrt(factor[i])
             else:
+                _power_gradients(pulls, r, len(weight), factor, scratch)
                 for i in range(len(weight)):
-                    factor[i] = weight[i] * factor[i] ** (1 / r - 1)
+                    factor[i] *= weight[i]
             for j in range(len(columns)):
                 out[point, j] += dot(factor, pulls[j], len(weight))
+
+
+def _like(data: Any, other: Any) -> Any:
+    """A frame with the same columns as `data`, in that frame's order; anything else as it is."""
+    names, others = (list(getattr(table, "columns", [])) for table in (data, other))
+    return other[names] if names != others and set(names) == set(others) else other
 
 
 def _prepare(data: ArrayLike, method: str, options: dict[str, Any]) -> Geometric:
@@ -87,7 +111,8 @@ def spatial_ranks(
         Near 0 at the median, and of length near 1 far outside.
     """
     sample = _prepare(data, method, options)
-    return _ranks(sample, as_points(data if points is None else points, "points", columns=sample.Y.shape[1]))
+    queries = data if points is None else _like(data, points)
+    return _ranks(sample, as_points(queries, "points", columns=sample.Y.shape[1]))
 
 
 @dataclass(frozen=True, eq=False)
@@ -128,9 +153,11 @@ def multivariate_qq(
     """
     points = as_points(sample, "sample")
     own = _prepare(points, method, {"r": r})
-    other = _prepare(as_points(reference, "reference", columns=points.shape[1]), method, {"r": r})
+    other = _prepare(
+        as_points(_like(sample, reference), "reference", columns=points.shape[1]), method, {"r": r}
+    )
     # A row of Chakraborty's frame is ranked without itself; shrinking keeps every rank inside the ball.
-    ranks = _ranks(own, points) * (1 if own.rows is None else len(own.Y) / (len(own.Y) + 0.5))
+    ranks = _ranks(own, points) * (1 if own.rows is None else 1 / (1 + 0.5 / own.weights.sum()))
     levels = (1 + np.linalg.norm(ranks, np.inf if r == 1 else r / (r - 1), axis=1)) / 2
     directions = np.where(ranks.any(axis=1, keepdims=True), ranks, 1.0) @ own.from_frame
     pairs = tracked(zip(levels, directions, strict=True), "Matching quantiles", len(levels))

@@ -8,6 +8,7 @@ from numpy.typing import ArrayLike
 from quantour.base.arrays import Floats, Ints, Seed
 from quantour.base.checks import as_count, as_level, as_points, as_vector, check_choice
 from quantour.base.compiled import kernel
+from quantour.depth import halfspace_depth
 from quantour.quantiles.common import TOLERANCE, as_direction, mapped, round_basis, tie_groups, typical_sizes
 
 GRADIENT_FORMS = ("8.2", "8.3", "8.4")
@@ -87,8 +88,6 @@ def least_mass(gradients: Floats, weights: Floats, direction: Floats, n_planes: 
             f"Exact depth needs at most 3 parameters; got {rank}. "
             "Pass n_planes, such as 200, for an upper bound."
         )
-    from quantour.depth import halfspace_depth
-
     points = gradients if gradients.shape[1] == 3 else rounded
     return float(still + weights.sum() * halfspace_depth(points, np.zeros((1, 3)), sample_weight=weights)[0])
 
@@ -164,9 +163,8 @@ def row_places(X: Floats, y: Floats, coef: Floats) -> Ints:
     """BELOW, ON or ABOVE for each row, with residuals of rounding size taken as zero."""
     residuals = y - X @ coef
     sizes = abs(y) + abs(X) @ abs(coef)
-    usual = (
-        np.median(sizes) + typical_sizes(y[:, None])[0] * y.any()
-    )  # coef's rounding errors scale with this
+    # The rounding errors of coef scale with this.
+    usual = np.median(sizes) + typical_sizes(y[:, None])[0] * y.any()
     rounding = 1e-13 * (sizes + usual) + TOLERANCE * np.median(abs(residuals))
     return ON + (residuals > rounding) - (residuals < -rounding).astype(np.int64)
 
