@@ -46,6 +46,7 @@ def test_leverage_and_the_dot(cli):
         (["foodexp ~ income", "--tau", "95"], "pass 0.95"),
         (["foodexp ~ income", "--tau", "half"], "--tau takes numbers"),
         (["foodexp ~ income", "--out", "engel.csv"], "also an input"),
+        (["foodexp ~ income", "--se", "rank"], "--se cannot be 'rank'"),
         (["foodexp"], "response ~ predictors"),
     ],
 )

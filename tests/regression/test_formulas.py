@@ -124,7 +124,7 @@ def test_incomplete_rows_are_left_out_and_counted(children):
     formula = "weight ~ I(age ** 3) + sex"
     fit = qt.quantile_regression(formula, gappy, sample_weight="w")
     assert_allclose(fit.coef, qt.quantile_regression(formula, children.drop(range(10, 14))).coef)
-    assert fit.n_missing == 4
+    assert fit.left_out == 4
     assert list(fit.rows[9:11]) == [9, 14]
     assert "missing value: 4" in str(fit.summary())
 
@@ -170,7 +170,7 @@ def test_numbers_stored_as_text_are_numbers_unless_declared_or_padded(engel):
     assert qt.quantile_regression("foodexp ~ padded", typed).terms[1] == "padded[T.020]"
     typed.loc[0, "income"] = "n/a"
     fit = qt.quantile_regression("foodexp ~ income + C(ward)", typed)
-    assert (fit.terms[1:3], fit.n_missing) == (["income", "C(ward)[T.20]"], 1)
+    assert (fit.terms[1:3], fit.left_out) == (["income", "C(ward)[T.20]"], 1)
     typed.loc[3, "income"] = "unknown"
     with pytest.raises(ValueError, match=r"\('unknown'\) in row 4"):
         qt.quantile_regression("foodexp ~ income", typed)

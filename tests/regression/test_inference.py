@@ -155,7 +155,9 @@ def test_the_summary_shows_its_frame_and_keeps_names_as_text(engel):
     ("call", "message"),
     [
         (lambda fit: fit.std_errors("bootstrap"), "Did you mean 'boot'"),
-        (lambda fit: fit.std_errors(nboot=5), "Did you mean 'n_boot'"),
+        (lambda fit: fit.std_errors(nboot=5), "no option 'nboot'.*n_boot"),
+        (lambda fit: fit.summary(se="nid"), "no option 'se'.*method"),
+        (lambda fit: fit.std_errors("nid", n_boot=50), "Only the bootstrap takes n_boot"),
         (lambda fit: fit.std_errors("nid", cluster="income"), "Only the bootstrap"),
         (lambda fit: fit.std_errors(cluster=[1, 2]), "235 labels"),
         (lambda fit: fit.std_errors(cluster=[None] + [1, 2] * 117), "missing in row 1"),

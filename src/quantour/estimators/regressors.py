@@ -30,6 +30,7 @@ from quantour.regression.envelopes import EnvelopeFit, fit_envelopes
 from quantour.regression.leverage import WEIGHTINGS, leverage_points
 from quantour.regression.prediction import rearrange
 from quantour.solver import DependentColumnsError, fit_quantile
+from quantour.tables.terms import check_cells
 
 Fit = TypeVar("Fit")
 
@@ -65,7 +66,9 @@ class _LinearEstimator(RegressorMixin, BaseEstimator):
             raise ValueError(
                 f"X may have at most {MOST_COLUMNS:,} columns, with the intercept; got {X.shape[1]:,}."
             )
-        X = X.toarray() if issparse(X) else X
+        if issparse(X):
+            check_cells(*X.shape)
+            X = X.toarray()
         return ColumnBlocks([np.broadcast_to(1.0, len(X)), X] if self.fit_intercept else [X])
 
     def _fit_independent(self, design: ColumnBlocks, weight: Floats, fit: Callable[[Any], Fit]) -> Fit:
@@ -74,6 +77,8 @@ class _LinearEstimator(RegressorMixin, BaseEstimator):
             return fit(design)
         except DependentColumnsError:
             self.redundant_, self._relations = _find_redundant(design[weight > 0])
+            if self.redundant_.all():
+                raise
             return fit(design[:][:, ~self.redundant_])
 
     def _new_design(self, X: ArrayLike) -> Floats:

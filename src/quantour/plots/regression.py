@@ -9,20 +9,14 @@ from matplotlib.figure import Figure
 
 from quantour.base.arrays import Floats, Ints
 from quantour.base.checks import check_choice
+from quantour.plots.depth import plot_points
 from quantour.plots.regions import plot_outline
 from quantour.plots.style import ACCENT, LINE, POINTS, SERIES, axes_or_new, new_panels, plain, shades
 from quantour.regression import DirectionalRegression, Interval, LeveragePoints, QuantileRegression
 from quantour.tables.design import Design
 from quantour.tables.terms import describe_gaps
 
-_MOST_PANELS = 24
-
-
-def _scatter(ax: Axes, x: Any, y: Any, color: str = POINTS, **style: Any) -> None:
-    """Points that get smaller and fainter as there are more of them."""
-    crowd = max(len(x) / 300, 1)
-    size, alpha = max(4 / crowd**0.2, 1.5), max(0.8 / crowd**0.3, 0.15)
-    ax.plot(x, y, "o", ms=size, mew=0, alpha=alpha, color=color, rasterized=crowd > 15, **style)
+MOST_PANELS = 24
 
 
 def _held(design: Design, at: dict[str, Any], moving: str | None) -> dict[str, Any]:
@@ -78,7 +72,7 @@ def plot_curves(
         curves, response = undo(curves), shown.frame[name].to_numpy()
 
     ax = axes_or_new(ax)
-    _scatter(ax, positions, response)
+    plot_points(np.column_stack([positions, response]), ax)
     if len(left_out := np.flatnonzero(~np.isin(shown.rows, design.rows))):
         ax.plot(positions[left_out], response[left_out], "x", color=ACCENT, label="left out for leverage")
     style: dict[str, Any] = {} if numeric else {"ls": "", "marker": "_", "ms": 28, "mew": 2}
@@ -108,9 +102,9 @@ def plot_coefficients(fit: QuantileRegression, limits: Interval, terms: list[str
     terms = [terms] if isinstance(terms, str) else terms or fit.terms
     for term in terms:
         check_choice(term, "A term", fit.terms)
-    if len(terms) > _MOST_PANELS:
+    if len(terms) > MOST_PANELS:
         raise ValueError(
-            f"A figure holds {_MOST_PANELS} coefficients; got {len(terms)}. Choose some with terms."
+            f"A figure holds {MOST_PANELS} coefficients; got {len(terms)}. Choose some with terms."
         )
     coef, lower, upper = (table.sort_index() for table in (fit.coef, *limits))
     columns = 2 if len(terms) == 4 else min(len(terms), 3)
@@ -129,9 +123,9 @@ def plot_coefficients(fit: QuantileRegression, limits: Interval, terms: list[str
 
 def _mark_rows(ax: Axes, points: LeveragePoints, x: Any, y: Any, rows: Ints) -> None:
     """Ordinary and flagged rows, and the numbers, counted from 1, of those with the largest potential."""
-    flagged = points.flagged
-    _scatter(ax, x[~flagged], y[~flagged])
-    _scatter(ax, x[flagged], y[flagged], ACCENT, label=f"flagged ({flagged.sum():,})")
+    flagged, places = points.flagged, np.column_stack([x, y])
+    plot_points(places[~flagged], ax)
+    plot_points(places[flagged], ax, color=ACCENT, label=f"flagged ({flagged.sum():,})")
     ax.autoscale_view()
     taken: list[Floats] = []
     for index in np.argsort(-points.potential)[: min(flagged.sum(), 8)]:
@@ -182,7 +176,7 @@ def plot_envelopes(fit: DirectionalRegression, design: Design, ax: Axes | None, 
         settings = [{moving: value} for value in design.frame[moving].value_counts().index[:3]]
 
     ax = axes_or_new(ax)
-    _scatter(ax, *design.Y.T)
+    plot_points(design.Y, ax)
     for place, setting in enumerate(settings):
         for level, p in enumerate(np.sort(fit.p)):
             corners = fit.at(held | setting, p).vertices

@@ -53,9 +53,9 @@ class DirectionalRegression:
         return list(self._design.predictors.names)
 
     @property
-    def n_missing(self) -> int:
+    def left_out(self) -> int:
         """How many rows were left out for a missing value."""
-        return self._design.n_missing
+        return self._design.left_out
 
     def at(self, row: Any, p: float | None = None, *, ordered: bool = True) -> Region:
         """The envelope for one set of predictors, such as ``{"age": 24, "sex": "female"}``.

@@ -22,13 +22,16 @@ METHODS = {
     "iid": "errors assumed identically distributed",
     "boot": "pairs bootstrap",
 }
+MOST_DIFFERENCES = 2000
+MOST_RESAMPLES = 100_000
+MOST_DRAWS = 20_000_000  # resamples times levels times coefficients
 
 
 class Resampling(TypedDict, total=False):
     """The bootstrap's options, which every method that takes a standard-error `method` accepts."""
 
     cluster: Any
-    n_boot: int
+    n_boot: int | None
     rng: Seed
 
 
@@ -98,8 +101,10 @@ class Uncertainty:
     def compare_levels(self, coef: Floats, columns: Sequence[int], count: int) -> SlopeTest:
         """Test that some columns' coefficients do not change between levels (Koenker and Bassett 1982)."""
         levels, size = len(coef), (len(coef) - 1) * len(columns)
-        if size > 2000:
-            raise ValueError(f"The test takes at most 2,000 differences; got {size:,}. Use fewer levels.")
+        if size > MOST_DIFFERENCES:
+            raise ValueError(
+                f"The test takes at most {MOST_DIFFERENCES:,} differences; got {size:,}. Use fewer levels."
+            )
         roots = self.roots[:, columns]
         blocks = np.einsum("ij,iam,jbm->iajb", self.correlation, roots, roots, optimize=True)
         covariance = np.diff(np.diff(blocks, axis=0), axis=2).reshape(size, size)
@@ -184,7 +189,13 @@ def sandwich(sample: Sample, method: str) -> Uncertainty:
     roots = spread[:, None, None] * (whiten @ inverses @ filling)
     correlation = (np.minimum.outer(taus, taus) - np.outer(taus, taus)) / np.outer(spread, spread)
     failed = np.isnan(inverses[:, 0, 0])
-    if failed.any():
+    if method == "adaptive" and (beyond := count * np.minimum(taus, 1 - taus) < 1 - 1e-9).any():
+        roots[beyond] = np.nan
+        notes = [
+            f"There are no standard errors at tau = {_listed(taus[beyond])}, because {count:,} rows leave "
+            "none beyond the fit. Use a level nearer 0.5."
+        ]
+    elif failed.any():
         notes = [
             f"Method {method!r} gives no standard errors at tau = {_listed(taus[failed])}, because too few "
             "distinct responses lie near the fit. Use method 'boot'."
@@ -202,6 +213,11 @@ def sandwich(sample: Sample, method: str) -> Uncertainty:
 def bootstrap(sample: Sample, cluster: Ints | None, n_boot: int, rng: Seed) -> Uncertainty:
     """The covariance of refits. Every level sees the same resamples."""
     (count, width), levels = sample.X.shape, len(sample.taus)
+    if n_boot * sample.coef.size > MOST_DRAWS:
+        raise ValueError(
+            f"The bootstrap keeps at most {MOST_DRAWS:,} coefficients; got {n_boot:,} resamples of "
+            f"{sample.coef.size:,}. Lower n_boot, or use fewer levels."
+        )
     df, description, notes = count - width, METHODS["boot"], _doubts(sample)
     if cluster is not None:
         if (groups := int(cluster.max()) + 1) < 2:

@@ -18,7 +18,7 @@ if TYPE_CHECKING:
 
 MOST_COVARIATES = 50
 WEIGHTINGS = ("idrgp", "idrgp-soft", "hat")
-_MADS = 3 * 1.4826
+MADS = 3 * 1.4826
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -85,14 +85,15 @@ class LeveragePoints:
         return f"LeveragePoints({flagged}, cutoff={self.cutoff:.6g}, method={self.method!r})"
 
 
-def _median_and_mad(values: Floats) -> tuple[float, float]:
+def median_and_mad(values: Floats) -> tuple[float, float]:
+    """The MAD is unscaled; `MADS` of them are three standard deviations of normal data."""
     median = float(np.median(values))
     return median, float(np.median(np.abs(values - median)))
 
 
 def _cut(values: Floats) -> float:
-    median, mad = _median_and_mad(values)
-    return (median + _MADS * mad) * (1 + 1e-12)  # a tie with the cut is within it, in any units
+    median, mad = median_and_mad(values)
+    return (median + MADS * mad) * (1 + 1e-12)  # a tie with the cut is within it, in any units
 
 
 def _left_out(leverage: Floats) -> Floats:
@@ -119,12 +120,12 @@ def _release(X: Floats, deleted: Bools) -> tuple[Floats, float]:
         waiting = np.flatnonzero(deleted & (potential <= cut * 1.02))
         if not len(waiting) or potential[waiting].min() > cut:
             return potential, cut
-        median, mad = _median_and_mad(potential)
+        median, mad = median_and_mad(potential)
         rows, current = whitened[:, waiting], potential[waiting]
         precision, shrink = np.eye(len(rows)), 0.0
         while shrink < 0.01:  # so that no other deleted row can come within the cut
             least = current.argmin()
-            if current[least] > cut - shrink * (median + 2 * _MADS * (median + mad)):
+            if current[least] > cut - shrink * (median + 2 * MADS * (median + mad)):
                 break
             deleted[waiting[least]] = False
             step = precision @ rows[:, least] / np.sqrt(1 + current[least])
@@ -139,7 +140,7 @@ def _standardised(Z: Floats, names: list[str]) -> Floats:
     """Ones, then each covariate about its median in units of its MAD, stored by column."""
     X = np.ones((len(Z), Z.shape[1] + 1), order="F")
     for place, name in enumerate(names):
-        median, mad = _median_and_mad(Z[:, place])
+        median, mad = median_and_mad(Z[:, place])
         if mad == 0:
             raise ValueError(
                 f"Leverage needs continuous covariates, but {name} is {median:g} in more than half of the "

@@ -14,12 +14,13 @@ from quantour.base.weighted import weighted_quantile
 from quantour.regression import inference
 from quantour.regression.inference import Interval, Resampling, Sample, SlopeTest, Uncertainty
 from quantour.regression.leverage import LeveragePoints, design_leverage
-from quantour.regression.optimality import Certificate, SignCounts, is_unique, rounding_error
+from quantour.regression.optimality import Certificate, SignCounts, check_losses, is_unique, rounding_error
 from quantour.regression.prediction import find_crossings, rearrange, term_slopes
 from quantour.regression.summary import Summary
 from quantour.solver import QuantileFit
 from quantour.tables.design import Design, warn_of_gaps
 from quantour.tables.inverse import Inverse
+from quantour.tables.terms import INTERCEPT
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -92,9 +93,9 @@ class QuantileRegression:
         return self._design.rows.copy()
 
     @property
-    def n_missing(self) -> int:
+    def left_out(self) -> int:
         """How many rows were left out for a missing value."""
-        return self._design.n_missing
+        return self._design.left_out
 
     @property
     def residuals(self) -> Floats:
@@ -106,22 +107,26 @@ class QuantileRegression:
         """One minus the loss over that of a constant (Koenker and Machado 1999)."""
         y, weight, taus = self._design.Y[:, 0], self._design.weight, self._fit.tau
         centres = weighted_quantile(y, taus, None if (weight == weight[0]).all() else weight)
-        null = np.array([weight @ ((y - c) * (tau - (y < c))) for tau, c in zip(taus, centres, strict=True)])
+        null = np.array([weight @ check_losses(y - c, tau) for tau, c in zip(taus, centres, strict=True)])
         return self._per_level(1 - self._fit.objective / np.where(null > 0, null, np.nan))
 
     def _uncertainty(self, method: str | None, options: Resampling, *, warn: bool = True) -> Uncertainty:
-        for name in options:
-            check_choice(name, "An option", Resampling.__annotations__)
-        cluster, rng = options.get("cluster"), options.get("rng", 0)
-        resampled = any(value is not None for value in options.values())
-        method = method or ("boot" if resampled else "adaptive")
+        for name in options.keys() - Resampling.__annotations__:
+            raise ValueError(
+                f"There is no option {name!r}; standard errors take method, n_boot, rng and cluster."
+            )
+        given: dict[str, Any] = {name: value for name, value in options.items() if value is not None}
+        cluster, rng = given.get("cluster"), given.get("rng", 0)
+        method = method or ("boot" if given else "adaptive")
         check_choice(method, "method", inference.METHODS)
-        if cluster is not None and method != "boot":
-            raise ValueError(f"Only the bootstrap allows for clusters; got method {method!r}. Use 'boot'.")
+        if given and method != "boot":
+            raise ValueError(
+                f"Only the bootstrap takes {' and '.join(given)}; got method {method!r}. Use 'boot'."
+            )
         count, width = self._design.X.shape
         if count <= width:
             raise ValueError(f"Standard errors need more rows than the {width} coefficients; got {count}.")
-        n_boot = as_count(options.get("n_boot", 200), "n_boot", least=2, most=100_000)
+        n_boot = as_count(given.get("n_boot", 200), "n_boot", least=2, most=inference.MOST_RESAMPLES)
         groups = None if cluster is None else self._design.labels(cluster, "cluster")
         key = (n_boot, rng, None if groups is None else groups.tobytes()) if method == "boot" else method
         if key not in self._known:
@@ -164,8 +169,8 @@ class QuantileRegression:
         if np.size(self.tau) < 2:
             raise ValueError("Comparing slopes needs several levels; fit with, say, tau=[0.25, 0.5, 0.75].")
         spans = self._design.predictors.spans
-        if terms is None and "Intercept" in self.terms:
-            terms = [name for name in self.terms if name != "Intercept"]
+        if terms is None and INTERCEPT in self.terms:
+            terms = [name for name in self.terms if name != INTERCEPT]
         if not terms:
             raise ValueError("The model needs an intercept and a slope; otherwise name the terms to compare.")
         names = [terms] if isinstance(terms, str) else terms
@@ -186,7 +191,7 @@ class QuantileRegression:
             f"Quantile regression: {self.formula}",
             f"{rows}. Standard errors: {uncertainty.description}.",
         ]
-        notes = [f"Rows left out for a missing value: {self.n_missing:,}."] if self.n_missing else []
+        notes = [f"Rows left out for a missing value: {self.left_out:,}."] if self.left_out else []
         if self.leverage is not None:
             lowered = np.count_nonzero(self.leverage.weighting(str(self._weighting)) < 1)
             action = "left out" if self._weighting == "idrgp" else "weighed down"
@@ -257,7 +262,7 @@ class QuantileRegression:
     def marginal_effects(self, variable: str, data: Any = None, *, original_scale: bool = False) -> Floats:
         """The slope of each raw fit in a numeric variable, at each row, in the shape of `predict`.
 
-        It follows the variable through every spline, transform and interaction.
+        It follows the variable through splines, transforms and interactions, and is NaN at a jump.
         """
         design, coef = self._design, self._fit.coef
         if variable in design.predictors.side.variables and variable not in design.covariates:

@@ -63,4 +63,8 @@ def term_slopes(design: "Design", frame: "pd.DataFrame", gaps: dict, name: str, 
         outside = np.isnan(there[:, :1])
         ends.append((np.where(outside, values[:, None], moved[:, None]), np.where(outside, columns, there)))
     (left, at_left), (right, at_right) = ends
-    return (at_right - at_left) / np.where(right > left, right - left, np.nan)
+    change = at_right - at_left
+    change[np.abs(change) > np.maximum(0.01 * np.ptp(design.X, axis=0), 1e-4 * np.abs(columns))] = (
+        np.nan
+    )  # a jump
+    return change / np.where(right > left, right - left, np.nan)

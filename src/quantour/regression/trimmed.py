@@ -8,10 +8,15 @@ from numpy.typing import ArrayLike
 
 from quantour.base.arrays import Bools, Floats, Seed
 from quantour.base.checks import as_count, as_level, as_matrix, as_vector
+from quantour.base.threads import slices
 from quantour.base.weighted import mass_to_reach, weighted_quantile
+from quantour.regression.leverage import MADS, median_and_mad
+from quantour.regression.optimality import check_losses
 from quantour.regression.ordering import canonical_order
 from quantour.solver import DependentColumnsError, Problem, fit_quantile
 
+MOST_TRIMMED_COLUMNS = 100
+MOST_STARTS = 10_000
 _FINALISTS = 10
 _SAMPLE = 1500
 
@@ -42,10 +47,6 @@ class TrimmedFit:
     exact: bool
 
 
-def _losses(residual: Floats, tau: float) -> Floats:
-    return np.maximum(tau * residual, (tau - 1) * residual)
-
-
 def _concentrate(
     problem: Problem, X: Floats, y: Floats, tau: float, size: int, coef: Floats
 ) -> tuple[float, Floats, Bools]:
@@ -53,7 +54,7 @@ def _concentrate(
     best = np.inf, coef, np.ones(len(y), dtype=bool)
     with suppress(DependentColumnsError):  # the kept rows no longer determine a fit, so the last one stands
         while True:
-            losses = _losses(y - X @ coef, tau)
+            losses = check_losses(y - X @ coef, tau)
             kept = np.zeros(len(y), dtype=bool)
             kept[np.argpartition(losses, size - 1)[:size]] = True
             if (objective := float(losses @ kept)) >= best[0] * (1 - 1e-12):
@@ -66,12 +67,14 @@ def _concentrate(
 def _best_starts(X: Floats, y: Floats, tau: float, keep: float, picks: np.ndarray) -> Floats:
     """Of the exact fits through each set of picked rows, those of least trimmed loss."""
     scale = np.abs(X).max(axis=0).clip(1e-300)
-    rows = X[picks] / scale
-    # A slight ridge gives an answer even where the picked rows miss a category.
-    gram = rows.mT @ rows + 1e-12 * np.eye(X.shape[1])
-    fits = np.linalg.solve(gram, rows.mT @ y[picks][..., None])[..., 0] / scale
-    size = _kept_count(keep, len(y))
-    trimmed = np.partition(_losses(y - fits @ X.T, tau), size - 1, axis=1)[:, :size].sum(axis=1)
+    size, fits, trimmed = _kept_count(keep, len(y)), np.empty(picks.shape), np.empty(len(picks))
+    for piece in slices(len(picks), 250):
+        rows = X[picks[piece]] / scale
+        # A slight ridge gives an answer even where the picked rows miss a category.
+        gram = rows.mT @ rows + 1e-12 * np.eye(X.shape[1])
+        fits[piece] = np.linalg.solve(gram, rows.mT @ y[picks[piece]][..., None])[..., 0] / scale
+        losses = check_losses(y - fits[piece] @ X.T, tau)
+        trimmed[piece] = np.partition(losses, size - 1, axis=1)[:, :size].sum(axis=1)
     return fits[np.argsort(trimmed, kind="stable")[:_FINALISTS]]
 
 
@@ -85,8 +88,8 @@ def _recentred(X: Floats, y: Floats, tau: float, coef: Floats) -> Floats:
     if not np.allclose(X @ ones, 1):  # no intercept to move
         return coef
     residual = y - X @ coef
-    deviation = np.abs(residual - np.median(residual))
-    ordinary = residual[deviation <= 3 * 1.4826 * np.median(deviation)]
+    median, mad = median_and_mad(residual)
+    ordinary = residual[np.abs(residual - median) <= MADS * mad]
     return coef + ones * weighted_quantile(ordinary, tau)
 
 
@@ -110,16 +113,18 @@ def fit_trimmed(
     tau, keep = as_level(tau), as_level(keep, "keep", allow_one=True)
     if keep < 0.5:
         raise ValueError(f"keep is the share of rows kept, from 0.5 to 1; got {keep:g}.")
-    n_starts = as_count(n_starts, "n_starts", most=10_000)
-    plain = fit_quantile(X, y, tau)
-    response, design = as_vector(y, "y"), as_matrix(X, "X")
+    n_starts = as_count(n_starts, "n_starts", most=MOST_STARTS)
+    response = as_vector(y, "y")
+    design = as_matrix(X, "X", rows=len(response))
     (count, width), size = design.shape, _kept_count(keep, len(design))
+    if size < count and (size <= width or width > MOST_TRIMMED_COLUMNS):
+        raise ValueError(
+            f"Trimming needs at most {MOST_TRIMMED_COLUMNS} columns, and more kept rows than columns; "
+            f"got {width} columns and {size} kept rows."
+        )
+    plain = fit_quantile(X, y, tau)
     if size == count:
         return TrimmedFit(tau, plain.coef, plain.coef, plain.objective, np.ones(count, dtype=bool), True)
-    if size <= width or width > 100:
-        raise ValueError(
-            f"Trimming needs at most 100 columns, and more kept rows than columns; got {width} and {size}."
-        )
     order = canonical_order([response, *design.T])
     design, response = design[order], response[order]
 

@@ -43,7 +43,7 @@ class Design:
     frame: pd.DataFrame  # the formula's variables in those rows
     rows: Ints  # their positions in `table`
     table: pd.DataFrame
-    n_missing: int
+    left_out: int
     backend: Any  # the caller's kind of frame, or None for pandas
 
     def is_labelled(self, name: str) -> bool:
@@ -60,7 +60,7 @@ class Design:
     def row_count(self) -> str:
         """How many rows are used and how many were incomplete, in words."""
         return f"{len(self.rows):,} rows" + (
-            f", {self.n_missing:,} left out as incomplete" if self.n_missing else ""
+            f", {self.left_out:,} left out as incomplete" if self.left_out else ""
         )
 
     @cached_property
@@ -91,7 +91,9 @@ class Design:
 
     def read(self, data: Any, terms: Terms) -> tuple[pd.DataFrame, Gaps]:
         """The variables of `terms` in every row of a new table, and the rows that lack one."""
-        if isinstance(data, Mapping | pd.Series) and not any(np.ndim(cell) for _, cell in data.items()):
+        if isinstance(data, pd.Series) and terms.side.variables == [data.name]:
+            data = data.to_frame()
+        elif isinstance(data, Mapping | pd.Series) and not any(np.ndim(cell) for _, cell in data.items()):
             data = [dict(data)]  # a single row
         table = as_frame(data)
         names = terms.side.variables
@@ -201,7 +203,7 @@ def build_design(formula: str, data: Any, sample_weight: Any, scope: Mapping[str
     if responses.levels:
         raise ValueError(f"A response must hold numbers; {next(iter(responses.levels))} holds categories.")
     predictors, columns = learn_terms(right, frame, rows)
-    n_missing = int(np.count_nonzero(incomplete))
+    left_out = int(np.count_nonzero(incomplete))
     return Design(
-        formula, responses, predictors, columns, Y[:], weight, frame, rows, table, n_missing, backend
+        formula, responses, predictors, columns, Y[:], weight, frame, rows, table, left_out, backend
     )

@@ -2,6 +2,7 @@
 
 import ast
 import builtins
+import re
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import lru_cache
@@ -14,10 +15,23 @@ from formulaic.parser.types import Factor
 from formulaic.utils.code import sanitize_variable_names
 
 from quantour.base.checks import suggest
+from quantour.tables.names import match_name
 from quantour.tables.transforms import CATEGORIES, FUNCTIONS
 
 _BUILTINS = {
     name: getattr(builtins, name) for name in ("abs", "float", "int", "list", "range", "round", "str")
+}
+_OTHERS = " "  # what a dot stands for until the columns are known
+_INSTEAD_OF_R = {
+    "c": "a list, such as [6, 24]",
+    "cbind": "the responses joined by +",
+    "ifelse": "np.where",
+    "offset": "I(y - x) as the response",
+    "pmax": "np.maximum",
+    "pmin": "np.minimum",
+    "relevel": "C(sex, Treatment('male'))",
+    "TRUE": "True",
+    "FALSE": "False",
 }
 
 
@@ -75,6 +89,8 @@ def _read_side(terms: SimpleFormula, columns: Sequence[str], scope: Mapping[str,
             continue
         names = list(_names(expression_of(factor)))
         for name, role in names:
+            if name in _INSTEAD_OF_R and name not in scope and (role == "function") == name.islower():
+                raise ValueError(f"Formulas do not have R's {name}; write {_INSTEAD_OF_R[name]}.")
             if role == "function" and name not in known and name not in scope:
                 raise ValueError(f"The formula calls an unknown function, {name!r}. {suggest(name, known)}")
         values = [name for name, role in names if role == "value"]
@@ -97,11 +113,14 @@ def _read_side(terms: SimpleFormula, columns: Sequence[str], scope: Mapping[str,
 
 
 @lru_cache(maxsize=64)  # parsing takes as long as a fit to 50,000 rows
-def _parse(formula: str, available: tuple[str, ...]) -> tuple[SimpleFormula, SimpleFormula]:
+def _parse(formula: str, available: tuple[str, ...]) -> tuple[SimpleFormula, SimpleFormula, list[str]]:
+    """The terms of each side, and the names outside any function, among them those taken away."""
+    if re.search(r"\bas\.factor\(", formula):
+        raise ValueError("Formulas do not have R's as.factor; write factor.")
     try:
         parsed = Formula(formula, _context={"__formulaic_variables_available__": available})
     except (FormulaicError, SyntaxError) as error:
-        cause = str(error).split("\n")[0].rstrip(".")
+        cause = str(error).split("\n")[0].removesuffix(" (<unknown>, line 1)").rstrip(".")
         raise ValueError(
             f"Cannot read the formula {formula!r}: {cause}. "
             "Put column names that hold spaces or signs in `backticks`."
@@ -109,13 +128,24 @@ def _parse(formula: str, available: tuple[str, ...]) -> tuple[SimpleFormula, Sim
     left, right = (getattr(parsed, name, None) for name in ("lhs", "rhs"))
     if not (isinstance(left, SimpleFormula) and isinstance(right, SimpleFormula) and left and right):
         raise ValueError(f"A formula has the form 'response ~ predictors'; got {formula!r}.")
-    for token in tokenize(formula):
+    for token in (tokens := list(tokenize(formula))):
         if token.kind is token.Kind.OPERATOR and token.token.startswith("~"):
             break
         # Formula algebra would read y - x as plain y.
         if token.kind is token.Kind.VALUE or (token.kind is token.Kind.OPERATOR and token.token != "+"):
             raise ValueError(f"Put arithmetic on the response inside I(), as in I(y - x); got {formula!r}.")
-    return left, right
+    return (
+        left,
+        right,
+        [token.token for token in tokens if token.kind is token.Kind.NAME and token.token != "."],
+    )
+
+
+def named_columns(formula: str) -> tuple[list[str], bool]:
+    """The columns that a formula names, and whether it has a dot for all the others."""
+    *sides, bare = _parse(formula, (_OTHERS,))
+    names = dict.fromkeys([*(name for side in sides for name in _read_side(side, [], {}).variables), *bare])
+    return [name for name in names if name != _OTHERS], _OTHERS in names
 
 
 def read_formula(
@@ -126,7 +156,18 @@ def read_formula(
     Names that are not columns come from `scope`. Terms are run as Python, so `formula` must be text
     that the user typed.
     """
-    left, right = _parse(formula, tuple(name for name in columns if name != hidden))
-    if both := [term for term in left if term in right]:
+    available = tuple(name for name in columns if name != hidden)
+    *terms, bare = _parse(formula, available)
+    left, right = (_read_side(side, columns, scope) for side in terms)
+    # A name is matched loosely, so the dot must not bring its column back under the table's spelling.
+    loose = {
+        columns[match_name(columns, name)]
+        for name in (*left.variables, *right.variables, *bare)
+        if name not in columns
+    }
+    if loose:
+        terms = list(_parse(formula, tuple(name for name in available if name not in loose))[:2])
+        left, right = (_read_side(side, columns, scope) for side in terms)
+    if both := [term for term in left.terms if term in right.terms]:
         raise ValueError(f"{both[0]} is on both sides of the formula; remove it from the right.")
-    return _read_side(left, columns, scope), _read_side(right, columns, scope)
+    return left, right

@@ -23,8 +23,18 @@ from quantour.tables.formula import Side
 from quantour.tables.transforms import FUNCTIONS, SPLINES
 
 INTERCEPT = "Intercept"
+MOST_CELLS = 200_000_000  # in a design that is expanded from terms or from a sparse matrix
 
 Gaps = dict[str, Bools]  # why some rows have no value, and which
+
+
+def check_cells(rows: int, columns: int) -> None:
+    """Refuse to expand a design that would fill the memory."""
+    if rows * columns > MOST_CELLS:
+        raise ValueError(
+            f"The design may have {MOST_CELLS:,} cells, and this needs {rows:,} rows of {columns:,} columns. "
+            "Use fewer rows, categories or terms."
+        )
 
 
 class _Materializer(PandasMaterializer):
@@ -51,6 +61,8 @@ class _Materializer(PandasMaterializer):
                     raise ValueError(f"{name} is {labels.dropna().iloc[0]!r} in every row used; remove it")
         elif kind is Factor.Kind.NUMERICAL and name not in self.data:
             total = sum(values.values()) if isinstance(values, dict) else values
+            if np.shape(total)[:1] != (self.nrows,):
+                raise ValueError(f"{name} must give one value for each row")
             bad = ~np.isfinite(np.asarray(total, dtype=np.float64)).reshape(self.nrows, -1).all(axis=1)
             self.widths[name] = len(values) - 1 if isinstance(values, dict) else 1
             spline = isinstance(values, dict) and any(f"{function}(" in name for function in SPLINES)
@@ -83,6 +95,7 @@ class _Materializer(PandasMaterializer):
                 f"a model may have {MOST_COLUMNS:,} columns, and this needs {sum(widths.values()):,}, "
                 f"of which {widest} takes {widths[widest]:,}. Use fewer categories or terms"
             )
+        check_cells(self.nrows, sum(widths.values()))
         return super()._build_model_matrix(spec, drop_rows)
 
     @PandasMaterializer.override

@@ -15,12 +15,13 @@ from quantour.tables.names import find_column
 from quantour.tables.numerals import holds_numbers, parse_numbers
 from quantour.tables.terms import Gaps, describe_gaps
 
+_COPIES_ON_WRITE = int(pd.__version__.partition(".")[0]) >= 3  # or later edits of the data would reach a fit
 _STARTS_AS_NUMBER = re.compile(r"\W{0,2}\d")
 
 
 def open_table(data: Any) -> tuple[pd.DataFrame, Any]:
     """The data in pandas, with any declared categories, and the caller's library if it is another."""
-    table = as_frame(data).copy(deep=False)
+    table = as_frame(data).copy(deep=not _COPIES_ON_WRITE)
     native = None if isinstance(data, pd.DataFrame) else nw.from_native(data, pass_through=True)
     if not isinstance(native, nw.DataFrame | nw.LazyFrame):
         return table, None
@@ -110,7 +111,7 @@ def read_weights(table: pd.DataFrame, sample_weight: Any) -> tuple[Floats, Gaps]
         refuse_unreadable(unreadable)
         return as_weights(frame[sample_weight].fillna(0), len(table)), missing
     check_aligned(sample_weight, table, "sample_weight")
-    return as_weights(sample_weight, len(table)), {}
+    return as_weights(sample_weight, len(table)).copy(), {}
 
 
 def refuse_unreadable(unreadable: Gaps) -> None:

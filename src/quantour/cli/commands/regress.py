@@ -13,8 +13,6 @@ if TYPE_CHECKING:
 
     from quantour.tables import ReadOptions
 
-_OTHERS = " "  # what a dot in the formula stands for until the file is read
-
 
 def _read(
     file: Path, formula: str, weight: str | None, cluster: str | None, options: "ReadOptions"
@@ -23,14 +21,11 @@ def _read(
     import pandas as pd
 
     from quantour.tables import find_column, labels, read_table
-    from quantour.tables.formula import read_formula
+    from quantour.tables.formula import named_columns, read_formula
     from quantour.tables.variables import holds_labels
 
-    left, right = read_formula(formula, [_OTHERS], {})
-    named = [
-        name for name in (*left.variables, *right.variables, weight, cluster) if name and name != _OTHERS
-    ]
-    dotted = _OTHERS in right.variables
+    named, dotted = named_columns(formula)
+    named += filter(None, [weight, cluster])
     table = read_table(file, columns=named, numeric=None, keep_others=dotted, options=options)
     _, right = read_formula(formula, list(map(str, table.columns)), {})
     for name in filter(None, [*right.variables, cluster]):
@@ -38,13 +33,6 @@ def _read(
         if holds_labels(column, declared=name == cluster or name in right.categories):
             table[column.name] = pd.Categorical.from_codes(*labels(table, name))
     return table
-
-
-def _levels(typed: list[str]) -> list[float]:
-    try:
-        return [float(part) for text in typed for part in text.split(",")]
-    except ValueError:
-        raise ValueError(f"--tau takes numbers such as 0.1,0.5,0.9; got {' '.join(typed)!r}.") from None
 
 
 def command(
@@ -84,10 +72,11 @@ def command(
     sheet: Sheet = None,
 ) -> None:
     """Fit quantiles of one column from others, and print the coefficients with their standard errors."""
-    from quantour.base.checks import as_levels
+    from quantour.base.checks import as_levels, check_choice
     from quantour.base.files import check_outputs
+    from quantour.cli.clouds import typed_levels
     from quantour.regression.fitting import fit_formula
-    from quantour.regression.inference import Resampling
+    from quantour.regression.inference import METHODS, Resampling
     from quantour.tables import ReadOptions, check_table_path, write_table
 
     check_outputs([out, plot], [file])
@@ -96,10 +85,12 @@ def command(
         from quantour.plots.style import check_picture_path, save_picture
 
         check_picture_path(plot)
-    taus = as_levels(_levels(tau or ["0.5"]), "--tau")
+    taus = as_levels(typed_levels(tau or ["0.5"], "--tau"), "--tau")
+    if se is not None:
+        check_choice(se, "--se", METHODS)
     table = _read(file, formula, sample_weight, cluster, ReadOptions(decimal=decimal, sheet=sheet))
     fit = fit_formula(formula, table, taus, sample_weight, leverage, {})
-    options: Resampling = {"cluster": cluster} if n_boot is None else {"cluster": cluster, "n_boot": n_boot}
+    options: Resampling = {"cluster": cluster, "n_boot": n_boot}
     summary = fit.summary(se, confidence=confidence, **options)
     picture = None if plot is None else fit.plot()
     say(summary)
