@@ -122,7 +122,10 @@ def dying_on_call(fatal, folder):
         for call in itertools.count(1):
             with suppress(FileExistsError):
                 (folder / str(call)).touch(exist_ok=False)
-                return os._exit(1) if call == fatal else block
+                break
+        if call == fatal:
+            os._exit(1)
+        return block
 
     return step
 

@@ -197,7 +197,10 @@ def test_quasar_colours():
     magnitudes = load("sdss_quasars.csv.gz")[list("ugriz")].to_numpy()
     peeling = qt.peel_hulls(-np.diff(magnitudes[(magnitudes != 0).all(axis=1)]))
     assert peeling.n_rows == 77_292
-    assert peeling.n_layers in (71, 72)
+    assert (peeling.n_layers, np.count_nonzero(peeling.layer == 72)) == (
+        72,
+        3,
+    )  # 71 solid hulls, then a triangle
     np.testing.assert_allclose(peeling.median, [0.28, 0.14, 0.16, 0.05], atol=0.01)
     np.testing.assert_allclose(peeling.volume([0, 0.01, 0.05]), [165, 14.2, 3.9], rtol=0.02)
 

@@ -53,13 +53,25 @@ def test_skewness_is_affine_invariant_unless_asked_as_printed(normal):
     )
 
 
-def test_the_median_resists_contamination():
+@pytest.mark.parametrize(
+    ("shift", "spoiled", "printed"),
+    [
+        (0, 0, 0.002178),
+        (5, 25, 0.0028521),
+        (5, 250, 0.016842),
+        (5, 1000, 0.139215),
+        (10, 25, 0.002891),
+        (10, 250, 0.017824),
+        (10, 1000, 0.143591),
+    ],
+)
+def test_lees_table_of_the_medians_squared_error(shift, spoiled, printed):
     rng, errors = np.random.default_rng(0), []
     for _ in range(100):
         points = rng.normal(size=(5000, 2))
-        points[:250] = 10 + 2 * points[:250]
+        points[:spoiled] = shift + 2 * points[:spoiled]
         errors.append((qt.peel_hulls(points).median ** 2).sum())
-    assert np.mean(errors) == pytest.approx(0.017824, rel=0.3)
+    assert np.mean(errors) == pytest.approx(printed, rel=0.3)
 
 
 def test_the_density_integrates_to_one_and_follows_the_truth(normal):

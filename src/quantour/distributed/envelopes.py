@@ -29,7 +29,7 @@ def _stand_ins(rows: Floats, weights: Floats | None = None) -> Weighted:
         return rows[:0], weights[:0]
     shares = weights / weights.sum()
     center = rows[0] + shares @ (rows - rows[0])
-    spread = np.linalg.qr((rows - center) * np.sqrt(shares)[:, None], mode="r")
+    spread = np.asarray(np.linalg.qr((rows - center) * np.sqrt(shares)[:, None], mode="r"))
     offsets = np.sqrt(len(spread)) * np.vstack([spread, -spread])
     return center + offsets, np.full(len(offsets), weights.sum() / len(offsets))
 

@@ -83,7 +83,7 @@ class Partitions:
 
     def count(self, *surveys: tuple[Callable[[Floats], Any], Merge]) -> list[Any]:
         """The first pass: the number of complete rows, then each survey's answer. Warns of rows left out."""
-        answers = [self._answer(step, merge, ()) for step, merge in [(len, sum), *surveys]]
+        answers = [self._answer(len, sum, ()), *(self._answer(step, merge, ()) for step, merge in surveys)]
         length, rows, *found = import_dask().compute(task(sum, self.lengths), *answers)
         if not rows:
             raise ValueError("data has no row with a number in every column; choose them with columns=[...].")

@@ -150,7 +150,7 @@ class Hulls:
     def tailweight(self, r: ArrayLike = 0.5, s: ArrayLike = 0.1) -> Any:
         """Lee's tailweight V(r) / V(s), for depths r above s: the smaller, the heavier the tails."""
         if (as_depths(r, "r") <= as_depths(s, "s")).any():
-            raise ValueError(f"r must be a greater depth than s; got r = {r} and s = {s}.")
+            raise ValueError(f"r must be a greater depth than s; got r = {r!r} and s = {s!r}.")
         return like_input(_ratio(self.volume(r), self.volume(s)))
 
     def density(self, depths: ArrayLike | None = None) -> "HullDensity":

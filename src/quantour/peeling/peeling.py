@@ -53,7 +53,8 @@ def peel_hulls(
     """
     max_depth = as_level(max_depth, "max_depth", allow_one=True)
     max_layers = None if max_layers is None else as_count(max_layers, "max_layers")
-    if len(shape := getattr(data, "shape", ())) == 2 and isinstance(shape[0], int) and shape[1]:
+    shape: Any = getattr(data, "shape", ())
+    if len(shape) == 2 and isinstance(shape[0], int) and shape[1]:
         check_size(*shape)  # before any copy is made
     rows = as_points(data)
     check_size(*rows.shape)

@@ -14,7 +14,7 @@ from quantour.base.arrays import Bools, Floats, Ints
 from quantour.base.compiled import kernel
 from quantour.geometry.predicates import EPSILON, orientation
 
-Shell = tuple[Floats, Floats, Ints]  # x, y and row of some points, with room for all
+Shell = tuple[Floats, Floats, Ints]  # x, y and a label of some points, with room for all
 
 _SAMPLE_EVERY = 5
 _FEW_POINTS = 150
@@ -134,7 +134,10 @@ def _chain(shell: Shell, size: int, turn: int, wanted: Bools, chain: Shell) -> i
 @kernel
 def _group_by_hull(waits_for: Ints) -> tuple[Ints, Ints]:
     """Rows grouped by the hull they wait for, in their order within a group, and where groups start."""
-    starts = np.zeros(waits_for.max() + 3, np.int64)
+    last = 0
+    for hull in waits_for:
+        last = max(last, hull)
+    starts = np.zeros(last + 3, np.int64)
     for hull in waits_for:
         starts[hull + 2] += 1
     for hull in range(len(starts) - 1):
@@ -147,16 +150,18 @@ def _group_by_hull(waits_for: Ints) -> tuple[Ints, Ints]:
 
 
 @kernel
-def _admit(points: Floats, arrivals: Ints, shell: Shell, size: int) -> int:
+def _admit(points: Floats, arrivals: Ints, spare: Shell, shell: Shell, size: int) -> int:
     """Merge rows into the shell, from the back; return its new size."""
-    x, y, rows = shell
+    (x, y, rows), (new_x, new_y, _) = shell, spare
+    for new, row in enumerate(arrivals):  # in a loop of their own, these cache misses overlap
+        new_x[new], new_y[new] = points[row, 0], points[row, 1]
     old = size - 1
     for new in range(len(arrivals) - 1, -1, -1):
-        row = arrivals[new]
-        while old >= 0 and rows[old] > row:
-            x[old + new + 1], y[old + new + 1], rows[old + new + 1] = x[old], y[old], rows[old]
+        while old >= 0 and rows[old] > arrivals[new]:
+            source, target = np.uint64(old), np.uint64(old + new + 1)
+            x[target], y[target], rows[target] = x[source], y[source], rows[source]
             old -= 1
-        x[old + new + 1], y[old + new + 1], rows[old + new + 1] = points[row, 0], points[row, 1], row
+        x[old + new + 1], y[old + new + 1], rows[old + new + 1] = new_x[new], new_y[new], arrivals[new]
     return size + len(arrivals)
 
 
@@ -168,24 +173,29 @@ def _peel_shells(
     total = len(points)
     queue, starts = _group_by_hull(waits_for)
     layer = np.zeros(total, np.int64)
-    shell = np.empty(total), np.empty(total), np.empty(total, np.int64)
-    chain = np.empty(total), np.empty(total), np.empty(total, np.int64)
-    rows, corners, wanted = shell[2], chain[2], np.empty(total, np.bool_)
-    size = peeled = admitted = broken = np.int64(0)
+    x, y, rows, places = (
+        np.empty(total),
+        np.empty(total),
+        np.empty(total, np.int64),
+        np.empty(total, np.int64),
+    )
+    shell, chain = (x, y, rows), (np.empty(total), np.empty(total), np.empty(total, np.int64))
+    wanted, stays = np.empty(total, np.bool_), np.empty(total, np.bool_)
+    size = peeled = admitted = broken = len(points) - total  # a literal 0 would compile each callee twice
     for number in range(1, most_layers + 1):
         while admitted <= min(broken, len(starts) - 2):
-            size = _admit(points, queue[starts[admitted] : starts[admitted + 1]], shell, size)
+            size = _admit(points, queue[starts[admitted] : starts[admitted + 1]], chain, shell, size)
             admitted += 1
         if size == 0 or peeled >= enough:
             break
-        for side in range(2):
-            for row in corners[: _chain(shell, size, 1 - 2 * side, wanted, chain)]:
-                if layer[row] == 0:
-                    layer[row] = number
-                    peeled, broken = peeled + counts[row], max(broken, corner_of[row])
         for place in range(size):
-            wanted[place] = layer[np.uint64(rows[place])] == 0
-        size = _copy_wanted(shell, size, wanted, shell)
+            places[place], stays[place] = place, True
+        for side in range(2):
+            for place in chain[2][: _chain((x, y, places), size, 1 - 2 * side, wanted, chain)]:
+                row = rows[place]
+                peeled, broken = peeled + stays[place] * counts[row], max(broken, corner_of[row])
+                layer[row], stays[place] = number, False
+        size = _copy_wanted(shell, size, stays, shell)
     return layer
 
 

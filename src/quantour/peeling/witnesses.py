@@ -42,7 +42,8 @@ _search_kernel = kernel(_nrt=False, fastmath={"contract"})
 
 
 def _scratch(dimension: int, size: int) -> Scratch:
-    near = np.zeros(2 * size, np.int32), *np.zeros((2, dimension, size), np.float32)
+    plain, inverted = np.zeros((2, dimension, size), np.float32)
+    near = np.zeros(2 * size, np.int32), plain, inverted  # with room for the cell that fills it
     return new_tableau(dimension), np.empty(dimension + 1, np.int32), np.empty(dimension, np.float32), near
 
 
@@ -171,7 +172,7 @@ def _best_marked(
     for word in range(len(words)):
         bits = words[word]
         while bits:
-            row = rows[8 * word + (trailing_zeros(bits) >> 3)]
+            row = rows[8 * word + (trailing_zeros(bits) >> 3)]  # type: ignore[call-arg]
             bits &= bits - 1
             score = shortfall(axes, tableau, points, row)
             if score > most:

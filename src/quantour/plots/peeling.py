@@ -131,7 +131,7 @@ def _plot_curve(
     x: Floats, y: Floats, labels: tuple[str, str], ax: Axes | None, style: dict[str, Any]
 ) -> Axes:
     ax = axes_or_new(ax)
-    ax.plot(x, y, **({} if "c" in style else {"color": LINE}) | style)
+    ax.plot(x, y, **(style if "c" in style else {"color": LINE, **style}))
     ax.set(xlabel=labels[0], ylabel=labels[1])
     return ax
 
