@@ -160,18 +160,14 @@ def quantile_finder(
             f"The {name} quantile depends on the sample size, so its weights must be whole counts "
             "totalling at most 10,000,000. Use the default method with other weights."
         )
-    rows = np.repeat(sample.rows, counts.astype(np.int64), axis=0)
+    rows = int(counts.sum())
 
     def interpolated(levels: Floats) -> Floats:
-        # Sorting is vectorised, and leaves NumPy's slower selection little to do.
-        return np.hstack(
-            run_tasks(
-                lambda part: np.quantile(
-                    np.sort(normals[part] @ rows.T), levels, axis=1, method=name, overwrite_input=True
-                ),
-                slices(len(normals), 2**18 // len(rows) + 1),
-            )
-        )
+        # Every type mixes two neighbouring order statistics; the quantile of the ranks says which, and how.
+        ranks = np.quantile(np.arange(1.0, rows + 1), levels, method=name)
+        masses = np.ceil(np.column_stack([np.floor(ranks), np.ceil(ranks)]) / (rows // sample.total))
+        values = projected_quantiles(sample, normals, masses.ravel().tolist())
+        return values[::2] + (ranks % 1)[:, None] * (values[1::2] - values[::2])
 
     return interpolated
 

@@ -67,13 +67,14 @@ def envelope(
     Region(4 vertices, area=2, exact=True)
     """
     regions = indexed_envelopes(data, p, coverage, sample_weight, n_directions, method)[0]
-    return regions if np.ndim(coverage if p is None else p) else regions[0]
+    levels: Any = coverage if p is None else p
+    return regions if np.ndim(levels) else regions[0]
 
 
 def indexed_envelopes(
     data: ArrayLike,
-    p: ArrayLike | None,
-    coverage: ArrayLike | None,
+    p: Any,
+    coverage: Any,
     sample_weight: ArrayLike | None = None,
     n_directions: int | None = None,
     method: Method = 1,
@@ -118,10 +119,8 @@ def _bisect(sample: Sample, normals: Floats, quantiles: Callable[[Floats], Float
     points, target = sample.lattice.restore(sample.points), sample.mass_for(coverage)
 
     def holds(p: float) -> bool:
-        return (
-            sample.masses @ intersect_halfspaces(normals, quantiles(np.array([p]))[0]).contains(points)
-            >= target
-        )
+        region = intersect_halfspaces(normals, quantiles(np.array([p]))[0])
+        return int(sample.masses @ region.contains(points)) >= target
 
     precision = 0.01 / len(sample.rows)
     low, high = precision, 0.5

@@ -30,9 +30,9 @@ _LEAST_EXPECTED = 0.1  # rows beyond a line; fewer means a level over ten times 
 
 def extreme_envelope(
     data: ArrayLike,
-    p: ArrayLike | None = None,
+    p: Any = None,
     *,
-    return_period: ArrayLike | None = None,
+    return_period: Any = None,
     rows_per_period: float | None = None,
     method: Literal["threshold", "blocks"] = "threshold",
     tail_share: float | None = None,
@@ -101,7 +101,7 @@ def extreme_envelope(
         )
     _warn_if_unsupported(chances, beyond, len(sample.rows))
     regions = [intersect_halfspaces(normals, row) for row in offsets]
-    return regions if np.ndim(return_period if p is None else p) else regions[0]
+    return regions if np.ndim(p) or np.ndim(return_period) else regions[0]
 
 
 def _chances(return_period: Any, rows_per_period: float, method: str) -> Floats:

@@ -86,7 +86,7 @@ def own_masses(sample: Sample) -> Ints:
     deeper than a bound on all that remain, it can be left out.
     """
     points, masses = sample.points, sample.masses
-    _check_work(*points.shape, len(points))
+    _check_work(len(points), sample.dimension, len(points))
     if points.size * len(points) ** (sample.dimension - 1) < 4e6 or sample.dimension == 1:
         return least_masses(points, masses, points)
     bounds = projected_masses(sample, points, 16 if sample.dimension == 2 else 200, refine=False)

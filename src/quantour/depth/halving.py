@@ -8,6 +8,9 @@ This runs in floats on roughly whitened points, with every comparison widened by
 may keep too much but never too little.
 """
 
+# Kernels cast to NumPy's integers to fix a compiled type.
+# mypy: disable-error-code="arg-type, assignment, return-value"
+
 from typing import Any
 
 import numpy as np

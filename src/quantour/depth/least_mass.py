@@ -9,6 +9,9 @@ best so far are searched, with exact predicates. In space the same is done looki
 (Dyckerhoff and Mozharovskyi, 2016).
 """
 
+# Kernels cast to NumPy's integers to fix a compiled type.
+# mypy: disable-error-code="arg-type, assignment, return-value"
+
 from typing import Any
 
 import numpy as np

@@ -89,7 +89,7 @@ class Levels:
         guess, doubt = share * total, total * math.sqrt(share / _ROUGH_POINTS)
         while doubt > _WIDE_RANGE * self._mass_of_point:
             wedges = self.expect(guess - doubt, guess + doubt)
-            enclosed = sample.masses @ wedges.outline().holds(wedges.frame.points)
+            enclosed = int(sample.masses @ wedges.outline().holds(wedges.frame.points))
             guess, doubt = wedges.lowest + slope * (enclosed - target), doubt / 5
         holds, fails = 1, total + 1
         undecided, deep_mass = np.arange(len(sample.points)), 0

@@ -66,11 +66,12 @@ def normal_contour(
         are points on it, so the region is marked approximate.
     """
     check_one_index(p, coverage)
+    levels: Any = coverage if p is None else p
     points = as_points(data)
     if p is not None:
         radii = np.abs(ndtri(as_tangent_masses(p)))
     else:
-        radii = np.sqrt(chdtri(points.shape[1], 1 - as_levels(coverage, "coverage")))
+        radii = np.sqrt(chdtri(points.shape[1], 1 - as_levels(levels, "coverage")))
     frame = whiten(points, as_weights(sample_weight, len(points)))
     if frame.flat:
         raise ValueError(
@@ -78,4 +79,4 @@ def normal_contour(
             "follows from earlier ones. Drop it."
         )
     regions = [Region(_Ellipsoid(frame, float(radius)), exact=False) for radius in radii]
-    return regions if np.ndim(coverage if p is None else p) else regions[0]
+    return regions if np.ndim(levels) else regions[0]

@@ -1,5 +1,8 @@
 """Upper bounds on depth from finitely many directions, in any dimension."""
 
+# Kernels cast to NumPy's integers to fix a compiled type.
+# mypy: disable-error-code="arg-type, assignment, return-value"
+
 import numpy as np
 
 from quantour.base.arrays import Floats, Ints

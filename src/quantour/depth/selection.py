@@ -1,9 +1,14 @@
 """Weighted order statistics inside kernels. A level is the least value at or under which `need` mass lies."""
 
+# Kernels cast to NumPy's integers to fix a compiled type.
+# mypy: disable-error-code="arg-type, assignment, return-value"
+
 import numpy as np
 
 from quantour.base.arrays import Floats, Ints
 from quantour.base.compiled import kernel
+
+_BLOCK = 512
 
 
 @kernel
@@ -100,17 +105,61 @@ def sampled_level(
 
 
 @kernel
+def _project(columns: Floats, first: int, direction: Floats, heights: Floats) -> None:
+    heights[:] = 0.0
+    for axis in range(len(columns)):
+        values, weight = columns[axis, first:], direction[axis]
+        for place in range(len(heights)):
+            heights[place] += weight * values[place]
+
+
+@kernel
+def _gather(
+    columns: Floats, masses: Ints, direction: Floats, low: float, high: float, heights: Floats, rows: Ints
+) -> tuple[int, int]:
+    """List the rows that project from `low` to `high`; return how many, and the mass under `low`."""
+    within = np.empty(_BLOCK, np.uint64)
+    count, under = np.uint64(0), 0
+    for first in range(0, len(masses), _BLOCK):
+        weights = masses[first : first + _BLOCK]
+        _project(columns, first, direction, heights[: len(weights)])
+        for place in range(len(weights)):
+            under += weights[place] * (heights[place] < low)
+            within[place] = (heights[place] >= low) & (heights[place] <= high)
+        for place in range(len(weights)):
+            rows[count] = first + place
+            count += within[place]
+    return np.int64(count), under
+
+
+@kernel
 def projected_levels(columns: Floats, masses: Ints, directions: Floats, needs: Ints) -> Floats:
-    """The level of each need along each direction."""
-    size = len(masses)
-    heights, spare, spare_masses = np.empty(size), np.empty(size + 1), np.empty(size + 1, np.int64)
-    levels = np.empty((len(needs), len(directions)))
-    for index in range(len(directions)):
-        heights[:] = 0.0
-        for axis in range(len(columns)):
-            values, weight = columns[axis], directions[index, axis]
-            for row in range(size):
-                heights[row] += weight * values[row]
-        for level in range(len(needs)):
-            levels[level, index] = sampled_level(heights, masses, size, needs[level], spare, spare_masses)
+    """The level of each need along each direction, selected among the rows that a sample places near it."""
+    size, total = len(masses), masses.sum()
+    stride = int(size**0.36) | 1
+    some, some_masses = columns[:, ::stride].copy(), masses[::stride].copy()
+    count, some_total = len(some_masses), some_masses.sum()
+    rough, block, rows = np.empty(count), np.empty(_BLOCK), np.empty(size + 1, np.int64)
+    near, near_masses = np.empty(size), np.empty(size, np.int64)
+    spare, spare_masses = np.empty(size + 1), np.empty(size + 1, np.int64)
+    levels, ends = np.empty((len(needs), len(directions))), np.empty(2)
+    for index, direction in enumerate(directions):
+        _project(some, np.int64(0), direction, rough)
+        kept = under = reached = np.int64(0)
+        for level, need in enumerate(needs):
+            deviations = 2.5
+            while not under < need <= reached:
+                for end, sign in enumerate((-1.0, 1.0)):
+                    likely = likely_share(need / total, sign * deviations, count, some_total)
+                    ends[end] = sampled_level(rough, some_masses, count, likely, spare, spare_masses)
+                    if likely == (some_total if end else 1) or deviations > 10:
+                        ends[end] = sign * np.inf
+                kept, under = _gather(columns, masses, direction, ends[0], ends[1], block, rows)
+                reached, deviations = under, 3 * deviations
+                for place in range(kept):
+                    near[place], near_masses[place] = 0.0, masses[rows[place]]
+                    reached += near_masses[place]
+                    for axis in range(len(direction)):
+                        near[place] += direction[axis] * columns[axis, rows[place]]
+            levels[level, index] = sampled_level(near, near_masses, kept, need - under, spare, spare_masses)
     return levels

@@ -42,7 +42,7 @@ class Frame:
         slopes = np.sort(dy[dx > 0] / dx[dx > 0])
         slope = float(slopes[len(slopes) // 2]) if len(slopes) else 0.0
         rough = np.empty_like(some)
-        _shear(some, *some[half], 1.0, 1.0, slope, rough)
+        _shear(some, some[half, 0], some[half, 1], 1.0, 1.0, slope, rough)
         offsets = np.abs(rough - np.sort(rough, axis=0)[half])
         widths = np.sort(offsets, axis=0)[len(some) * 7 // 8]
         if not widths.all():
@@ -54,7 +54,7 @@ class Frame:
         )
         center = some[(offsets @ [x_scale, y_scale]).argmin()]
         sheared = np.empty((len(points), 3))
-        _shear(points, *center, x_scale, y_scale, slope, sheared)
+        _shear(points, center[0], center[1], x_scale, y_scale, slope, sheared)
         sheared.view(np.int64)[:, 2] = masses
         return cls(sheared, center, (x_scale, y_scale, slope))
 

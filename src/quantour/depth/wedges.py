@@ -4,6 +4,9 @@ Wedges are halved in rounds. After each, the quantiles on their borders give a p
 any wedge whose halfplanes cannot touch that polygon is dropped.
 """
 
+# Kernels cast to NumPy's integers to fix a compiled type.
+# mypy: disable-error-code="arg-type, assignment, return-value"
+
 from dataclasses import dataclass, replace
 from itertools import pairwise
 from typing import Any

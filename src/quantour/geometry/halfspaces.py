@@ -67,6 +67,8 @@ def _polygon(normals: Floats, offsets: Floats, lattice: Lattice) -> Polygon:
         reach = np.full(2, np.sort(np.abs(offsets))[3 * len(offsets) // 4])
     else:
         reach = np.abs(strict.corners).max(axis=0)
+        normals = strict.lines[:, [5, 4]] * [-1, 1]
+        offsets = (normals * strict.lines[:, :2]).sum(axis=1)
     slack = _ROUNDING * (np.abs(normals) @ reach + np.abs(offsets))
     loose = Polygon.from_lines(halfplane_lines(normals, offsets - slack), lattice)
     corners = loose.corners if strict.is_empty else strict.corners

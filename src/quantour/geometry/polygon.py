@@ -4,6 +4,9 @@ A line is a row of six numbers: a point on it, then the tail and head of an arro
 lies to its left. Arrows between data points keep a direction exact where a difference would round.
 """
 
+# Kernels cast to NumPy's integers to fix a compiled type.
+# mypy: disable-error-code="arg-type, assignment, return-value"
+
 from dataclasses import dataclass
 
 import numpy as np

@@ -5,6 +5,9 @@ first; Shewchuk, 1997) only when rounding could have changed it. Products must n
 which `Lattice.snap` sees to.
 """
 
+# Kernels cast to NumPy's integers to fix a compiled type.
+# mypy: disable-error-code="arg-type, assignment, return-value"
+
 from typing import Any
 
 import numpy as np

@@ -54,7 +54,8 @@ def plot_depths(points: ArrayLike, depths: ArrayLike, ax: Axes | None = None, **
     rows = as_points(points, "points", columns=2)
     values = as_vector(depths, "depths", rows=len(rows))
     ax = axes_or_new(ax)
-    dots = ax.scatter(*rows.T, c=values, **{"s": 10, "linewidths": 0, "rasterized": len(rows) > 5000} | style)
+    style = {"s": 10, "linewidths": 0, "rasterized": len(rows) > 5000} | style
+    dots = ax.scatter(rows[:, 0], rows[:, 1], c=values, **style)
     ax.figure.colorbar(dots, ax=ax, label="Depth")
     return ax
 
@@ -75,9 +76,10 @@ def plot_quantile_lines(directions: Floats, values: Floats, ax: Axes | None = No
     feet = center + widths * steps * (values - directions @ center)[:, None]  # nearest to the view's centre
     limits = ax.dataLim.frozen() if ax.has_data() else None
     arrows = widths * (steps / np.hypot(*steps.T)[:, None])[:, ::-1] * [1, -1]
+    style = {"color": POINTS, "linewidth": 0.6, **style}
     for foot, arrow in zip(feet, arrows, strict=True):
         slope = arrow[1] / arrow[0] if arrow[0] else np.inf
-        ax.axline(tuple(foot), slope=slope, **{"color": POINTS, "linewidth": 0.6} | style)
+        ax.axline(tuple(foot), slope=slope, **style)
         style.pop("label", None)
     if limits is not None:
         ax.dataLim.set(limits)

@@ -14,7 +14,7 @@ from quantour.plots.style import LINE, axes_or_new, plain, shades
 def plot_outline(vertices: Floats, ax: Axes | None = None, *, fill: float = 0.0, **style: Any) -> Axes:
     """Draw the closed curve through `vertices`, filled at opacity `fill`. A lone vertex is a dot."""
     ax = axes_or_new(ax)
-    defaults = {} if "c" in style else {"color": LINE}
+    defaults: dict[str, Any] = {} if "c" in style else {"color": LINE}
     if len(vertices) == 1:
         defaults["marker"] = "o"
     (line,) = ax.plot(*np.vstack([vertices, vertices[:1]]).T, **defaults | style)
