@@ -157,6 +157,7 @@ def test_keep_others(saved):
         ("height,weight\n" + "70,9\n" * 300 + "72,7,10,5\n", "line 302 has more cells"),
         ('height,weight\n70,9\n"72,10\n', "quote on line 3 is never closed"),
         ("height,weight\n70 cm,9\n72 cm,10\n", "without units.*'70 cm'"),
+        ("height,weight" + "," * 9000 + "\n1,2" * 9, "remove its extra separators"),
         (b"PK\x03\x04abc", "not a text table"),
         (b"\x81\x8d\xff\x90" * 9, "not text"),
     ],

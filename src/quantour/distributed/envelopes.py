@@ -15,6 +15,7 @@ from quantour.depth.directional import as_directions, direction_count
 from quantour.distributed.partitions import Partitions
 from quantour.distributed.selection import order_statistics
 from quantour.geometry import Whitening, unit_directions, whiten
+from quantour.geometry.directions import far_row_shrink, refine_whitening
 
 Weighted = tuple[Floats, Floats]
 
@@ -39,8 +40,7 @@ def _merge_stand_ins(parts: Sequence[Weighted]) -> Weighted:
 
 
 def _shrunk(rows: Floats, whitening: Whitening) -> tuple[Weighted, float]:
-    whitened, typical = whitening.apply(rows), 4.0 * rows.shape[1]
-    shrink = typical / np.maximum(np.einsum("ij,ij->i", whitened, whitened), typical)
+    shrink = far_row_shrink(whitening.apply(rows).T)
     return _stand_ins(rows, shrink**2), shrink.sum()
 
 
@@ -49,16 +49,13 @@ def _merge_shrunk(parts: Sequence[tuple[Weighted, float]]) -> tuple[Weighted, fl
 
 
 def _robust_whitening(partitions: Partitions, stand_ins: Weighted, total: int) -> Whitening:
-    """The rounds of ``whiten(robust=True)``, a pass each, so that directions are those used in memory."""
-    whitening = whiten(*stand_ins)
-    for _ in range(12):
+    """``whiten(robust=True)`` with a pass for each round, so that directions are those used in memory."""
+
+    def reweigh(whitening: Whitening) -> tuple[Whitening, float]:
         shrunk, kept = partitions.run(_shrunk, _merge_shrunk, whitening)
-        if kept < 0.75 * total:
-            break
-        previous, whitening = whitening, whiten(*shrunk)
-        if np.abs(np.diag(whitening.factor) / np.diag(previous.factor) - 1).max() < 0.1:
-            break
-    return whitening
+        return whiten(*shrunk), kept / total
+
+    return refine_whitening(whiten(*stand_ins), reweigh)
 
 
 def _guide(rows: Floats, most: int) -> Weighted:

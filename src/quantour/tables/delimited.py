@@ -107,7 +107,12 @@ def _too_many_cells(where: str, head: _Head) -> ValueError:
 
 def _parse(text: IO[str], head: _Head, rows: int | None, **settings: Any) -> Iterator[pd.DataFrame]:
     """pandas' chunks, with columns numbered. Spare columns catch long rows, which it may cut silently."""
-    width = max(map(len, [head.header, *head.body])) + 1
+    lengths = sorted(map(len, [head.header, *head.body]))
+    width, usual = lengths[-1] + 1, lengths[(len(lengths) - 1) // 2]
+    if width > 1000 + 10 * usual:  # padding every row to that would exhaust memory
+        raise ValueError(
+            f"one row has {width - 1:,} cells and most have {usual}; remove its extra separators."
+        )
     try:
         with pd.read_csv(
             text,

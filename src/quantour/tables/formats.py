@@ -90,7 +90,8 @@ def read_workbook(path: Path, request: Request) -> Iterator[pd.DataFrame]:
             }
     rows = _likely_sheet(sheets, request.wanted) or [[""]]
     place = locate_header(rows, request.wanted)
-    names, body = column_names(rows[place], request.wanted), rows[place + 1 :]
+    names = column_names(rows[place], request.wanted)
+    body = [row for row in rows[place + 1 :] if row.count("") < len(row)]
     frame = pd.DataFrame(dict(zip(names, map(_sheet_column, zip(*body, strict=True)), strict=False)))
     frame = without_empty_margins(data_rows(frame.reindex(columns=names)))
     yield request.finish(frame, nearby=shown_decimal(cell for row in body[:HEADER_WITHIN] for cell in row))

@@ -25,7 +25,8 @@ _TO_PYTHON = {
     ".": str.maketrans("", "", ", '\N{RIGHT SINGLE QUOTATION MARK}"),
     ",": str.maketrans(",", ".", ". '\N{RIGHT SINGLE QUOTATION MARK}"),
 }
-_IDENTIFIER = re.compile(r"0\d+|\d{16,}")  # a float would lose the zeros or the last digits
+_WHOLE = r"-?[0-9]{1,15}"
+_IDENTIFIER = r"0[0-9]+|[0-9]{16,}"  # a float would lose the zeros or the last digits
 
 
 def readings(text: str) -> dict[str, float]:
@@ -108,6 +109,8 @@ def parse_numbers(
     if column.dtype.kind in "biuf":
         values = column.to_numpy(dtype=np.float64, na_value=np.nan)
         invalid = np.zeros(len(values), dtype=bool)
+    elif isinstance(column.dtype, pd.StringDtype) and column.str.fullmatch(_WHOLE, na=True).all():
+        return column.astype("Int64").to_numpy(np.float64, na_value=np.nan), np.zeros(len(column), dtype=bool)
     else:
         codes, distinct = pd.factorize(column)
         likely = {",": nearby, ".": nearby or (None if points_group else ".")}
@@ -121,8 +124,7 @@ def holds_numbers(column: pd.Series) -> bool:
     """Whether most filled cells are numbers, and none is an identifier such as 007."""
     if column.dtype.kind != "O":
         return column.dtype.kind in "iuf"
-    texts = [cell for cell in column.dropna().unique().tolist() if isinstance(cell, str)]
-    if any(map(_IDENTIFIER.fullmatch, texts)):
-        return False
     values, invalid = parse_numbers(column.iloc[:: len(column) // 2000 + 1], decimal=".")
-    return np.isfinite(values).sum() > invalid.sum()
+    if np.isfinite(values).sum() <= invalid.sum():
+        return False
+    return not column.astype("string").str.fullmatch(_IDENTIFIER, na=False).any()
