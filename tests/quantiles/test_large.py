@@ -58,6 +58,14 @@ def test_chakraborty_stays_equivariant_on_large_samples(digits):
         assert np.linalg.cond(np.cov((residuals @ np.linalg.inv(residuals[fit.rows[2:]])).T)) < 2
 
 
+@pytest.mark.parametrize("seed", range(6))
+def test_chakraborty_finds_rows_when_most_are_tied(seed):
+    rng = np.random.default_rng(seed)
+    X, Y = np.column_stack([np.ones(20_000), rng.integers(0, 5, 20_000)]), rng.normal(size=(20_000, 2))
+    Y[:13_333] = 0
+    assert_allclose(multivariate_quantile(Y, method="chakraborty", X=X).estimate, 0, atol=1e-7)
+
+
 def test_high_order_ranks_do_not_overflow():
     data = np.random.default_rng(0).normal(size=(50, 2))
     assert_allclose(spatial_ranks(data, [1e6, 0], r=100), [[1, 0]], atol=1e-12)

@@ -67,9 +67,11 @@ def choose_rows(X: Floats, Y: Floats, design: Floats, residuals: Floats) -> Ints
     `design` (k, n) and `residuals` (d, n) are X and Y in any well-conditioned coordinates.
     """
     if (step := len(Y) // (_SAMPLE_PER_COLUMN * (len(design) + len(residuals)))) > 2:
-        with suppress(ValueError):  # the sample may miss a rare category
+        with suppress(ValueError):  # the sample may miss a rare category, or be swamped by one tie
             sample = _spread_sample(np.vstack([design, residuals]), step)
-            return sample[_choose_among(X[sample], Y[sample])]
+            rows = sample[_choose_among(X[sample], Y[sample])]
+            frame_of(X[rows], Y[rows])
+            return rows
     return _choose_among(X, Y)
 
 

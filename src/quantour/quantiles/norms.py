@@ -104,7 +104,7 @@ class NormMethod(Method):
         if guess is not None:
             return self.to_basis @ (guess - self.origin) @ self.frame / self.scale
         start, step = np.zeros(self.origin.shape), len(self.Y) // max(_SAMPLE, 100 * self.origin.size)
-        if step < 8 or suits_reweighting(*start.shape):
+        if step < 8 or suits_reweighting(len(start), len(loss.tilt)):
             return start
         X, Y, weights = (whole[..., ::step].copy() for whole in (self.design, self.residuals, self.weights))
         if quick_factor((X * np.sqrt(weights)).T) is None:  # the sample missed a rare category
@@ -167,7 +167,8 @@ class Chakraborty(Geometric):
             self.rows = choose_rows(design, Y, self.design, self._scaled())
         else:
             chosen = as_floats(rows, "rows")
-            if chosen.shape != (count,) or np.isin(np.unique(chosen), np.arange(len(Y))).sum() != count:
+            valid = np.unique(chosen[(chosen >= 0) & (chosen < len(Y)) & (chosen == chosen.round())])
+            if chosen.shape != (count,) or len(valid) != count:
                 raise ValueError(
                     f"rows needs {count} different indices from 0 to {len(Y) - 1}; got {rows!r:.80}."
                 )
