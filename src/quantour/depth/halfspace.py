@@ -4,7 +4,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from quantour.base.arrays import Floats, Ints
-from quantour.base.checks import as_points
+from quantour.base.checks import as_count, as_points
 from quantour.base.progress import tracked
 from quantour.base.threads import run_tasks, slices
 from quantour.depth.least_mass import least_mass_in_space, least_masses_in_plane
@@ -13,7 +13,7 @@ from quantour.depth.sample import Sample
 from quantour.geometry import merge_duplicates
 
 MOST_STEPS = 1e12  # a step takes a nanosecond or two
-_STEPS_PER_TASK = 2**21
+_STEPS_PER_TASK = 2**20
 _MOST_ROWS_TO_REFINE = 10_000
 
 
@@ -60,6 +60,8 @@ def sample_depth(
     sample: Sample, points: ArrayLike | None, n_directions: int | None, refine: bool | None
 ) -> Floats:
     """`halfspace_depth` against a prepared sample."""
+    if points is not None and np.shape(points) == (0, sample.dimension):
+        return np.zeros(0)
     if points is None and sample.places.min() >= 0:
         centers, places = sample.points, sample.places
     else:
@@ -75,7 +77,8 @@ def sample_depth(
                 f"Refining {len(centers):,} points against {len(sample.points):,} rows would take hours. "
                 "Pass refine=False, or fewer points."
             )
-        masses = projected_masses(sample, centers, n_directions, refine=refine)
+        count = max(as_count(n_directions, "n_directions"), 2 * sample.dimension)  # the axes at least
+        masses = projected_masses(sample, centers, count, refine=refine)
     return masses[places] / sample.total
 
 
@@ -147,6 +150,6 @@ def _check_work(count: int, dimension: int, queries: int) -> None:
             ", or use envelope(data, p).contains to compare depths with a level" if dimension == 2 else ""
         )
         raise ValueError(
-            f"The exact depth of {queries:,} points among {count:,} distinct rows in {dimension} dimensions "
+            f"The exact depth in {dimension} dimensions of m = {queries:,} points among {count:,} rows "
             f"would take too long. Pass n_directions (say 1000) for an upper bound{regions}."
         )

@@ -43,10 +43,15 @@ def projected_masses(sample: Sample, centers: Floats, count: int, *, refine: boo
         for index in range(part.start, part.stop):
             heights = directions[index] @ columns - errors
             limits = directions[index] @ targets + target_errors
-            _lower_by_rank(heights, sample.masses, limits, index, found, which)
+            hopeful, skipped, rows = _near_limits(heights, sample.masses, limits, found)
+            rows, order = rows[np.argsort(heights[rows])], np.argsort(limits[hopeful])
+            hopeful, reached = hopeful[order], np.concatenate([[0], np.cumsum(sample.masses[rows])])
+            masses = skipped[order] + reached[np.searchsorted(heights[rows], limits[hopeful], "right")]
+            which[hopeful[masses < found[hopeful]]] = index
+            found[hopeful] = np.minimum(found[hopeful], masses)
         return found, which
 
-    tasks = slices(len(directions), 2**22 // (len(errors) + len(centers)) + 1)
+    tasks = slices(len(directions), 2**20 // (len(errors) + len(centers)) + 1)
     for batch in slices(len(tasks), 8):  # a few at a time, to keep memory linear
         for found, which in run_tasks(try_directions, tasks[batch]):
             chosen[found < least] = which[found < least]
@@ -70,10 +75,12 @@ def _cell(value: float, cells: int) -> int:
 
 
 @kernel
-def _lower_by_rank(
-    heights: Floats, masses: Ints, limits: Floats, index: int, least: Ints, which: Ints
-) -> None:
-    """Where the mass of heights at or under a limit beats `least`, record it and the direction's `index`."""
+def _near_limits(heights: Floats, masses: Ints, limits: Floats, least: Ints) -> tuple[Ints, Ints, Ints]:
+    """Count by cells, to spare most of a sort.
+
+    Returns the limits that may have less than `least` mass under them, the mass under each in cells that hold
+    no such limit, and the rows in the cells that do.
+    """
     cells = min(2 * len(heights), 2**17)
     cell_of = np.empty(len(heights), np.uint32)
     for row in range(len(heights)):
@@ -87,7 +94,6 @@ def _lower_by_rank(
     for target in range(len(limits)):
         hopeful[count] = target
         count += below[_cell(limits[target], cells)] < least[target]
-    # Only the cells that hold a hopeful limit need their heights in order.
     needed = np.zeros(cells + 1, np.bool_)
     for target in hopeful[:count]:
         needed[_cell(limits[target], cells)] = True
@@ -95,18 +101,15 @@ def _lower_by_rank(
     for row in range(len(heights)):
         rows[kept] = row
         kept += needed[cell_of[row]]
-    rows = rows[:kept]
-    rows = rows[np.argsort(heights[rows])]
-    ordered, reached = heights[rows], np.empty(kept, np.int64)
-    for place in range(kept):
-        cell = cell_of[rows[place]]
-        follows = place > 0 and cell_of[rows[place - 1]] == cell
-        reached[place] = masses[rows[place]] + (reached[place - 1] if follows else below[cell])
-    for target in hopeful[:count]:
-        place = np.searchsorted(ordered, limits[target], "right")
-        mass = max(below[_cell(limits[target], cells)], reached[place - 1] if place else 0)
-        if mass < least[target]:
-            least[target], which[target] = mass, index
+    removed = 0
+    for cell in range(cells + 1):
+        inside = below[cell + 1] - below[cell]
+        below[cell] -= removed
+        removed += inside * needed[cell]
+    skipped = np.empty(count, np.int64)
+    for place in range(count):
+        skipped[place] = below[_cell(limits[hopeful[place]], cells)]
+    return hopeful[:count], skipped, rows[:kept]
 
 
 @kernel

@@ -16,7 +16,7 @@ UNBOUNDED = (
     "Add normals that point the other way."
 )
 # Listing the corners of more halfspaces than this, by dimension, takes minutes and gigabytes.
-_MOST_HALFSPACES = {3: 100_000, 4: 20_000, 5: 2_000, 6: 400}
+_MOST_HALFSPACES = {3: 100_000, 4: 5_000, 5: 500, 6: 60}
 _THIN = 1e-9
 
 
@@ -123,11 +123,11 @@ class Polytope:
 
     @cached_property
     def _hull(self) -> Hull:
-        most = _MOST_HALFSPACES.get(self.dimension, 40 if self.dimension <= 10 else 0)
-        if self.dimension > 1 and len(self.normals) > most:
+        if self.dimension > 1 and len(self.normals) > _MOST_HALFSPACES.get(self.dimension, 0):
+            limits = ", ".join(f"{most:,} in {dimension}-D" for dimension, most in _MOST_HALFSPACES.items())
             raise ValueError(
-                f"Vertices and volume in {self.dimension} dimensions are limited to {most:,} halfspaces; "
-                f"this region has {len(self.normals):,}. Use fewer directions, or only its `contains` method."
+                f"Vertices and volume need few enough halfspaces ({limits}); got {len(self.normals):,} in "
+                f"{self.dimension}-D. Use fewer directions or columns, or only the `contains` method."
             )
         return Hull.of(_corners(self.normals, self.offsets, _THIN + self.tolerance))
 
