@@ -39,8 +39,8 @@ def halfspace_depth(
         Give an upper bound from this many directions, rather than the exact depth. Required above three
         dimensions.
     refine : bool, optional
-        With `n_directions`, whether to turn each point's best direction until it improves no more. That takes
-        time in proportion to m * n, so by default it is done for up to 10,000 distinct rows of `data`.
+        With `n_directions`, whether to turn each point's best direction step by step to lower its bound. That
+        takes time in proportion to m * n, so the default does it for up to 10,000 distinct rows of `data`.
 
     Returns
     -------

@@ -54,10 +54,6 @@ class Sample:
     def total(self) -> int:
         return int(self.masses.sum())
 
-    @cached_property
-    def columns(self) -> Floats:
-        return np.ascontiguousarray(self.points.T)
-
     def mass_for(self, share: float) -> int:
         """The least whole mass that counts as `share` of the total."""
         return min(max(math.ceil(mass_to_reach(share, self.total)), 1), self.total)
