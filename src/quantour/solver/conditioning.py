@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 
 import numpy as np
+from scipy.linalg import lapack
 
 from quantour.base.arrays import Floats
 from quantour.base.threads import slices
@@ -18,11 +19,8 @@ class DependentColumnsError(ValueError):
 def quick_factor(X: Floats) -> Floats | None:
     """The triangle R with R'R = X'X / n, or None if squaring X loses too much precision."""
     gram = X.T @ X / len(X)
-    try:
-        factor = np.asarray(np.linalg.cholesky(gram, upper=True))
-    except np.linalg.LinAlgError:
-        return None
-    return factor if (factor.diagonal() ** 2 > 1e-9 * gram.diagonal() + 1e-280).all() else None
+    factor, failed = lapack.dpotrf(gram)  # NumPy's wrapper would take a tenth of a small fit's time
+    return factor if not failed and (factor.diagonal() ** 2 > 1e-9 * gram.diagonal() + 1e-280).all() else None
 
 
 def careful_factor(X: Floats, names: Sequence[object] | None) -> Floats:

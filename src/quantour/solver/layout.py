@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 
 import numpy as np
+from scipy.linalg import lapack
 
 from quantour.base.arrays import Floats, Ints
 from quantour.base.checks import check_finite
@@ -11,7 +12,7 @@ from quantour.solver.conditioning import careful_factor, quick_factor
 from quantour.solver.passes import BLOCK, Rows, measure_rows, thin_out
 
 _EPSILON = float(np.finfo(np.float64).eps)
-_ROWS_FOR_CONDITIONING = 4000
+_ROWS_FOR_CONDITIONING = 1000
 
 
 def _dense_blocks(count: int, columns: int) -> Ints:
@@ -30,13 +31,13 @@ def whitened_rows(X: Floats, Y: Floats, weight: Floats, names: Sequence[object] 
     columns[width:-1] = Y.T
     with np.errstate(all="ignore"):
         # A sample usually conditions the whole design, and then proves that its columns are independent.
-        for stride in (count // (_ROWS_FOR_CONDITIONING + 40 * width) | 1, 1, 0):
+        for stride in (count // (_ROWS_FOR_CONDITIONING + 40 * width + count // 100) | 1, 1, 0):
             if stride == 0:
                 check_finite(X[:], "X")
             factor = quick_factor(X[::stride]) if stride else careful_factor(X, names)
             if factor is None:
                 continue
-            to_original = np.asarray(np.linalg.inv(factor))
+            to_original = np.ascontiguousarray(lapack.dtrtri(factor)[0])
             sums = np.zeros(width + 2)
             for piece in slices(count, 8 * BLOCK):  # each is joined, whitened and measured while in the cache
                 np.matmul(to_original.T, X[piece].T, out=columns[:width, piece])

@@ -230,7 +230,7 @@ def _rows_in_doubt(rows: Rows, sampled: float, tau: float) -> float:
 
 def _typical_size(values: Floats) -> float:
     """A size that outliers and a mass of zeros do not sway; it scales the perturbation."""
-    sizes = np.sort(np.abs(values[:: len(values) // 64 + 1]))
-    return float(sizes[(np.searchsorted(sizes, 0, "right") + len(sizes) - 1) // 2]) or float(
-        np.abs(values).max() or 1
-    )
+    sizes = sorted(abs(value) for value in values[:: len(values) // 16 + 1].tolist() if value)
+    if len(sizes) > 2:
+        return sizes[(len(sizes) - 1) // 2]
+    return float(np.median(np.abs(values[values != 0]))) if values.any() else 1.0
