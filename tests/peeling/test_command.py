@@ -57,6 +57,17 @@ def test_differences_stopping_and_shapes(cli, file, table, tmp_path):
     np.testing.assert_allclose(feature["geometry"]["coordinates"][0][:-1], expected)
 
 
+def test_differences_tie_as_typed_and_coded_gaps_are_left_out(cli, tmp_path):
+    rows = [
+        f"{19 + k / 10 + (k % 3) / 10:.1f},{19 + k / 10:.1f},{19 + k / 10 - (k // 3) / 10:.1f}"
+        for k in range(9)
+    ]
+    (tmp_path / "t.csv").write_text("\n".join(["x,y,z", "0,0,0", ",1,1", *rows]))
+    options = ("--measure", "z", "--differences", "--missing", 0, "--out", tmp_path / "o.csv")
+    assert "Left out 2 of 11" in cli("peel", tmp_path / "t.csv", *XY, *options).err
+    assert pd.read_csv(tmp_path / "o.csv")["layer"].fillna(0).tolist() == [0, 0, 1, 2, 1, 2, 3, 2, 1, 2, 1]
+
+
 @pytest.mark.parametrize(
     ("options", "message"),
     [

@@ -61,8 +61,8 @@ def _plot_hulls(
                 convex_hull(corners[:, pair]).vertices, panel, color=color, linewidth=1.1, label=label
             )
         if flagged is not None and len(flagged):
-            size = 5 if len(flagged) < 300 else 2
-            panel.plot(*flagged[:, pair].T, "x", color=ACCENT, markersize=size, label="Flagged", zorder=1.8)
+            size, order = (5, 1.8) if len(flagged) < 300 else (2, 1.2)  # a crowd goes behind the other rows
+            panel.plot(*flagged[:, pair].T, "x", color=ACCENT, markersize=size, label="Flagged", zorder=order)
         if median is not None:
             panel.plot(
                 *median[pair], "P", color=ACCENT, markeredgecolor="white", markersize=8, label="Median"

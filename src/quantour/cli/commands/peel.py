@@ -8,7 +8,15 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Option
 
-from quantour.cli.clouds import GeoJson, Measures, Picture, check_paths, unclashed, write_geojson
+from quantour.cli.clouds import (
+    GeoJson,
+    Measures,
+    Picture,
+    check_paths,
+    typed_levels,
+    unclashed,
+    write_geojson,
+)
 from quantour.cli.console import note, say
 from quantour.cli.reading import Decimal, Sheet, TableFile
 
@@ -24,21 +32,28 @@ _MOST_VOLUME_COLUMNS = 5
 class _Rows:
     """The complete rows of a file's chunks, with a record of what was read."""
 
-    def __init__(self, measures: list[str], differences: bool) -> None:
-        self.measures, self.differences, self.names = measures, differences, measures
+    def __init__(self, measures: list[str], differences: bool, missing: list[float]) -> None:
+        self.measures, self.differences, self.missing, self.names = measures, differences, missing, measures
         self.used = self.left_out = 0
 
     def take(self, frame: "pd.DataFrame") -> tuple["Floats", "Bools"]:
+        import numpy as np
+
         from quantour.tables import complete_rows, find_column
 
         names = [str(find_column(frame, measure)) for measure in self.measures]
         if len(set(names)) < len(names):
             raise ValueError(f"Each column can be a measure only once; got {', '.join(map(repr, names))}.")
-        values, kept, left_out = complete_rows(frame, names)
-        self.used, self.left_out = self.used + len(values), self.left_out + left_out
+        values, kept, _ = complete_rows(frame, names)
+        if self.missing:
+            measured = ~np.isin(values, self.missing).any(axis=1)
+            values, kept[np.flatnonzero(kept)] = values[measured], measured
+        self.used, self.left_out = self.used + len(values), self.left_out + len(frame) - len(values)
         if self.differences:
             self.names = [f"{first}-{second}" for first, second in pairwise(names)]
-            return values[:, :-1] - values[:, 1:], kept
+            exact = values[:, :-1] - values[:, 1:]
+            typed = exact.round(9)  # 19.3 - 19.1 must tie with 18.3 - 18.1
+            return np.where(np.abs(typed - exact) <= 1e-15 * np.abs(values[:, 1:]), typed, exact), kept
         self.names = names
         return values, kept
 
@@ -118,7 +133,10 @@ def command(
     differences: Annotated[
         bool, Option("--differences", help="Peel the differences of neighbouring measures, such as colours.")
     ] = False,
-    depth: Annotated[list[float] | None, Option(help="A depth to report and draw; may be repeated.")] = None,
+    depth: Annotated[list[str] | None, Option(metavar="0.05,0.5", help="Depths to report and draw.")] = None,
+    missing: Annotated[
+        list[float] | None, Option(metavar="CODE", help="A number that means not measured, such as -9999.")
+    ] = None,
     max_depth: Annotated[float, Option(help="Stop peeling at this depth.")] = 1.0,
     outliers: Annotated[str | None, Option(metavar="RULE", help="level, balloon or distortion.")] = None,
     alpha: Annotated[float | None, Option(help="For level (default 0.01) and distortion (0.05).")] = None,
@@ -158,8 +176,12 @@ def command(
             "--sequential gives no layer for each row, so it takes no --out, --outliers or --max-depth."
         )
     max_depth = as_level(max_depth, "--max-depth", allow_one=True)
-    depths = as_depths(depth).tolist() if depth else [value for value in DEPTHS if value <= max_depth]
-    rows, options = _Rows(measures, differences), ReadOptions(decimal=decimal, sheet=sheet)
+    depths = (
+        as_depths(typed_levels(depth, "--depth")).tolist()
+        if depth
+        else [value for value in DEPTHS if value <= max_depth]
+    )
+    rows, options = _Rows(measures, differences, missing or []), ReadOptions(decimal=decimal, sheet=sheet)
 
     if sequential:
         stream = PeelingStream()
