@@ -114,6 +114,11 @@ def test_a_flat_balloon_flags_nothing_and_says_why():
         assert not qt.peel_hulls(points).balloon_outliers().flagged.any()
 
 
+def test_a_balloon_around_the_first_layer_flags_nothing_and_says_why():
+    with pytest.warns(UserWarning, match="first layer holds half"):
+        assert not qt.peel_hulls(np.vstack([np.eye(3), -np.eye(3)])).balloon_outliers().flagged.any()
+
+
 def test_distortion_measures_added_volume(normal):
     points, found = sample("normal"), normal.distortion_outliers(n_layers=1)
     beneath = points[normal.layer > 1]

@@ -86,6 +86,8 @@ def by_balloon(peeling: "HullPeeling", factor: float) -> Balloon:
     outside, note = np.zeros(len(layers.points), dtype=bool), ""
     if len(whiten(half).flat) > len(layers.frame.flat):
         note = "Nothing is flagged: the half-depth hull is flat, through ties or too few rows."
+    elif middle == 1:
+        note = "Nothing is flagged: the first layer holds half of the rows, so the balloon holds them all."
     else:
         outer = np.flatnonzero(layers.layer < middle)
         outside[outer] = ~layers.holds(corners, layers.points[outer])
