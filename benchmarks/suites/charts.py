@@ -2,7 +2,7 @@
 
 No peer fits this chart, so a fit stands beside the time that the fastest quantile solver would need for
 the final fold fits alone. Commands are timed as whole processes, with the kernels already compiled
-unless the row says otherwise. The million children have ages that all differ, which is the slowest case.
+unless the row says otherwise. Unless it says otherwise, the million children's ages all differ, the slowest case.
 """
 
 import os
@@ -74,12 +74,13 @@ def screening(folder):
             reading,
             20,
         )
-    command = process(
-        "-m", "quantour", "screen", "chart.json", "million.csv", "--out", "out.csv", folder=folder
-    )
-    yield cost(
-        "`quantour screen`, 1,000,000 rows, CSV to CSV", best_time(command, 6), "`read_csv`", reading, 20
-    )
+    million.assign(age_months=(million.age_months * 30.4375).round() / 30.4375).round(3).to_csv(folder / "days.csv", index=False)
+    for name, ages in [("days.csv", "ages to the day"), ("million.csv", "no two ages alike")]:
+        reading = best_time(lambda name=name: pd.read_csv(folder / name), 1)
+        for threads in "12":
+            arguments = ["-m", "quantour", "screen", "chart.json", name, "--out", "out.csv"]
+            ours = best_time(process(*arguments, folder=folder, NUMBA_NUM_THREADS=threads), 6)
+            yield cost(f"`quantour screen`, CSV to CSV, {ages}, threads: {threads}", ours, "`read_csv`", reading, 20)
     tracemalloc.start()
     chart.screen(million)
     peak = tracemalloc.get_traced_memory()[1]

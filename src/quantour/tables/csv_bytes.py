@@ -11,12 +11,13 @@ from numpy.typing import NDArray
 from quantour.base.arrays import Floats, Ints
 from quantour.base.compiled import kernel
 from quantour.base.progress import tracked
+from quantour.base.threads import run_tasks, slices
 from quantour.tables.numerals import readings
 
 Bytes = NDArray[np.uint8]
 Fields = tuple[Bytes, Ints, Ints]  # letters, and each row's start and length within them
 
-_CHUNK_ROWS = 100_000
+_CHUNK_ROWS, _CHUNKS_AT_ONCE = 40_000, 8
 _FLOAT_WIDTH = 24  # of the longest repr
 _SIGNS = r"[=+\-@\uff1d\uff0b\uff0d\uff20]"  # also in full width
 _FORMULA = re.compile(rf"[\t\r]|\s*{_SIGNS}.", re.DOTALL)
@@ -28,6 +29,7 @@ _ZERO, _POINT, _MINUS = b"0.-"
 @kernel
 def _spell_short_decimals(values: Floats, slots: Bytes, lengths: Ints) -> None:
     """Write each value that a few decimals give exactly at the end of its slot; others get length -1."""
+    ten = np.uint64(10)  # unsigned, so that dividing by it needs no correction for the sign
     for row in range(len(values)):
         size = abs(values[row])
         decimals, scale = (4, 1e4) if np.rint(size * 1e4) / 1e4 == size else (8, 1e8)
@@ -35,16 +37,18 @@ def _spell_short_decimals(values: Floats, slots: Bytes, lengths: Ints) -> None:
         if not (scaled < 1e15 and scaled / scale == size):
             lengths[row] = 0 if np.isnan(size) else -1
             continue
-        digits, place = int(scaled), _FLOAT_WIDTH
-        while decimals > 0 and digits % 10 == 0:
-            digits, decimals = digits // 10, decimals - 1
-        while digits > 0 or decimals >= 0:
+        digits, place, last = np.uint64(np.int64(scaled)), _FLOAT_WIDTH, _FLOAT_WIDTH - 1
+        for _ in range(decimals):  # a trailing zero is written over by the next digit
+            digit, digits = digits % ten, digits // ten
+            slots[row, np.uint64(place - 1)] = _ZERO + np.int64(digit)
+            place -= (digit != 0) | (place <= last)
+        slots[row, np.uint64(place - 1)] = _POINT
+        place -= place <= last
+        while True:
             place -= 1
-            slots[row, place] = _ZERO + digits % 10
-            digits, decimals = digits // 10, decimals - 1
-            if decimals == 0:
-                place -= 1
-                slots[row, place] = _POINT
+            slots[row, np.uint64(place)], digits = _ZERO + np.int64(digits % ten), digits // ten
+            if digits == 0:
+                break
         if values[row] < 0:
             place -= 1
             slots[row, place] = _MINUS
@@ -59,7 +63,7 @@ def _append_fields(
     for row in range(len(starts)):
         cursor, start = cursors[row], starts[row]
         for offset in range(lengths[row]):
-            out[cursor + offset] = letters[start + offset]
+            out[np.uint64(cursor + offset)] = letters[np.uint64(start + offset)]
         out[cursor + lengths[row]] = ending
         cursors[row] = cursor + lengths[row] + 1
 
@@ -113,11 +117,16 @@ def csv_chunks(frame: pd.DataFrame, separator: str) -> Iterator[bytes]:
     """The header and then the rows, as UTF-8, in pieces."""
     yield (separator.join(map(_spell, frame.columns)) + "\n").encode()
     endings = (separator * (frame.shape[1] - 1) + "\n").encode()
-    firsts = range(0, 0 if frame.empty else len(frame), _CHUNK_ROWS)
-    for first in tracked(firsts, "Writing" if len(firsts) > 1 else None, len(firsts)):
-        columns = [_fields(column) for _, column in frame.iloc[first : first + _CHUNK_ROWS].items()]
-        widths = np.sum([lengths + 1 for _, _, lengths in columns], axis=0)
+
+    def spell_rows(rows: slice) -> bytes:
+        columns = [_fields(column) for _, column in frame.iloc[rows].items()]
+        widths = sum(lengths for _, _, lengths in columns) + np.int64(len(columns))
         out, cursors = np.empty(widths.sum(), np.uint8), np.cumsum(widths) - widths
         for fields, ending in zip(columns, endings, strict=True):
             _append_fields(*fields, ending, out, cursors)
-        yield out.tobytes()
+        return out.tobytes()
+
+    pieces = slices(0 if frame.empty else len(frame), _CHUNK_ROWS)
+    batches = slices(len(pieces), _CHUNKS_AT_ONCE)
+    for batch in tracked(batches, "Writing" if len(batches) > 1 else None, len(batches)):
+        yield from run_tasks(spell_rows, pieces[batch])
