@@ -46,7 +46,7 @@ def read_table(
     path: PathLike,
     *,
     columns: Sequence[str] = (),
-    numeric: Sequence[str] | None = (),
+    numeric: Sequence[str] | None = None,
     keep_others: bool = True,
     options: ReadOptions = _DEFAULTS,
 ) -> pd.DataFrame:
