@@ -1,0 +1,49 @@
+site_name: quantour
+theme:
+  name: readthedocs
+  highlightjs: false
+plugins:
+  - search
+  - mkdocstrings:
+      handlers:
+        python:
+          paths: [src]
+          options:
+            docstring_style: numpy
+            docstring_options: { warnings: false }
+            show_root_heading: true
+            show_source: false
+            force_inspection: true
+nav:
+  - index.md
+  - Growth charts:
+      - growth-charts.md
+      - screening.md
+      - reports.md
+      - chart-method.md
+      - lms.md
+      - wei.md
+  - Regression:
+      - regression.md
+      - inference.md
+      - leverage.md
+      - directional-regression.md
+      - solver.md
+  - Depth:
+      - depth.md
+      - envelopes.md
+      - bagplots.md
+      - extremes.md
+  - Peeling:
+      - peeling.md
+      - large-data.md
+  - Other quantiles:
+      - multivariate-quantiles.md
+      - depth-quantiles.md
+  - Reference:
+      - files.md
+      - coming-from.md
+      - gallery.md
+      - limits.md
+      - performance.md
+      - api.md
