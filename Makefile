@@ -1,6 +1,6 @@
 PYTHON ?= python3
 
-.PHONY: demo test lint docs benchmarks
+.PHONY: demo test lint docs examples benchmarks
 
 demo: .venv-demo/installed
 	.venv-demo/bin/quantour demo
@@ -16,6 +16,11 @@ lint: .venv/installed
 
 docs: .venv/installed
 	.venv/bin/mkdocs build --strict
+
+examples: .venv/installed
+	mkdir -p build/examples
+	cd build/examples && for script in ../../examples/*.py; do \
+		echo "== $$script" && MPLBACKEND=agg ../../.venv/bin/python $$script || exit 1; done
 
 benchmarks: .venv-benchmarks/installed
 	.venv-benchmarks/bin/python -m benchmarks

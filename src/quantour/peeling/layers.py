@@ -11,12 +11,12 @@ from quantour.base.weighted import mass_to_reach
 from quantour.geometry import (
     Lattice,
     Region,
+    convex_hull,
     find_lattice,
     hull_corners,
     merge_duplicates,
     region_from_corners,
 )
-from quantour.peeling.facets import guarded_hull
 from quantour.peeling.planar import chain_links, innermost_hulls, peel_plane
 from quantour.peeling.spatial import Frame, outside_hull, peel_space
 
@@ -121,7 +121,7 @@ class Layers:
     def hull(self, corners: Floats) -> Region:
         """The hull of some points in lattice coordinates, in the data's units."""
         if self.dimension > 2:
-            return guarded_hull(self.lattice.restore(corners))
+            return convex_hull(self.lattice.restore(corners))
         distinct = merge_duplicates(corners, np.ones(len(corners)))[0]
         return region_from_corners(distinct[hull_corners(_in_plane(distinct))], self.lattice)
 

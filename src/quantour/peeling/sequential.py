@@ -9,8 +9,7 @@ from numpy.typing import ArrayLike
 
 from quantour.base.arrays import Floats, Ints
 from quantour.base.checks import as_count, as_level, as_levels
-from quantour.geometry import Region
-from quantour.peeling.facets import guarded_hull
+from quantour.geometry import Region, convex_hull
 from quantour.peeling.layers import MOST_ROWS, Layers, check_size
 
 if TYPE_CHECKING:
@@ -146,7 +145,7 @@ class SequentialPeeling:
 
     def region(self, *, depth: float) -> Region:
         """The region within the contour at one of `depths`."""
-        return replace(guarded_hull(self.corners(depth)), exact=self.exact)
+        return replace(convex_hull(self.corners(depth)), exact=self.exact)
 
     def plot(self, ax: "Axes | None" = None, *, names: Sequence[str] | None = None) -> Any:
         """Draw the median and contours; above two dimensions, a Figure of each pair of columns."""

@@ -17,6 +17,8 @@ from quantour.solver.passes import Rows, Sides
 from quantour.solver.rounds import CERTIFIED, SINGULAR, Chain, follow
 
 LEAST_TAIL = 1e-8  # the pull of a smaller one drowns in rounding error
+MOST_COEFFICIENTS = 20_000_000  # over all the fits of one sweep
+MOST_SIDES = 2_000_000_000  # rows times fits, when their certificates are kept
 _SAMPLE_RATIO = 10
 _WORK_PER_CHAIN = 50_000_000  # rows times fits, so that Ctrl-C never waits long
 
@@ -83,6 +85,7 @@ class Problem:
 
         In the plane, give the directions in order round the circle.
         """
+        self._check_size(len(taus) * len(directions), keep_sides=False)
         tour = np.arange(len(directions))
         if directions.shape[1] > 2:
             from scipy.spatial import KDTree
@@ -110,6 +113,7 @@ class Problem:
             raise ValueError(
                 f"Levels must be at least {LEAST_TAIL:g} from 0 and from 1; got {taus.tolist()[:9]}."
             )
+        self._check_size(len(taus), keep_sides=keep_sides)
         rows = self._ladder[0]
         count, size, width = len(taus), len(rows.weight), len(rows.total)
         directions = np.ones((count, 1)) if directions is None else np.array(directions, order="C")
@@ -145,6 +149,17 @@ class Problem:
             basis = self._order[basis]
             sides = None if sides is None else sides[:, np.argsort(self._order)]
         return Solutions(whole.coef @ rows.to_original.T, whole.loss, basis, whole.load, sides)
+
+    def _check_size(self, fits: int, *, keep_sides: bool) -> None:
+        rows = self._ladder[0]
+        most = min(
+            MOST_COEFFICIENTS // len(rows.total), MOST_SIDES // len(rows.weight) if keep_sides else fits
+        )
+        if fits > most:
+            raise ValueError(
+                f"A design of this size allows {most:,} fits in one call; got {fits:,}. "
+                "Ask for fewer levels or directions at a time."
+            )
 
     def _plan(self, taus: Floats, directions: Floats, *, chained: bool) -> tuple[Floats, Floats, list[slice]]:
         """Positions along the sweep, the fits' expected trend, and the chains, whatever the threads."""
