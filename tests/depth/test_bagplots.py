@@ -99,3 +99,15 @@ def test_a_tied_majority_is_the_centre_and_flags_nothing():
 def test_a_gap_is_refused_by_row():
     with pytest.raises(ValueError, match=r"row 3 \(index 2\)"):
         qt.bagplot([[0, 0], [1, 2], [np.nan, 1]])
+
+
+@pytest.mark.parametrize("spread", [15, 25])
+def test_the_bag_holds_half_of_very_skewed_data(spread):
+    points = np.exp(spread * np.random.default_rng(0).normal(size=(1500, 2)))
+    assert qt.bagplot(points).bag.contains(points).mean() == pytest.approx(0.5, abs=0.01)
+
+
+@pytest.mark.parametrize("factor", ["3", 0.5, [3], np.nan])
+def test_the_factor_is_one_number(factor):
+    with pytest.raises(ValueError, match="factor must be a number"):
+        qt.bagplot(np.eye(2), factor=factor)

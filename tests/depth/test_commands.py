@@ -76,6 +76,13 @@ def test_bagplot_returns_every_row_with_its_place(cli, table, file, tmp_path):
     assert parts == ["center", "bag", "fence", "loop", "outliers"]
 
 
+def test_depths_of_four_measures_are_bounds(cli, table, file, tmp_path):
+    more = ("--measure", "z", "--measure", "w", "--p", "0.1")
+    assert cli("envelope", file, *XY, *more, "--depths", tmp_path / "d.csv").code == 0
+    expected = qt.halfspace_depth(table[["x", "y", "z", "w"]].dropna(), n_directions=400)
+    np.testing.assert_allclose(pd.read_csv(tmp_path / "d.csv")["depth_bound"].dropna(), expected)
+
+
 @pytest.mark.parametrize(
     ("arguments", "message"),
     [
@@ -84,6 +91,10 @@ def test_bagplot_returns_every_row_with_its_place(cli, table, file, tmp_path):
         (("bagplot", *XY, "--sample-weight", "z"), "cannot be negative"),
         (("bagplot", *XY, "--geojson", "data.csv"), "also an input"),
         (("envelope", *XY, "--p", "0.95"), "pass coverage"),
+        (("envelope", *XY, "--p", "0,05"), "decimal point"),
+        (("envelope", *XY, "--quantile-type", "7"), "add --n-directions"),
+        (("envelope", *XY, "--extreme", "gpd", "--p", "0.01"), "--extreme cannot be"),
+        (("envelope", *XY, "--n-directions", "2"), "--n-directions must be"),
         (("envelope", *XY, "--p", "a"), "takes numbers"),
         (("envelope", *XY, "--p", "0.1", "--coverage", "0.5"), "only one of"),
         (("envelope", *XY, "--return-period", "50"), "need --extreme"),

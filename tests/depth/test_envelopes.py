@@ -4,6 +4,7 @@ from scipy import stats
 
 import quantour as qt
 from quantour.geometry import hausdorff_distance
+from quantour.plots.regions import plot_regions
 from tests.datasets import nepal
 from tests.depth.oracles import UNITS, as_rationals, as_tuples, awkward_samples, region_corners, small_grids
 
@@ -71,7 +72,7 @@ def test_regions_coverages_and_the_median_agree_with_depth(kind, weighted):
 
 
 def test_rows_that_floats_cannot_tell_apart_are_refused_rather_than_ground_through():
-    points = np.exp(30 * np.random.default_rng(11).normal(size=(60_000, 2)))
+    points = np.exp(20 * np.random.default_rng(11).normal(size=(60_000, 2)))
     with pytest.raises(ValueError, match="Take logarithms"):
         qt.envelope(points, 0.1)
 
@@ -201,3 +202,48 @@ def test_any_estimator_plugs_in():
 def test_bad_options_are_named(options, message):
     with pytest.raises(ValueError, match=message):
         qt.envelope(np.eye(2), **options)
+
+
+def test_finite_directions_reach_the_coverage_in_tight_clusters():
+    points = 1e-8 * np.random.default_rng(1).normal(size=(2000, 2))
+    points[1000:] += [1, 3]
+    for coverage in (0.2, 0.5, 0.9):
+        enclosed = qt.envelope(points, coverage=coverage, n_directions=60).contains(points).mean()
+        assert coverage <= enclosed < coverage + 0.02
+
+
+@pytest.mark.parametrize("factor", [1e300, -1e150, 1e-200])
+def test_values_too_far_apart_for_exact_arithmetic_are_refused(factor):
+    points = np.random.default_rng(0).random((2001, 2))
+    points[:5, 1] *= factor
+    for call in (
+        qt.halfspace_depth,
+        qt.bagplot,
+        qt.geometry.convex_hull,
+        lambda rows: qt.envelope(rows, 0.1),
+    ):
+        with pytest.raises(ValueError, match=r"column 2 has both .* take logarithms"):
+            call(points)
+
+
+def test_a_legend_says_which_contours_are_empty():
+    ax = plot_regions(qt.envelope([(0, 0), (1, 0), (0, 1)], [0.3, 0.5]), labels=["outer", "inner"])
+    assert ax.get_legend_handles_labels()[1] == ["outer", "inner (empty)"]
+
+
+def test_a_table_on_its_side_is_refused():
+    wide = np.random.default_rng(0).normal(size=(2, 100_000))
+    with pytest.raises(ValueError, match="transpose"):
+        qt.halfspace_depth(wide, n_directions=100)
+    with pytest.raises(ValueError, match="transpose"):
+        qt.geometry.convex_hull(wide)
+    with pytest.raises(ValueError, match="transpose"):
+        qt.envelope(wide[:, :300], 0.1)
+
+
+def test_other_quantiles_take_the_default_directions_above_the_plane():
+    points = np.random.default_rng(0).normal(size=(200, 3))
+    assert (
+        qt.envelope(points, 0.1, method=7).volume
+        == qt.envelope(points, 0.1, method=7, n_directions=400).volume
+    )

@@ -104,3 +104,9 @@ def test_bad_input_and_endless_work_are_refused():
         qt.halfspace_depth(many)
     with pytest.raises(ValueError, match="refine=False"):
         qt.halfspace_depth(np.c_[many, many, many, many], n_directions=100, refine=True)
+
+
+def test_points_with_their_columns_swapped_are_refused():
+    children = nepal()[["height_cm", "weight_kg"]]
+    with pytest.raises(ValueError, match="in the order of data"):
+        qt.halfspace_depth(children, children[["weight_kg", "height_cm"]])

@@ -80,3 +80,16 @@ def test_whitening_names_flat_columns():
 def test_robust_whitening_ignores_an_outlier():
     points = np.r_[np.random.default_rng(5).normal(size=(500, 2)), [[1e7, 1e7]]]
     np.testing.assert_allclose(whiten(points, robust=True).factor, np.eye(2), atol=0.15)
+
+
+@pytest.mark.parametrize("shape", [(5000, 8), (1000, 10), (100, 20)])
+def test_a_hull_with_too_many_facets_is_refused(shape):
+    with pytest.raises(ValueError, match=r"limited to [\d,]+ facets"):
+        convex_hull(np.random.default_rng(0).normal(size=shape))
+
+
+def test_many_points_with_few_facets_are_not_refused():
+    rng = np.random.default_rng(0)
+    points = rng.normal(size=(50_000, 4))
+    assert convex_hull(points).volume == pytest.approx(spatial.ConvexHull(points).volume)
+    assert convex_hull(points[:2000, :3] @ rng.normal(size=(3, 12))).volume == 0

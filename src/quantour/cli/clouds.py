@@ -1,6 +1,7 @@
 """What the envelope and bagplot commands share: groups of points in, GeoJSON and pictures out."""
 
 import json
+import re
 import warnings
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -49,14 +50,22 @@ class Cloud:
             with warnings.catch_warnings(record=True, action="always", category=UserWarning) as caught:
                 answer = work(self)
         except ValueError as error:
-            raise ValueError(f"{self.prefix}{error}") from None
+            raise ValueError(f"{self.prefix}{_with_option_names(error)}") from None
         for warning in caught:
-            note(f"Note: {self.prefix}{warning.message}")
+            note(f"Note: {self.prefix}{_with_option_names(warning.message)}")
         return answer
+
+
+def _with_option_names(message: object) -> str:
+    """The library's advice, with its keywords spelled as on the command line."""
+    keywords = r"\b(n_directions|tail_share|block_size|return_period|rows_per_period)\b"
+    return re.sub(keywords, lambda found: "--" + found[1].replace("_", "-"), str(message))
 
 
 def typed_levels(typed: list[str], option: str) -> list[float]:
     """The numbers of an option that may be repeated or hold commas."""
+    if any(re.search(r"(^|,)0,\d", text) for text in typed):
+        raise ValueError(f"{option} takes a decimal point, as in 0.05,0.1; got {' '.join(typed)!r}.")
     try:
         return [float(part) for text in typed for part in text.split(",")]
     except ValueError:

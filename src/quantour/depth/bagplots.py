@@ -2,15 +2,16 @@
 
 import warnings
 from dataclasses import dataclass, replace
+from numbers import Real
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from quantour.base.arrays import Bools, Floats
-from quantour.base.checks import as_floats, as_points
+from quantour.base.checks import as_points
 from quantour.depth.levels import Levels
-from quantour.depth.sample import Sample
+from quantour.depth.sample import Sample, column_names
 from quantour.geometry import Lattice, Region, hull_corners, merge_duplicates, region_from_corners, whiten
 from quantour.geometry.hulls import polygon_from_corners
 from quantour.geometry.polygon import Polygon
@@ -105,19 +106,20 @@ def bagplot(data: ArrayLike, *, sample_weight: ArrayLike | None = None, factor: 
     -------
     Bagplot
     """
-    if as_floats(factor, "factor").ndim or not 1 <= factor <= 1e6:
+    if not isinstance(factor, Real) or not 1 <= factor <= 1e6:
         raise ValueError(f"factor must be a number from 1 to 1,000,000, and is usually 3; got {factor!r}.")
     sample = Sample.of(as_points(data, columns=2), sample_weight)
     levels = Levels(sample)
     center = levels.median()
-    corners = _bag_corners(levels, center)
-    bag = _hull_within_rounding(corners, sample.lattice)
-    fence = _hull_within_rounding(center + factor * (corners - center), sample.lattice)
+    outer, corners = _bag_corners(levels, center)
+    bag = _hull_within_rounding(corners, center, sample.lattice)
+    fence = _hull_within_rounding(center + factor * (corners - center), center, sample.lattice)
     if whiten(corners).flat:
         note = "Half the data lie at one point or on one line, so the bag has no area and no row is flagged."
         warnings.warn(note, stacklevel=2)
         flagged, kept = np.zeros(len(sample.rows), dtype=bool), sample.points
     else:
+        bag = _Bag(**vars(bag), outer=outer)
         note, within = "", fence.holds(sample.points)
         flagged, kept = ~within[sample.places], sample.points.compress(within, axis=0)
         flagged[sample.places < 0] = ~fence.contains(sample.rows[sample.places < 0])
@@ -129,18 +131,28 @@ def bagplot(data: ArrayLike, *, sample_weight: ArrayLike | None = None, factor: 
         flagged=flagged,
         note=note,
         data=sample.rows.copy(),
-        names=tuple(map(str, getattr(data, "column_names", getattr(data, "columns", ())))),
+        names=column_names(data),
     )
 
 
-def _bag_corners(levels: Levels, center: Floats) -> Floats:
-    """Points between two depth regions, on the rays from the centre through the corners of both."""
+@dataclass(frozen=True, eq=False)
+class _Bag(Polygon):
+    """However its corners are rounded, a bag holds nothing outside the depth region around it."""
+
+    outer: Polygon
+
+    def holds(self, snapped: Floats) -> Bools:
+        return super().holds(snapped) & self.outer.holds(snapped)
+
+
+def _bag_corners(levels: Levels, center: Floats) -> tuple[Polygon, Floats]:
+    """The outer of two depth regions, and points between them on rays through the corners of both."""
     sample = levels.sample
     (mass,) = levels.enclosing([sample.total // 2 + 1])
     levels.expect(mass, mass + 1)
     outer = levels.polygon(mass)
     if mass == sample.total or whiten(outer.corners).flat:
-        return outer.corners
+        return outer, outer.corners
     inner = levels.polygon(mass + 1)
     more, fewer = (int(sample.masses @ polygon.holds(sample.points)) for polygon in (outer, inner))
     share = (sample.total - 2 * fewer) / (2 * (more - fewer))
@@ -148,7 +160,8 @@ def _bag_corners(levels: Levels, center: Floats) -> Floats:
     outers, inners = outer.corners - center, inner.corners - center
     inward = _reach(inners @ rounder, outers @ rounder)[:, None]
     outward = _reach(outers @ rounder, inners @ rounder)[:, None]
-    return center + np.r_[outers * (share + (1 - share) * inward), inners * (1 - share + share * outward)]
+    between = np.r_[outers * (share + (1 - share) * inward), inners * (1 - share + share * outward)]
+    return outer, np.r_[center + between, inner.corners[outward[:, 0] < 1]]  # rounding can shorten a ray
 
 
 def _reach(corners: Floats, rays: Floats) -> Floats:
@@ -175,9 +188,11 @@ def _hull(points: Floats) -> Floats:
     return distinct[hull_corners(distinct)]
 
 
-def _hull_within_rounding(points: Floats, lattice: Lattice) -> Polygon:
+def _hull_within_rounding(points: Floats, center: Floats, lattice: Lattice) -> Polygon:
     """Computed corners are rounded, so a row that should be on an edge gets the benefit of the doubt."""
     corners = _hull(points)
-    margin = 1e-12 * np.ptp(corners, axis=0) + 16 * EPSILON * np.abs(corners).max(axis=0)
-    padded = corners[:, None] + margin * [(-1, -1), (1, -1), (1, 1), (-1, 1)]
+    # Off a lattice each corner has its own margin, since in skewed data one may be 1e12 times another.
+    sizes = np.where(lattice.tolerances > 0, np.ptp(corners, axis=0), np.abs(corners - center))
+    margins = 1e-12 * sizes + 16 * EPSILON * (np.abs(corners) + np.abs(center))
+    padded = corners[:, None] + margins[:, None] * [(-1, -1), (1, -1), (1, 1), (-1, 1)]
     return replace(polygon_from_corners(_hull(padded.reshape(-1, 2)), lattice), corners=corners)

@@ -21,6 +21,7 @@ from quantour.depth.levels import Levels, deepest_holding
 from quantour.depth.projected import projected_masses
 from quantour.depth.sample import Sample
 from quantour.geometry import Region, intersect_halfspaces
+from quantour.geometry.region import check_dimension
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -51,8 +52,8 @@ def envelope(
         in the plane, and uses 400 directions above it.
     method : int, str or callable
         The univariate quantile: a Hyndman-Fan type from 1 to 9 (as in R), its NumPy name, or a function
-        ``method(values, p)`` that also takes ``weights=`` if there are weights. Any but the default needs
-        `n_directions`.
+        ``method(values, p)`` that also takes ``weights=`` if there are weights. On a line or in the plane,
+        any but the default needs `n_directions`.
 
     Returns
     -------
@@ -83,8 +84,9 @@ def indexed_envelopes(
     check_one_index(p, coverage)
     shares = as_tangent_masses(p) if p is not None else as_levels(coverage, "coverage", allow_one=True)
     sample = Sample.of(data, sample_weight)
+    check_dimension(sample.dimension)
     if not is_inf_quantile(method):
-        if n_directions is None:
+        if n_directions is None and sample.dimension <= 2:
             raise ValueError(
                 "Only the default quantile has an exact envelope; with method, pass n_directions too."
             )
@@ -98,11 +100,11 @@ def indexed_envelopes(
         regions, masses = _exact(sample, masses, by_coverage=p is None)
     else:
         count = direction_count(n_directions, sample.dimension)
-        if p is None:
-            depths = projected_masses(sample, sample.points, count, refine=False)
-            masses = deepest_holding(depths, sample.masses, masses)
         normals = spaced_directions(sample, count)
-        regions = [intersect_halfspaces(normals, row) for row in projected_quantiles(sample, normals, masses)]
+        if p is None:
+            regions, masses = _covering(sample, normals, count, masses)
+        else:
+            regions = _on_normals(sample, normals, masses)
     return regions, np.array(masses) / sample.total if p is None else shares
 
 
@@ -112,6 +114,31 @@ def _exact(sample: Sample, masses: list[int], *, by_coverage: bool) -> tuple[lis
         return [levels.region(mass) for mass in masses], masses
     found = [(levels.region(mass), mass) for mass in levels.enclosing(masses)]
     return [region for region, _ in found], [mass for _, mass in found]
+
+
+def _on_normals(sample: Sample, normals: Floats, masses: list[int]) -> list[Region]:
+    return [intersect_halfspaces(normals, row) for row in projected_quantiles(sample, normals, masses)]
+
+
+def _covering(
+    sample: Sample, normals: Floats, count: int, targets: list[int]
+) -> tuple[list[Region], list[int]]:
+    """For each target, the smallest envelope on `count` spaced normals that holds it, and its depth."""
+    points = sample.lattice.restore(sample.points)
+    depths = projected_masses(sample, sample.points, count, refine=False)
+    masses = deepest_holding(depths, sample.masses, targets)
+    regions = _on_normals(sample, normals, masses)
+    for index, target in enumerate(targets):
+        if sample.masses @ regions[index].contains(points) >= target:
+            continue
+        # Those depths count near ties, which overstates them in tight clusters.
+        holds, fails = 1, masses[index]
+        while fails - holds > 1:
+            middle = (holds + fails) // 2
+            enclosed = sample.masses @ _on_normals(sample, normals, [middle])[0].contains(points)
+            holds, fails = (middle, fails) if enclosed >= target else (holds, middle)
+        masses[index], regions[index] = holds, _on_normals(sample, normals, [holds])[0]
+    return regions, masses
 
 
 def _bisect(sample: Sample, normals: Floats, quantiles: Callable[[Floats], Floats], coverage: float) -> float:

@@ -23,6 +23,7 @@ from quantour.depth.tails import (
 )
 from quantour.geometry import intersect_halfspaces
 from quantour.geometry.predicates import EPSILON
+from quantour.geometry.region import check_dimension
 
 _MOST_PER_BLOCK = 5  # rows of a block beyond a line; with more, under 1% of maxima fall short of it
 _LEAST_EXPECTED = 0.1  # rows beyond a line; fewer means a level over ten times rarer than the whole record
@@ -87,6 +88,7 @@ def extreme_envelope(
             return_period, (block_size or 1) if rows_per_period is None else rows_per_period, method
         )
     sample = Sample.of(data)
+    check_dimension(sample.dimension)
     normals = spaced_directions(sample, n_directions)
     if method == "threshold":
         offsets, beyond = _by_threshold(sample, normals, chances, tail_count(len(sample.rows), tail_share))

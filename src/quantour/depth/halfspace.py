@@ -9,7 +9,7 @@ from quantour.base.progress import tracked
 from quantour.base.threads import run_tasks, slices
 from quantour.depth.least_mass import least_mass_in_space, least_masses_in_plane
 from quantour.depth.projected import projected_masses
-from quantour.depth.sample import Sample
+from quantour.depth.sample import Sample, column_names
 from quantour.geometry import merge_duplicates
 
 MOST_STEPS = 1e12  # a step takes a nanosecond or two
@@ -53,6 +53,11 @@ def halfspace_depth(
     >>> halfspace_depth(grid, [(0, 0), (1, 0), (1, 1), (5, 5)]) * 9
     array([1., 2., 5., 0.])
     """
+    ours, theirs = column_names(data), column_names(points)
+    if ours != theirs and sorted(ours) == sorted(theirs):
+        raise ValueError(
+            f"points needs its columns in the order of data, {ours}; got {theirs}. Reorder them."
+        )
     return sample_depth(Sample.of(data, sample_weight), points, n_directions, refine)
 
 

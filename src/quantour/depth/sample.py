@@ -8,9 +8,15 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from quantour.base.arrays import Floats, Ints
-from quantour.base.checks import as_points, as_weights
+from quantour.base.checks import MOST_COLUMNS, as_points, as_weights
 from quantour.base.weighted import mass_to_reach
 from quantour.geometry import Lattice, find_lattice, merge_duplicates
+from quantour.geometry.region import check_dimension
+
+
+def column_names(data: object) -> tuple[str, ...]:
+    """A frame's column names; none for an array."""
+    return tuple(map(str, getattr(data, "column_names", getattr(data, "columns", ()))))
 
 
 def whole_masses(weights: Floats) -> Ints:
@@ -39,6 +45,7 @@ class Sample:
     @classmethod
     def of(cls, data: ArrayLike, sample_weight: ArrayLike | None = None) -> "Sample":
         rows = as_points(data)
+        check_dimension(rows.shape[1], MOST_COLUMNS, "Depth and directional quantiles")
         masses = whole_masses(as_weights(sample_weight, len(rows)))
         kept = slice(None) if masses.all() else masses > 0
         lattice = find_lattice(rows[kept])

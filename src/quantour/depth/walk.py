@@ -25,8 +25,9 @@ def depth_polygon(wedges: Wedges, mass: int) -> Polygon:
         lines, finished = _walk(sample.points, sample.masses, wedges.frame.shape, table, wedges.members, mass)
         if not finished:
             raise ValueError(
-                "An exact region would take too long, since the data span too many orders of magnitude. "
-                "Take logarithms, or pass n_directions for an approximation."
+                "An exact region would take too long, since these rows span dozens of orders of magnitude. "
+                "Take logarithms of the skewed columns (log1p if they hold zeros, arcsinh if negatives), "
+                "or ask envelope for an approximation with n_directions."
             )
         return lines
 

@@ -11,7 +11,7 @@ from quantour.geometry.lattice import Lattice, binary_scale
 from quantour.geometry.polygon import Polygon, fan_areas
 from quantour.geometry.polytope import UNBOUNDED, Polytope
 from quantour.geometry.predicates import EPSILON
-from quantour.geometry.region import Region
+from quantour.geometry.region import Region, check_dimension
 
 _ROUNDING = 8 * EPSILON
 
@@ -31,6 +31,7 @@ def intersect_halfspaces(normals: ArrayLike, offsets: ArrayLike) -> Region:
         Marked approximate. A point within rounding error of the boundary is inside.
     """
     normals = as_points(normals, "normals")
+    check_dimension(normals.shape[1])
     offsets = as_vector(offsets, "offsets", rows=len(normals))
     if not normals.any(axis=1).all():
         raise ValueError(f"normals is zero in {row_name(int(normals.any(axis=1).argmin()))}; drop that row.")

@@ -8,11 +8,12 @@ from numpy.typing import ArrayLike
 from quantour.base.arrays import Bools, Floats, Ints
 from quantour.base.checks import as_points
 from quantour.base.compiled import kernel
+from quantour.geometry.facets import check_facets
 from quantour.geometry.lattice import Lattice, find_lattice, merge_duplicates
 from quantour.geometry.polygon import Polygon
 from quantour.geometry.polytope import Hull
 from quantour.geometry.predicates import orientation
-from quantour.geometry.region import Region
+from quantour.geometry.region import Region, check_dimension
 
 
 def convex_hull(points: ArrayLike) -> Region:
@@ -25,10 +26,13 @@ def convex_hull(points: ArrayLike) -> Region:
     Returns
     -------
     Region
-        Above the plane, `contains` allows for rounding: about 1e-9 of the hull's width.
+        Above the plane, `contains` allows for rounding: about 1e-9 of the hull's width, and a hull of
+        over about a million facets is refused.
     """
     points = as_points(points, "points")
     if points.shape[1] > 2:
+        check_dimension(points.shape[1])
+        check_facets(points)
         return Region(Hull.of(points), exact=True)
     lattice = find_lattice(points)
     distinct = merge_duplicates(lattice.snap(points), np.ones(len(points)))[0]

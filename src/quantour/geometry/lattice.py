@@ -11,6 +11,7 @@ from quantour.base.arrays import Floats, Ints
 _FEW_ULPS = 4 * np.finfo(np.float64).eps
 # A lattice's step is cut this finely, so that new points such as 72.75 among tenths are whole numbers too.
 _SUBDIVISIONS = (1, 2, 4, 20, 60, 300, 600, 4200, 21_000, 126_000, 1_260_000)
+_WIDEST_RANGE = 1e90
 _FAR_AWAY = 2.0**240  # a product of four coordinates still fits in a float
 
 
@@ -47,8 +48,25 @@ class Lattice:
 
 def find_lattice(points: Floats) -> Lattice:
     """Find, for each column of finite points, a lattice a + h * integer within a few ulps of every value."""
-    columns = [_column_lattice(np.unique(column)) for column in points.T]
+    columns = []
+    for number, column in enumerate(points.T, 1):
+        values = np.unique(column)
+        _check_range(values, number)
+        columns.append(_column_lattice(values))
     return Lattice(*np.array(columns, dtype=np.float64).T)
+
+
+def _check_range(values: Floats, number: int) -> None:
+    """Refuse a column of sorted, distinct values whose products would underflow in the predicates."""
+    place = np.searchsorted(values, 0.0)
+    sizes = np.abs(np.r_[values[0], values[max(place - 1, 0) : place + 2], values[-1]])
+    least, most = sizes[sizes > 0].min(initial=np.inf), sizes.max()
+    if most / _WIDEST_RANGE > least:
+        raise ValueError(
+            f"Apart from zeros, the values in a column can differ in size by a factor of {_WIDEST_RANGE:g}; "
+            f"column {number} has both {least:.3g} and {most:.3g}. Drop any codes for missing values, "
+            "round the tiny values to zero, or take logarithms."
+        )
 
 
 def binary_scale(magnitude: float) -> float:
@@ -60,7 +78,7 @@ def _column_lattice(values: Floats) -> tuple[float, float, float]:
     """The origin, scale and tolerance for a column's sorted, distinct values."""
     magnitude = float(max(-values[0], values[-1]))
     tolerance = _FEW_ULPS * magnitude
-    as_given = (0.0, binary_scale(magnitude) * 2.0**100, 0.0)  # room below for values of 1e-90 times the top
+    as_given = (0.0, binary_scale(magnitude) * 2.0**100, 0.0)  # room below for the widest range
     if not 1e-200 < magnitude < 1e200:
         return 0.0, min(as_given[1], 2.0**1000), 0.0
     gaps = np.diff(values)

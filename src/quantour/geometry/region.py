@@ -12,6 +12,17 @@ from quantour.base.checks import as_points
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
+MOST_DIMENSIONS = 100
+
+
+def check_dimension(dimension: int, most: int = MOST_DIMENSIONS, subject: str = "Regions") -> None:
+    """Refuse too many columns, which usually means a table on its side."""
+    if dimension > most:
+        raise ValueError(
+            f"{subject} are limited to {most:,} dimensions; got {dimension:,} columns. "
+            "Use fewer, or transpose the data if each column is an observation."
+        )
+
 
 class Shape(Protocol):
     """How a region is held: as lines, halfspaces, a hull or an interval."""

@@ -39,7 +39,7 @@ def plot_regions(
 ) -> Axes:
     """Draw nested regions from light to dark, with a legend if they have `labels`."""
     for index, (region, color) in enumerate(zip(regions, shades(len(regions)), strict=True)):
-        label = None if labels is None else plain(labels[index])
+        label = None if labels is None else plain(labels[index]) + " (empty)" * region.is_empty
         ax = plot_region(region, ax, **{"color": color, "label": label} | style)
     ax = axes_or_new(ax)
     if labels is not None:

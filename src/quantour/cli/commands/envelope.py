@@ -68,6 +68,7 @@ def command(
     sheet: Sheet = None,
 ) -> None:
     """Print the vertices of depth contours, exact for two measurements, or of extreme contours."""
+    from quantour.base.checks import check_choice
     from quantour.tables import write_table
 
     given = {"p": p, "coverage": coverage, "return_period": return_period}
@@ -79,6 +80,10 @@ def command(
         raise ValueError("Give only one of --p, --coverage and --return-period.")
     if extreme is None and (return_period or any(value is not None for value in tail.values())):
         raise ValueError("The options for extreme contours need --extreme threshold or --extreme blocks.")
+    if extreme is not None:
+        check_choice(extreme, "--extreme", ["threshold", "blocks"])
+    elif quantile_type != 1 and n_directions is None and len(measures) <= 2:
+        raise ValueError("Only --quantile-type 1 has an exact envelope; add --n-directions (say 360).")
     if extreme is not None and ("coverage" in levels or sample_weight or quantile_type != 1):
         raise ValueError(
             "--extreme needs --p or --return-period, and takes no --sample-weight or --quantile-type."
@@ -158,8 +163,11 @@ def _with_depths(table: "pd.DataFrame", clouds: list[Cloud], n_directions: int |
     import numpy as np
 
     from quantour.depth import halfspace_depth
+    from quantour.depth.directional import direction_count
     from quantour.tables import with_columns
 
+    if (dimension := clouds[0].points.shape[1]) > 3:
+        n_directions = direction_count(n_directions, dimension)
     depths = np.full(len(table), np.nan)
     for cloud in clouds:
         depths[cloud.rows] = cloud.run(
