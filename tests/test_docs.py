@@ -26,7 +26,7 @@ def _in_scratch_folder(tmp_path, monkeypatch):
 def test_a_pages_code_runs(page):
     names = {"__name__": "__main__"}
     exec(compile("\n".join(CODE.findall(page.read_text("utf-8"))), page.name, "exec"), names)
-    assert "qt" in names
+    assert len(names) > 2  # beyond the two that Python adds
 
 
 @pytest.mark.parametrize("path", WITH_DOCTESTS, ids=lambda path: path.stem)

@@ -2,7 +2,7 @@
 
 No peer fits this chart, so a fit stands beside the time that the fastest quantile solver would need for
 the final fold fits alone. Commands are timed as whole processes, with the kernels already compiled
-unless the row says otherwise. Unless it says otherwise, the million children's ages all differ, the slowest case.
+unless the row says otherwise. Ages that all differ are the slowest case.
 """
 
 import os
@@ -74,13 +74,17 @@ def screening(folder):
             reading,
             20,
         )
-    million.assign(age_months=(million.age_months * 30.4375).round() / 30.4375).round(3).to_csv(folder / "days.csv", index=False)
+    million.assign(age_months=(million.age_months * 30.4375).round() / 30.4375).round(3).to_csv(
+        folder / "days.csv", index=False
+    )
     for name, ages in [("days.csv", "ages to the day"), ("million.csv", "no two ages alike")]:
         reading = best_time(lambda name=name: pd.read_csv(folder / name), 1)
         for threads in "12":
             arguments = ["-m", "quantour", "screen", "chart.json", name, "--out", "out.csv"]
             ours = best_time(process(*arguments, folder=folder, NUMBA_NUM_THREADS=threads), 6)
-            yield cost(f"`quantour screen`, CSV to CSV, {ages}, threads: {threads}", ours, "`read_csv`", reading, 20)
+            yield cost(
+                f"`quantour screen`, CSV to CSV, {ages}, threads: {threads}", ours, "`read_csv`", reading, 20
+            )
     tracemalloc.start()
     chart.screen(million)
     peak = tracemalloc.get_traced_memory()[1]

@@ -212,3 +212,9 @@ def test_gaps_are_refused_by_row(bad, n):
         qt.fit_quantile(X, X[:, 0], 0.5)
     with pytest.raises(ValueError, match=r"y has NaN .* row 5"):
         qt.fit_quantile(X[:, 0], X[:, 1], 0.5)
+
+
+def test_a_gap_in_a_nullable_column_is_refused_by_row():
+    X = pd.DataFrame({"a": [1, 2, None, 4], "b": 1}).convert_dtypes()
+    with pytest.raises(ValueError, match="row 3 "):
+        qt.fit_quantile(X, [1, 2, 3, 4], 0.5)

@@ -63,6 +63,8 @@ def as_floats(values: ArrayLike, name: str) -> Floats:
         array = np.asanyarray(values)
         if array.dtype.kind in "cmM":
             raise TypeError(f"its type is {array.dtype}")
+        if array.dtype == object and hasattr(values, "isna"):  # pandas' NA, so that its row can be named
+            array = np.where(values.isna(), np.nan, array)
         array = array.astype(np.float64, copy=False)
     except (TypeError, ValueError) as error:
         raise ValueError(f"{name} must hold real numbers only, with none missing ({error}).") from None

@@ -28,10 +28,9 @@ from quantour.charts.regions import chart_region
 from quantour.charts.slips import check_batch_units, warn_of_doubts
 from quantour.charts.spec import CENTILES, ChartSpec
 from quantour.charts.storage import read_chart, write_chart
-from quantour.charts.verdicts import beside
 from quantour.charts.visits import Source, Visits, read_visits
 from quantour.geometry import Region
-from quantour.tables import as_frame, label_key, numbers
+from quantour.tables import as_frame, label_key, numbers, with_columns
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -120,7 +119,7 @@ class GrowthChart:
         visits = self.visits(frame, check_units=check_units, **vars(source))
         indices = [indices] if isinstance(indices, str | float | int) else indices
         added = screening.screen_visits(self.spec, self.references, visits, coverage, indices)
-        return beside(data, frame.columns, added, "chart_")
+        return with_columns(data, added, prefix="chart_")
 
     def visits(self, data: Any, *, check_units: bool = True, **source: Any) -> Visits:
         """The ages, measures and groups that `screen` reads from a frame, given the same options."""

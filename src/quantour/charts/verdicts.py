@@ -9,7 +9,6 @@ import pandas as pd
 from quantour.base.arrays import Bools, Ints
 from quantour.charts.spec import ChartSpec
 from quantour.charts.visits import NO_GROUP, UNKNOWN_GROUP, Visits
-from quantour.tables import label_key, with_columns
 
 STATUSES = ["ok", "implausible", "missing", "invalid", "out_of_range", "unknown_group"]
 
@@ -50,13 +49,6 @@ class Verdicts:
             (np.cumsum(used) - 1)[self._reason], np.array(list(self._phrases))[used]
         )
         return {"status": pd.Categorical.from_codes(self._status, STATUSES), **scores, "reason": reasons}
-
-
-def beside(data: Any, existing: Sequence[object], added: dict[str, Any], prefix: str) -> Any:
-    """The caller's frame with the added columns, all prefixed as often as it takes to replace none."""
-    while not set(map(label_key, existing)).isdisjoint(map(label_key, added)):
-        added = {prefix + name: column for name, column in added.items()}
-    return with_columns(data, added)
 
 
 def tally(flagged: pd.Series, reason: pd.Series) -> str:

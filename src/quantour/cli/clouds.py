@@ -3,7 +3,7 @@
 import json
 import re
 import warnings
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, TypeVar
@@ -72,20 +72,6 @@ def typed_levels(typed: list[str], option: str) -> list[float]:
         raise ValueError(f"{option} takes numbers with commas between; got {' '.join(typed)!r}.") from None
 
 
-def check_paths(file: Path, tables: Sequence[Path | None], geojson: Path | None, plot: Path | None) -> None:
-    """Refuse unusable outputs before any work is done."""
-    from quantour.base.files import check_outputs
-    from quantour.tables import check_table_path
-
-    check_outputs([*tables, geojson, plot], [file])
-    for table in tables:
-        check_table_path(table)
-    if plot is not None:
-        from quantour.plots.style import check_picture_path
-
-        check_picture_path(plot)
-
-
 def read_clouds(
     file: Path, measures: list[str], by: str | None, weight: str | None, *, keep_others: bool, **reading: Any
 ) -> tuple["pd.DataFrame", list[str], list[Cloud]]:
@@ -122,16 +108,6 @@ def read_clouds(
         if len(mine)
     ]
     return table, names[: len(measures)], clouds
-
-
-def unclashed(added: dict[str, Any], taken: Sequence[object], prefix: str) -> dict[str, Any]:
-    """The added columns, all prefixed if any would replace one of the user's."""
-    from quantour.tables import label_key
-
-    keys = {label_key(name) for name in taken}
-    while keys & {label_key(name) for name in added}:
-        added = {prefix + name: column for name, column in added.items()}
-    return added
 
 
 def write_geojson(features: list[tuple[dict[str, Any], dict[str, Any]]], path: Path) -> None:

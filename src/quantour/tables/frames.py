@@ -1,10 +1,12 @@
 """Accept any kind of data frame, work in pandas, and hand back the caller's kind."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from typing import Any
 
 import numpy as np
 import pandas as pd
+
+from quantour.tables.names import label_key
 
 
 def _is_plain(data: Any) -> bool:
@@ -57,7 +59,15 @@ def _narwhals_series(name: str, column: pd.Series, backend: Any) -> Any:
     return values.fill_nan(None).cast(kinds[column.dtype.kind])
 
 
-def with_columns(data: Any, added: Mapping[str, Any]) -> Any:
+def unclashed(added: Mapping[str, Any], taken: Iterable[object], prefix: str) -> Mapping[str, Any]:
+    """The added columns, all prefixed as often as it takes to replace none of those `taken`."""
+    keys = set(map(label_key, taken))
+    while not keys.isdisjoint(map(label_key, added)):
+        added = {prefix + name: column for name, column in added.items()}
+    return added
+
+
+def with_columns(data: Any, added: Mapping[str, Any], *, prefix: str | None = None) -> Any:
     """A copy of `data` with more columns, as the caller's kind of frame, in the same order and index.
 
     Parameters
@@ -67,13 +77,17 @@ def with_columns(data: Any, added: Mapping[str, Any]) -> Any:
     added : dict of str to array
         Numbers, booleans or text, by position. pandas' nullable and categorical arrays may hold gaps,
         which become nulls in other libraries, as NaN does.
+    prefix : str, optional
+        Put before all the added names if one is taken. Without it, a column of that name is replaced.
     """
+    in_pandas = isinstance(data, pd.DataFrame) or _is_plain(data)
+    frame = as_frame(data) if in_pandas else _through_narwhals(data)
+    added = unclashed(added, frame.columns, prefix) if prefix else added
     columns = {name: pd.Series(values, copy=False) for name, values in added.items()}
-    if isinstance(data, pd.DataFrame) or _is_plain(data):
-        result = as_frame(data).copy(deep=False)
+    if in_pandas:
+        result = frame.copy(deep=False)
         for name, column in columns.items():
             result[name] = column.array
         return result
-    frame = _through_narwhals(data)
     series = [_narwhals_series(name, column, frame.implementation) for name, column in columns.items()]
     return frame.with_columns(*series).to_native()

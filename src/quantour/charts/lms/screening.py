@@ -14,10 +14,10 @@ from quantour.charts.lms.curves import LMSCurves
 from quantour.charts.lms.transform import TAILS, is_implausible, to_zscore
 from quantour.charts.slips import check_batch_units, name_slips, warn_of_doubts
 from quantour.charts.spec import ChartSpec
-from quantour.charts.verdicts import Verdicts, beside
+from quantour.charts.verdicts import Verdicts
 from quantour.charts.visits import Source, read_visits
 from quantour.charts.vocabulary import AGE_UNITS, reason_phrases, role, unit_in_name
-from quantour.tables import as_frame, find_column
+from quantour.tables import as_frame, find_column, with_columns
 
 
 def screen_lms(
@@ -86,7 +86,7 @@ def screen_lms(
         )
     rule = pd.Categorical.from_codes(np.zeros(len(frame), dtype=np.int8), [tails])
     scores = {f"{measure}_centile": 100 * ndtr(z), f"{measure}_z": z, "tails": rule}
-    return beside(data, frame.columns, verdicts.around(scores), "lms_")
+    return with_columns(data, verdicts.around(scores), prefix="lms_")
 
 
 def _curves_by_group(

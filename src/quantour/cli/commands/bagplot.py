@@ -11,13 +11,12 @@ from quantour.cli.clouds import (
     Measures,
     Picture,
     SampleWeight,
-    check_paths,
     group_panels,
     read_clouds,
-    unclashed,
     write_geojson,
 )
 from quantour.cli.console import note
+from quantour.cli.outputs import check_paths
 from quantour.cli.reading import Decimal, Sheet, TableFile
 
 _PLACES = ("missing", "bag", "loop", "outside")
@@ -44,7 +43,7 @@ def command(
 
     if len(measures) != 2:
         raise ValueError(f"A bagplot needs --measure exactly twice; got {len(measures)}.")
-    check_paths(file, [out], geojson, plot)
+    check_paths([file], tables=[out], plot=plot, others=[geojson])
     table, names, clouds = read_clouds(
         file, measures, by, sample_weight, keep_others=True, decimal=decimal, sheet=sheet
     )
@@ -79,4 +78,4 @@ def command(
         "place": pd.Categorical.from_codes(places, _PLACES),
         "flagged": pd.arrays.BooleanArray(places == 3, mask=places == 0),
     }
-    write_table(with_columns(table, unclashed(added, table.columns, "bagplot_")), out)
+    write_table(with_columns(table, added, prefix="bagplot_"), out)

@@ -5,8 +5,8 @@ from typing import Annotated
 
 from typer import BadParameter, Option
 
-from quantour.base.files import check_outputs
 from quantour.cli.console import note, say
+from quantour.cli.outputs import check_paths
 from quantour.cli.reading import Decimal, Sheet, TableFile
 
 
@@ -50,15 +50,10 @@ def command(
     sheet: Sheet = None,
 ) -> None:
     """Fit a joint growth reference by age, and save it."""
-    check_outputs([out, report, plot, centiles], [file])
+    check_paths([file], tables=[centiles], plot=plot, others=[out, report])
     chosen_knots, covariates = _knots(knots), covariate or []
     from quantour import charts, tables
 
-    tables.check_table_path(centiles)
-    if plot is not None:
-        from quantour.plots.style import check_picture_path, save_picture
-
-        check_picture_path(plot)
     numeric = [age, *measure, *covariates, *filter(None, [sample_weight])]
     options = tables.ReadOptions(decimal=decimal, sheet=sheet)
     children = tables.read_table(
@@ -83,6 +78,8 @@ def command(
     if centiles is not None:
         tables.write_table(chart.centile_table().round(6), centiles)
     if plot is not None:
+        from quantour.plots.style import save_picture
+
         save_picture(chart.plot(data=shown), plot)
     if report is not None:
         chart.report(report, children=shown)

@@ -12,14 +12,13 @@ from quantour.cli.clouds import (
     Measures,
     Picture,
     SampleWeight,
-    check_paths,
     group_panels,
     read_clouds,
     typed_levels,
-    unclashed,
     write_geojson,
 )
 from quantour.cli.console import note
+from quantour.cli.outputs import check_paths
 from quantour.cli.reading import Decimal, Sheet, TableFile
 
 if TYPE_CHECKING:
@@ -90,7 +89,7 @@ def command(
         )
     if (geojson or plot) and len(measures) != 2:
         raise ValueError(f"--geojson and --plot need --measure exactly twice; got {len(measures)}.")
-    check_paths(file, [out, depths], geojson, plot)
+    check_paths([file], tables=[out, depths], plot=plot, others=[geojson])
     table, names, clouds = read_clouds(
         file, measures, by, sample_weight, keep_others=depths is not None, decimal=decimal, sheet=sheet
     )
@@ -150,6 +149,8 @@ def _vertex_table(contours: list[Contour], names: list[str]) -> "pd.DataFrame":
     import numpy as np
     import pandas as pd
 
+    from quantour.tables.frames import unclashed
+
     corners = [region.vertices for region, _ in contours]
     counts = [len(vertices) for vertices in corners]
     facts = {key: np.repeat([about[key] for _, about in contours], counts) for key in contours[0][1]}
@@ -176,4 +177,4 @@ def _with_depths(table: "pd.DataFrame", clouds: list[Cloud], n_directions: int |
             )
         )
     name = "depth" if n_directions is None else "depth_bound"
-    return with_columns(table, unclashed({name: depths}, table.columns, "envelope_"))
+    return with_columns(table, {name: depths}, prefix="envelope_")

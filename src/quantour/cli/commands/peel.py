@@ -12,12 +12,11 @@ from quantour.cli.clouds import (
     GeoJson,
     Measures,
     Picture,
-    check_paths,
     typed_levels,
-    unclashed,
     write_geojson,
 )
 from quantour.cli.console import note, say
+from quantour.cli.outputs import check_paths
 from quantour.cli.reading import Decimal, Sheet, TableFile
 
 if TYPE_CHECKING:
@@ -124,7 +123,7 @@ def _write_rows(
         added["flagged"] = pd.array(found.flagged)
     places = np.where(kept, np.cumsum(kept) - 1, -1)
     added = {name: column.take(places, allow_fill=True) for name, column in added.items()}
-    write_table(with_columns(table, unclashed(added, table.columns, "peel_")), out)
+    write_table(with_columns(table, added, prefix="peel_"), out)
 
 
 def command(
@@ -160,7 +159,7 @@ def command(
     from quantour.peeling.layers import check_size
     from quantour.tables import ReadOptions, read_chunks, read_table
 
-    check_paths(file, [out], geojson, plot)
+    check_paths([file], tables=[out], plot=plot, others=[geojson])
     dimension = len(measures) - differences
     if dimension < 1 + (plot is not None) or (geojson and dimension != 2):
         raise ValueError(

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from quantour.cli.console import note, say
+from quantour.cli.outputs import check_paths
 from quantour.cli.reading import Decimal, Sheet, TableFile
 
 if TYPE_CHECKING:
@@ -73,18 +74,12 @@ def command(
 ) -> None:
     """Fit quantiles of one column from others, and print the coefficients with their standard errors."""
     from quantour.base.checks import as_levels, check_choice
-    from quantour.base.files import check_outputs
     from quantour.cli.clouds import typed_levels
     from quantour.regression.fitting import fit_formula
     from quantour.regression.inference import METHODS, Resampling
-    from quantour.tables import ReadOptions, check_table_path, write_table
+    from quantour.tables import ReadOptions, write_table
 
-    check_outputs([out, plot], [file])
-    check_table_path(out)
-    if plot is not None:
-        from quantour.plots.style import check_picture_path, save_picture
-
-        check_picture_path(plot)
+    check_paths([file], tables=[out], plot=plot)
     taus = as_levels(typed_levels(tau or ["0.5"], "--tau"), "--tau")
     if se is not None:
         check_choice(se, "--se", METHODS)
@@ -102,4 +97,6 @@ def command(
     if out is not None:
         write_table(summary.to_frame(), out)
     if plot is not None and picture is not None:
+        from quantour.plots.style import save_picture
+
         save_picture(picture, plot)

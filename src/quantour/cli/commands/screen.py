@@ -5,8 +5,8 @@ from typing import Annotated, Any
 
 from typer import Argument, BadParameter, Option
 
-from quantour.base.files import check_outputs
 from quantour.cli.console import note
+from quantour.cli.outputs import check_paths
 from quantour.cli.reading import DateOrder, Decimal, Sheet, TableFile
 
 _OWN_FILE = "If your file differs from the reference"
@@ -62,13 +62,12 @@ def command(
     date_order: DateOrder = None,
 ) -> None:
     """Score children against a chart: every row comes back, with a flag and a reason."""
-    check_outputs([out, report], [chart_file, file])
+    check_paths([chart_file, file], tables=[out], others=[report])
     columns, groups = _pairs(column, "--column", "height_cm=Height"), _pairs(group, "--group", "1=male")
     from quantour import charts, tables
     from quantour.charts.verdicts import tally
     from quantour.charts.visits import Source
 
-    tables.check_table_path(out)
     chart = charts.load_chart(chart_file)
     source = Source(columns, groups, age_unit, birth_date, visit_date, date_order)
     text, numeric = source.needed(chart.spec)
