@@ -11,9 +11,12 @@ for variable in ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "NUMBA_NUM_THREADS",
 
 
 def main():
+    import pandas as pd
+
     from benchmarks import suites
     from benchmarks.harness import UnavailableError
 
+    pd.set_option("mode.max_threads", 1)
     for name in sys.argv[1:] or [found.name for found in pkgutil.iter_modules(suites.__path__)]:
         suite = importlib.import_module(f"benchmarks.suites.{name}")
         title, _, method = suite.__doc__.partition("\n")

@@ -2,7 +2,7 @@
 
 No peer fits this chart, so a fit stands beside the time that the fastest quantile solver would need for
 the final fold fits alone. Commands are timed as whole processes, with the kernels already compiled
-unless the row says otherwise. Ages that all differ are the slowest case.
+unless the row says otherwise.
 """
 
 import os
@@ -65,26 +65,19 @@ def screening(folder):
     chart.save(folder / "chart.json")
     million = simulated_children(10**6, seed=1, whole_months=False).round(6)
     million.to_csv(folder / "million.csv", index=False)
-    reading = best_time(lambda: pd.read_csv(folder / "million.csv"), 2)
-    for kind, frame in [("pandas", million), ("polars", pl.from_pandas(million))]:
-        yield cost(
-            f"Screen 1,000,000 rows, {kind}",
-            our_time(lambda f=frame: chart.screen(f)),
-            "`read_csv`",
-            reading,
-            20,
-        )
-    million.assign(age_months=(million.age_months * 30.4375).round() / 30.4375).round(3).to_csv(
-        folder / "days.csv", index=False
-    )
-    for name, ages in [("days.csv", "ages to the day"), ("million.csv", "no two ages alike")]:
-        reading = best_time(lambda name=name: pd.read_csv(folder / name), 1)
-        for threads in "12":
-            arguments = ["-m", "quantour", "screen", "chart.json", name, "--out", "out.csv"]
-            ours = best_time(process(*arguments, folder=folder, NUMBA_NUM_THREADS=threads), 6)
-            yield cost(
-                f"`quantour screen`, CSV to CSV, {ages}, threads: {threads}", ours, "`read_csv`", reading, 20
-            )
+    to_the_day = (million.age_months * 30.4375).round() / 30.4375
+    million.assign(age_months=to_the_day.round(3)).to_csv(folder / "days.csv", index=False)
+    for threads, on in [(1, "one thread"), (2, "two threads")]:
+        with qt.use_threads(threads), pd.option_context("mode.max_threads", threads):
+            for name, ages in [("days.csv", "ages to the day"), ("million.csv", "all ages different")]:
+                reading = best_time(lambda name=name: pd.read_csv(folder / name))
+                frame, work = pd.read_csv(folder / name), f"a million rows, {ages}, {on} each"
+                for kind, rows in [("pandas", frame), ("polars", pl.from_pandas(frame))]:
+                    ours = our_time(lambda rows=rows: chart.screen(rows))
+                    yield cost(f"`screen` on {kind}: {work}", ours, "`read_csv`", reading, 20)
+                arguments = ["-m", "quantour", "screen", "chart.json", name, "--out", "out.csv"]
+                ours = best_time(process(*arguments, folder=folder, NUMBA_NUM_THREADS=str(threads)), 5)
+                yield cost(f"`quantour screen`, CSV to CSV: {work}", ours, "`read_csv`", reading, 20)
     tracemalloc.start()
     chart.screen(million)
     peak = tracemalloc.get_traced_memory()[1]

@@ -57,7 +57,7 @@ def at_scale():
     reference, children = lms_table(table), pd.DataFrame({"age": age, "kg": y})
 
     def by_hand():
-        L, M, S = (np.interp(children.age, table.age, table[curve]) for curve in "LMS")
+        L, M, S = (np.interp(children.age, table.iloc[:, 0], table[curve]) for curve in "LMS")
         z = ((children.kg / M) ** L - 1) / (L * S)
         return children.assign(z=z, centile=100 * ndtr(z))
 

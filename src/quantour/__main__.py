@@ -1,6 +1,6 @@
 """``python -m quantour``."""
 
-from quantour.cli.app import main
+from quantour.cli.app import run
 
 if __name__ == "__main__":
-    main()
+    run()

@@ -1,5 +1,6 @@
 """The `quantour` program: it gathers the commands and turns refusals into one sentence."""
 
+import gc
 import importlib
 import os
 import pkgutil
@@ -50,3 +51,12 @@ def main(arguments: Sequence[str] | None = None) -> None:
     except (ValueError, ImportError) as error:
         note(f"Error: {error}")
         sys.exit(1)
+
+
+def run() -> None:
+    """`main` as a whole process. Collecting garbage among the libraries' objects would cost half a second."""
+    gc.set_threshold(500_000)
+    try:
+        main()
+    finally:
+        gc.freeze()

@@ -51,6 +51,8 @@ def as_frame(data: Any) -> pd.DataFrame:
 def _narwhals_series(name: str, column: pd.Series, backend: Any) -> Any:
     import narwhals as nw
 
+    if isinstance(column.dtype, pd.CategoricalDtype) and not column.hasnans:
+        return _narwhals_series(name, pd.Series(column.cat.categories), backend)[column.cat.codes.to_numpy()]
     if column.dtype.kind == "O":
         cells = column.to_numpy(dtype=object, na_value=None).tolist()
         return nw.new_series(name, cells, nw.String(), backend=backend)
