@@ -61,12 +61,12 @@ def _narwhals_series(name: str, column: pd.Series, backend: Any) -> Any:
     return values.fill_nan(None).cast(kinds[column.dtype.kind])
 
 
-def unclashed(added: Mapping[str, Any], taken: Iterable[object], prefix: str) -> Mapping[str, Any]:
+def unclashed(added: Mapping[str, Any], taken: Iterable[object], prefix: str) -> dict[str, Any]:
     """The added columns, all prefixed as often as it takes to replace none of those `taken`."""
     keys = set(map(label_key, taken))
     while not keys.isdisjoint(map(label_key, added)):
         added = {prefix + name: column for name, column in added.items()}
-    return added
+    return dict(added)
 
 
 def with_columns(data: Any, added: Mapping[str, Any], *, prefix: str | None = None) -> Any:
