@@ -17,6 +17,11 @@ def row_name(index: int) -> str:
     return f"row {index + 1} (index {index})"
 
 
+def column_names(data: object) -> tuple[str, ...]:
+    """A frame's column names; none for an array."""
+    return tuple(map(str, getattr(data, "column_names", getattr(data, "columns", ()))))
+
+
 def suggest(name: object, choices: Iterable[object]) -> str:
     """A sentence with the choice nearest to a mistyped name, or else with the choices."""
     spelled = {str(choice).casefold(): str(choice) for choice in choices}

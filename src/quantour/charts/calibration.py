@@ -6,7 +6,7 @@ from typing import Self
 import numpy as np
 from scipy.special import ndtr, ndtri
 
-from quantour.base.arrays import Floats
+from quantour.base.arrays import Bools, Floats
 from quantour.base.checks import as_level
 from quantour.base.weighted import weighted_quantile
 from quantour.charts.curves import Scores
@@ -15,6 +15,11 @@ ON_BOUNDARY = 1e-9  # a score this close to a cut-off is on the boundary, which 
 IMPLAUSIBLE_SCORE = -8.0
 WORM_LEVELS = ndtr(np.linspace(-2.25, 2.25, 19))
 _BANDS = 6
+
+
+def is_flagged(scores: Floats, cutoff: float) -> Bools:
+    """Which joint scores lie outside the region of a cut-off."""
+    return scores < cutoff - ON_BOUNDARY
 
 
 def _smooth_quantiles(values: Floats, weight: Floats, levels: Floats) -> Floats:
@@ -88,7 +93,7 @@ class AgeBands:
         bands = []
         for band in np.unique(band_of):
             rows = band_of == band
-            flagged = np.average(scores.joint[rows] < cutoff - ON_BOUNDARY, weights=weight[rows])
+            flagged = np.average(is_flagged(scores.joint[rows], cutoff), weights=weight[rows])
             worms = [_smooth_quantiles(column[rows], weight[rows], WORM_LEVELS) for column in z.T]
             span, share = (ages[rows].min(), ages[rows].max()), weight[rows].sum() / weight.sum()
             bands.append((span, rows.sum(), share, flagged, worms, np.average(tails[rows], 0, weight[rows])))

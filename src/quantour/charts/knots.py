@@ -13,6 +13,7 @@ from quantour.charts.curves import Terms
 from quantour.charts.sample import FOLDS, Sample
 from quantour.geometry import Whitening, unit_directions, whiten
 from quantour.solver import Problem
+from quantour.solver.fit import check_losses
 
 MOST_KNOTS = 40
 _KNOTS_TRIED = 12
@@ -134,5 +135,5 @@ def _held_out_loss(sample: Sample, terms: Terms, responses: Floats) -> float:
         held_out = sample.fold == fold
         coef = problem.reweighted(sample.weight * ~held_out).solve(taus, directions, guess=coef).coef
         residuals = responses[held_out] @ directions.T - design[held_out] @ coef.T
-        loss += sample.weight[held_out] @ (residuals * (taus - (residuals < 0))) @ times
+        loss += sample.weight[held_out] @ check_losses(residuals, taus) @ times
     return loss

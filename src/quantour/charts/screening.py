@@ -8,7 +8,7 @@ import pandas as pd
 from scipy.special import ndtr
 
 from quantour.base.arrays import Floats, Ints
-from quantour.charts.calibration import IMPLAUSIBLE_SCORE, ON_BOUNDARY, AgeBands
+from quantour.charts.calibration import IMPLAUSIBLE_SCORE, AgeBands, is_flagged
 from quantour.charts.curves import Curves
 from quantour.charts.reference import Reference
 from quantour.charts.slips import name_slips
@@ -46,7 +46,7 @@ def screen_visits(
         z[: len(quantities), rows] = scores.single.T
         if by_height:
             z[-1, rows] = _weight_for_height_z(spec, reference, transformed)
-        outside = scores.joint < cutoff - ON_BOUNDARY
+        outside = is_flagged(scores.joint, cutoff)
         rows = rows[outside]
         axis = reference.curves.lowest_axis(predictors[rows], transformed[outside])
         flagged[rows] = True

@@ -9,7 +9,7 @@ from numpy.typing import ArrayLike
 from scipy.special import ndtri
 
 from quantour.base.arrays import Bools, Floats, Seed
-from quantour.base.checks import as_count, as_floats, as_levels, as_matrix, as_points, as_vector
+from quantour.base.checks import as_count, as_floats, as_levels, as_matrix, as_points, as_vector, column_names
 from quantour.solver import DependentColumnsError, Problem
 from quantour.tables.splines import spline_basis
 
@@ -302,6 +302,6 @@ def fit_wei(
             "The data do not determine the model. Use fewer knots, and leave out any covariate that is "
             "constant or follows from age or the measures."
         ) from None
-    first, second = (str(name) for name in getattr(Y, "columns", ("first measure", "second measure")))
+    first, second = column_names(Y) or ("first measure", "second measure")
     extent = np.array([others.min(axis=0), others.max(axis=0)])
     return WeiModel(n, (youngest, oldest), inner, (first, second), extent, stages)

@@ -9,9 +9,9 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from quantour.base.arrays import Bools, Floats
-from quantour.base.checks import as_points
+from quantour.base.checks import as_points, column_names
 from quantour.depth.levels import Levels
-from quantour.depth.sample import Sample, column_names
+from quantour.depth.sample import Sample
 from quantour.geometry import Lattice, Region, hull_corners, merge_duplicates, region_from_corners, whiten
 from quantour.geometry.hulls import polygon_from_corners
 from quantour.geometry.polygon import Polygon

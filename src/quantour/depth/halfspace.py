@@ -4,12 +4,12 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from quantour.base.arrays import Floats, Ints
-from quantour.base.checks import as_count, as_points
+from quantour.base.checks import as_count, as_points, column_names
 from quantour.base.progress import tracked
 from quantour.base.threads import run_tasks, slices
 from quantour.depth.least_mass import least_mass_in_space, least_masses_in_plane
 from quantour.depth.projected import projected_masses
-from quantour.depth.sample import Sample, column_names
+from quantour.depth.sample import Sample
 from quantour.geometry import merge_duplicates
 
 MOST_STEPS = 1e12  # a step takes a nanosecond or two

@@ -14,11 +14,6 @@ from quantour.geometry import Lattice, find_lattice, merge_duplicates
 from quantour.geometry.region import check_dimension
 
 
-def column_names(data: object) -> tuple[str, ...]:
-    """A frame's column names; none for an array."""
-    return tuple(map(str, getattr(data, "column_names", getattr(data, "columns", ()))))
-
-
 def whole_masses(weights: Floats) -> Ints:
     """Whole numbers in the proportions of the weights, so that their sums do not round or depend on order.
 

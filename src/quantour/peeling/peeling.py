@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from quantour.base.arrays import Floats, Ints, Seed
-from quantour.base.checks import as_count, as_level, as_points
+from quantour.base.checks import as_count, as_level, as_points, column_names
 from quantour.geometry import whiten
 from quantour.peeling import outliers
 from quantour.peeling.hulls import Hulls, axis_names, like_input
@@ -58,7 +58,7 @@ def peel_hulls(
         check_size(*shape)  # before any copy is made
     rows = as_points(data)
     check_size(*rows.shape)
-    names = getattr(data, "columns", None) if names is None else names
+    names = (column_names(data) or None) if names is None else names
     return HullPeeling(*Layers.of(rows, max_layers, max_depth), axis_names(names, rows.shape[1]))
 
 

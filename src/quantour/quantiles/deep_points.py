@@ -9,6 +9,7 @@ from quantour.base.arrays import Floats, Ints
 from quantour.base.compiled import kernel
 from quantour.base.progress import tracked
 from quantour.base.weighted import weighted_quantile
+from quantour.depth.levels import centroid
 from quantour.geometry.polygon import fan_areas
 from quantour.quantiles.common import TOLERANCE, tie_groups
 from quantour.quantiles.search import MASS_TOLERANCE, STARTS, climb, plane_count
@@ -79,10 +80,9 @@ def _clip(polygon: Floats, halfplanes: Floats, order: Ints, low: float, high: fl
 
 def _centre(polygon: Floats) -> Floats:
     """The centre of mass of a convex polygon, a segment or a point."""
-    spokes, areas = polygon - polygon[0], fan_areas(polygon)
-    if areas.sum() <= 5 * TOLERANCE * abs(spokes).max():
+    if fan_areas(polygon).sum() <= 5 * TOLERANCE * abs(polygon - polygon[0]).max():
         return (polygon.min(axis=0) + polygon.max(axis=0)) / 2
-    return polygon[0] + areas @ (spokes[1:-1] + spokes[2:]) / (3 * areas.sum())
+    return centroid(polygon)
 
 
 def deepest_points(points: Floats, counts: Floats, weighing: Weighing, best: float) -> Floats:

@@ -7,7 +7,7 @@ import numpy as np
 from quantour.base.arrays import Floats, Ints
 from quantour.base.threads import slices
 from quantour.quantiles.common import independent_basis, round_basis, tie_groups, whiten_solid
-from quantour.solver.conditioning import careful_factor, quick_factor
+from quantour.solver.conditioning import inverse_factor
 
 _FIRST_AXES = 8
 _SHORTLIST_PER_AXIS = 200
@@ -48,8 +48,7 @@ def _without(columns: Floats, axis: Floats) -> Floats:
 
 def _spread_sample(columns: Floats, step: int) -> Ints:
     """Every `step`-th row by leverage, with its ties: a sample that neither order nor linear maps change."""
-    factor = quick_factor(columns.T)
-    inverse = np.linalg.inv(careful_factor(columns.T, None) if factor is None else factor).T
+    inverse = inverse_factor(columns.T).T
     leverage = np.concatenate(
         [_lengths(inverse @ columns[:, rows]) for rows in slices(columns.shape[1], 4096)]
     )

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from quantour.base.arrays import Floats
-from quantour.base.checks import as_points, check_choice
+from quantour.base.checks import as_points, check_choice, column_names
 from quantour.base.compiled import kernel
 from quantour.base.progress import tracked
 from quantour.base.threads import run_tasks, slices
@@ -162,5 +162,5 @@ def multivariate_qq(
     directions = np.where(ranks.any(axis=1, keepdims=True), ranks, 1.0) @ own.from_frame
     pairs = tracked(zip(levels, directions, strict=True), "Matching quantiles", len(levels))
     matched = np.concatenate([other.solve(level, direction, None) for level, direction in pairs])
-    names = getattr(sample, "columns", [f"column {j + 1}" for j in range(points.shape[1])])
+    names = column_names(sample) or [f"column {j + 1}" for j in range(points.shape[1])]
     return QQ(points, matched, method, [str(name) for name in names])

@@ -13,7 +13,7 @@ from quantour.regression import density
 from quantour.regression.bootstrap import bootstrap_fits
 from quantour.regression.optimality import clean_residuals
 from quantour.solver import fit_quantile
-from quantour.solver.conditioning import careful_factor, quick_factor
+from quantour.solver.conditioning import inverse_factor
 
 METHODS = {
     "adaptive": "kernel sandwich with adaptive widths",
@@ -149,8 +149,7 @@ def inverse_hessians(sample: Sample, method: str) -> tuple[Floats, Floats, Float
     Returns the inverses (NaN where singular), the map T to those coordinates, X @ T, and the number
     of rows at each level with no density.
     """
-    factor = quick_factor(sample.X)
-    whiten: Any = np.linalg.inv(careful_factor(sample.X, None) if factor is None else factor)
+    whiten = inverse_factor(sample.X)
     whitened = (whiten.T @ sample.X.T).T
     inverses, empty = [], []
     for heights in _densities(sample, whitened, method):

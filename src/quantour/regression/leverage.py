@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from quantour.base.arrays import Bools, Floats, Seed
-from quantour.base.checks import as_matrix, check_choice
+from quantour.base.checks import as_matrix, check_choice, column_names
 from quantour.regression.mcd import robust_distances
 from quantour.regression.ordering import canonical_order
 
@@ -184,7 +184,7 @@ def leverage_points(Z: ArrayLike, *, method: str = "idrgp", rng: Seed = 0) -> Le
     if count < 2 * width + 3:
         raise ValueError(f"Leverage in {width} covariates needs at least {2 * width + 3} rows; got {count}.")
     numbered = [f"column {place + 1} (index {place})" for place in range(width)]
-    names = [repr(str(name)) for name in Z.columns] if hasattr(Z, "columns") else numbered
+    names = list(map(repr, column_names(Z))) or numbered
     order = canonical_order(list(covariates.T))
     X = _standardised(covariates.T.take(order, axis=1).T, names)
 

@@ -14,10 +14,11 @@ from quantour.base.weighted import weighted_quantile
 from quantour.regression import inference
 from quantour.regression.inference import Interval, Resampling, Sample, SlopeTest, Uncertainty
 from quantour.regression.leverage import LeveragePoints, design_leverage
-from quantour.regression.optimality import Certificate, SignCounts, check_losses, is_unique, rounding_error
+from quantour.regression.optimality import Certificate, SignCounts, is_unique, rounding_error
 from quantour.regression.prediction import find_crossings, rearrange, term_slopes
 from quantour.regression.summary import Summary
 from quantour.solver import QuantileFit
+from quantour.solver.fit import check_losses
 from quantour.tables.design import Design, warn_of_gaps
 from quantour.tables.inverse import Inverse
 from quantour.tables.terms import INTERCEPT

@@ -40,11 +40,6 @@ class Certificate:
     basis: Ints
 
 
-def check_losses(residual: Floats, tau: float) -> Floats:
-    """The loss that a quantile regression sums."""
-    return np.maximum(tau * residual, (tau - 1) * residual)
-
-
 def rounding_error(X: Floats, coef: Floats) -> float:
     """A size below which a difference from ``X @ coef`` is rounding alone."""
     return 1e-13 * float(np.abs(X[:: len(X) // 1000 + 1]).max(axis=0) @ np.abs(coef))

@@ -11,9 +11,9 @@ from quantour.base.checks import as_count, as_level, as_matrix, as_vector
 from quantour.base.threads import slices
 from quantour.base.weighted import mass_to_reach, weighted_quantile
 from quantour.regression.leverage import MADS, median_and_mad
-from quantour.regression.optimality import check_losses
 from quantour.regression.ordering import canonical_order
 from quantour.solver import DependentColumnsError, Problem, fit_quantile
+from quantour.solver.fit import check_losses
 
 MOST_TRIMMED_COLUMNS = 100
 MOST_STARTS = 10_000

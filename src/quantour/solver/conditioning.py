@@ -40,6 +40,12 @@ def careful_factor(X: Floats, names: Sequence[object] | None) -> Floats:
     return factor / np.sqrt(count)
 
 
+def inverse_factor(X: Floats) -> Floats:
+    """The T that gives ``X @ T`` orthogonal columns of mean square 1, by the quick way if it will do."""
+    factor = quick_factor(X)
+    return np.asarray(np.linalg.inv(careful_factor(X, None) if factor is None else factor))
+
+
 def _explain(factor: Floats, column: int, names: Sequence[object] | None) -> str:
     def name(index: int) -> str:
         return f"column {index + 1} (index {index})" if names is None else repr(str(names[index]))

@@ -9,7 +9,15 @@ from numpy.typing import ArrayLike
 
 from quantour.base.arrays import Floats, Ints
 from quantour.base.blocks import ColumnBlocks
-from quantour.base.checks import MOST_COLUMNS, as_levels, as_matrix, as_vector, as_weights, check_finite
+from quantour.base.checks import (
+    MOST_COLUMNS,
+    as_levels,
+    as_matrix,
+    as_vector,
+    as_weights,
+    check_finite,
+    column_names,
+)
 from quantour.solver.passes import Sides
 from quantour.solver.problem import Problem
 
@@ -46,6 +54,11 @@ class QuantileFit:
         return np.subtract(np.asarray(self.tau)[..., None], below, out=below)
 
 
+def check_losses(residual: Floats, tau: float | Floats) -> Floats:
+    """The loss that a quantile regression sums."""
+    return np.maximum(tau * residual, (tau - 1) * residual)
+
+
 def prepare(
     X: ArrayLike, Y: Floats, sample_weight: ArrayLike | None, *, many_fits: bool
 ) -> tuple[Problem, Floats, Ints | None]:
@@ -56,7 +69,7 @@ def prepare(
     design: Any = X if isinstance(X, ColumnBlocks) else as_matrix(X, "X", rows=len(Y), finite=False)
     if design.shape[1] > MOST_COLUMNS:
         raise ValueError(f"X may have at most {MOST_COLUMNS:,} columns; got {design.shape[1]:,}.")
-    names = list(X.columns) if hasattr(X, "columns") else None
+    names = column_names(X) or None
     weight = as_weights(sample_weight, len(Y))
     if sample_weight is None or weight.all():
         return Problem(design, Y, weight, names=names, many_fits=many_fits), design, None
@@ -98,7 +111,8 @@ def fit_quantile(
     # Solving in the caller's own numbers leaves no trace of the conditioning: a median of 2 is 2.0.
     coef = np.asarray(np.linalg.solve(design[basis], response[basis][..., None]))[..., 0]
     if kept is not None:
-        every_side = np.array([np.where(response < design[:] @ fit, np.int8(-1), np.int8(1)) for fit in coef])
+        joined = design[:]
+        every_side = np.array([np.where(response < joined @ fit, np.int8(-1), np.int8(1)) for fit in coef])
         every_side[:, kept] = sides
         sides = every_side
     if np.ndim(tau) == 0:
