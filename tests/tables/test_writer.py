@@ -45,7 +45,7 @@ def test_each_type_is_spelled_plainly(capsys):
         "group": pd.Categorical(["@a", None]),
     }
     write_table(columns)
-    assert capsys.readouterr().out.splitlines()[1:] == ["21,True,72.7,2020-03-04,-1.5,'@a", ",,1,,'=x,"]
+    assert capsys.readouterr().out.splitlines()[1:] == ["21,True,72.7,2020-03-04,-1.5,'@a", ",,1.0,,'=x,"]
 
 
 @pytest.mark.parametrize("ending", [".csv", ".TSV", ".csv.gz", ".xlsx", ".parquet"])

@@ -1,5 +1,6 @@
 """Run independent pieces of work on threads. Kernels release the GIL, so they truly overlap."""
 
+import os
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
@@ -7,13 +8,14 @@ from contextvars import ContextVar
 from typing import TypeVar
 
 from quantour.base.checks import as_count
-from quantour.base.compiled import numba_config
 from quantour.base.progress import tracked
 
 Task = TypeVar("Task")
 Result = TypeVar("Result")
 
-_threads: ContextVar[int] = ContextVar("threads", default=numba_config.NUMBA_NUM_THREADS)
+# Not asked of Numba, which work without kernels should never have to import.
+_CORES = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+_threads: ContextVar[int] = ContextVar("threads", default=int(os.environ.get("NUMBA_NUM_THREADS") or _CORES))
 
 
 @contextmanager

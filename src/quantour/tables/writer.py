@@ -15,7 +15,7 @@ from quantour.base.extras import import_extra
 from quantour.base.files import PathLike, replacing
 from quantour.base.progress import tracked
 from quantour.base.terminal import printable
-from quantour.tables.csv_bytes import csv_chunks
+from quantour.tables.csv_text import csv_chunks
 from quantour.tables.frames import as_frame
 
 _SEPARATORS = {".csv": ",", ".csv.gz": ",", ".tsv": "\t", ".tsv.gz": "\t"}

@@ -1,0 +1,59 @@
+"""Spell a frame as CSV. polars writes it; this module sees that users' text stays text."""
+
+import datetime
+import io
+import re
+from collections.abc import Iterator
+
+import numpy as np
+import pandas as pd
+import polars as pl
+
+from quantour.base.progress import tracked
+from quantour.base.threads import slices
+from quantour.tables.numerals import readings
+
+_CHUNK_ROWS = 250_000
+_SIGNS = r"[=+\-@\uff1d\uff0b\uff0d\uff20]"  # also in full width
+_FORMULA = re.compile(rf"[\t\r]|\s*{_SIGNS}.", re.DOTALL)
+_NEEDS_QUOTES = re.compile(r'[",;\t\r\n]')  # any separator, since a spreadsheet may split at another
+_ANY_SIGN = re.compile(_SIGNS)
+
+
+def _spell(cell: object) -> str:
+    """One field. Text that a spreadsheet would run gets an apostrophe; numbers never do."""
+    if isinstance(cell, float):
+        return str(cell).removesuffix(".0")
+    if isinstance(cell, datetime.datetime):
+        return str(cell).removesuffix(" 00:00:00")
+    text = str(cell)
+    if _FORMULA.match(text) and not readings(text):
+        text = "'" + text
+    return '"' + text.replace('"', '""') + '"' if _NEEDS_QUOTES.search(text) else text
+
+
+def _fields(column: pd.Series) -> pl.Series:
+    if column.dtype.kind == "f":
+        values = column.to_numpy(np.float32 if column.dtype.itemsize == 4 else np.float64, na_value=np.nan)
+        numbers = pl.Series(values, nan_to_null=True)
+        whole = ((numbers == numbers.round()) & (numbers.abs() < 2**53)).all()
+        return numbers.cast(pl.Int64) if whole else numbers
+    if column.dtype.kind in "iu" and not column.hasnans:
+        return pl.Series(column.to_numpy())
+    codes, distinct = pd.factorize(column)
+    texts = np.asarray(distinct.astype(object)).tolist()
+    joined = "".join(texts) if distinct.inferred_type == "string" else None
+    if joined is None or _NEEDS_QUOTES.search(joined) or _ANY_SIGN.search(joined):
+        texts = list(map(_spell, texts))
+    return pl.Series([*texts, ""], dtype=pl.String).gather(codes)
+
+
+def csv_chunks(frame: pd.DataFrame, separator: str) -> Iterator[bytes]:
+    """The header and then the rows, as UTF-8, in pieces."""
+    yield (separator.join(map(_spell, frame.columns)) + "\n").encode()
+    pieces = slices(0 if frame.empty else len(frame), _CHUNK_ROWS)
+    for rows in tracked(pieces, "Writing" if len(pieces) > 1 else None, len(pieces)):
+        columns = {str(place): _fields(column) for place, (_, column) in enumerate(frame.iloc[rows].items())}
+        text = io.BytesIO()
+        pl.DataFrame(columns).write_csv(text, include_header=False, separator=separator, quote_style="never")
+        yield text.getvalue()
