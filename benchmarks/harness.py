@@ -4,6 +4,7 @@ import json
 import os
 import shutil
 import subprocess
+import sys
 import tempfile
 import time
 from dataclasses import dataclass
@@ -39,6 +40,21 @@ def speedup(work, ours, peer_name, peer, at_least=2, aim=None):
     target = f"{at_least:g}x" + (f" (aim {aim:g}x)" if aim else "")
     outcome = f"{ratio:,.0f}x" if ratio >= 20 else f"{ratio:.2g}x" if ratio < 1 else f"{ratio:.1f}x"
     return Result(work, duration(ours), f"{peer_name}, {duration(peer)}", outcome, target, ratio >= at_least)
+
+
+def cost(work, ours, baseline_name, baseline, at_most):
+    """A row that gives our time as a multiple of a baseline's."""
+    ratio, peer = ours / baseline, f"{baseline_name}, {duration(baseline)}"
+    return Result(
+        work, duration(ours), peer, f"costs {ratio:.2g}x", f"at most {at_most:g}x", ratio <= at_most
+    )
+
+
+def process(*arguments, folder, **variables):
+    command = [sys.executable, *map(str, arguments)]
+    return lambda: subprocess.run(
+        command, cwd=folder, env=os.environ | variables, check=True, capture_output=True
+    )
 
 
 def best_time(work, budget=1.0, most=50):

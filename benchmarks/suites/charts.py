@@ -5,9 +5,6 @@ the final fold fits alone. Commands are timed as whole processes, with the kerne
 unless the row says otherwise.
 """
 
-import os
-import subprocess
-import sys
 import tempfile
 import tracemalloc
 from pathlib import Path
@@ -17,24 +14,9 @@ import pandas as pd
 import polars as pl
 
 import quantour as qt
-from benchmarks.harness import Result, best_time, duration, load, our_time, speedup
+from benchmarks.harness import Result, best_time, cost, duration, load, our_time, process, speedup
 from benchmarks.quantile_peers import fastest_peer
 from tests.growth import COLUMNS, simulated_children, with_lengths
-
-
-def cost(work, ours, baseline_name, baseline, at_most):
-    ratio = ours / baseline
-    peer = f"{baseline_name}, {duration(baseline)}"
-    return Result(
-        work, duration(ours), peer, f"costs {ratio:.1f}x", f"at most {at_most:g}x", ratio <= at_most
-    )
-
-
-def process(*arguments, folder, **variables):
-    command = [sys.executable, *map(str, arguments)]
-    return lambda: subprocess.run(
-        command, cwd=folder, env=os.environ | variables, check=True, capture_output=True
-    )
 
 
 def fitting():

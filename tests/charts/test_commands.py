@@ -100,6 +100,8 @@ def test_refusals_are_one_sentence_and_lose_nothing(cli, chart_file, clinic, tmp
 def test_the_demo_screens_held_out_children_and_writes_its_files(cli, tmp_path):
     demo = cli("demo")
     assert demo.code == 0
-    assert "of 566 scored" in demo.out
+    standard, joint = demo.out.split("\n2. ")
+    assert "severely obese" in standard
+    assert "for height" in joint.partition("only the joint chart")[2]
     assert qt.load_chart("quantour-demo/chart.json").groups == ["female", "male"]
     assert (tmp_path / "quantour-demo" / "chart.png").stat().st_size > 50_000

@@ -75,7 +75,7 @@ def test_a_path_follows_the_visits_in_order_of_age(chart, girl):
     height, weight = lognormal_child(ages, 0, np.array([0, 0, -4]))
     figure = chart.plot_path(girl(age_months=ages, height_cm=height, weight_kg=weight))
     assert figure.axes[-1].lines[0].get_xdata().tolist() == [6, 24, 40]
-    assert figure.axes[-1].get_title("left") == "Flagged: light for height"
+    assert figure.axes[-1].get_title("left") == "Flagged: very light for height"
 
 
 def test_names_are_drawn_as_text(children):

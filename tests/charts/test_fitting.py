@@ -53,7 +53,7 @@ def test_small_charts_stay_calibrated_at_the_ends_and_keep_no_child():
 
 
 def test_the_leak_check_finds_the_children_in_a_single_fit(children, monkeypatch):
-    monkeypatch.setattr("quantour.charts.reference._mean_curves", lambda folds: folds[0])
+    monkeypatch.setattr("quantour.charts.joint.group._mean_curves", lambda folds: folds[0])
     assert rows_given_away(qt.growth_chart(children[:600], **COLUMNS, knots=2), children[:600]) > 50
 
 
@@ -62,7 +62,7 @@ def test_subject_3110_is_ordinary_on_single_charts_but_heavy_for_height():
     chart = qt.growth_chart(rows, **COLUMNS)
     girl = chart.screen(rows).iloc[3109]
     assert (girl.height_cm_centile, girl.weight_kg_centile) == pytest.approx((20, 94), abs=3)
-    assert (girl.status, girl.flagged, girl.reason) == ("ok", True, "heavy for height")
+    assert (girl.status, girl.flagged, girl.reason.removeprefix("very ")) == ("ok", True, "heavy for height")
     assert not chart.region(21, p=0.01).contains([72.7, 10.5])
 
 
@@ -144,7 +144,7 @@ def test_three_measures_are_calibrated_and_explain_a_thin_arm():
     region, peers = chart.region(24, coverage=0.95), screened.query("age_months == 24")
     assert (region.contains(peers[list(chart.measures)]) == ~peers.flagged).all()
     thin = {"age_months": [24], "height_cm": [79], "weight_kg": [9.5], "arm_cm": [10.5]}
-    assert chart.screen(thin).reason[0] == "low arm_cm for height and weight"
+    assert chart.screen(thin).reason[0] == "very thin arm for height and weight"
 
 
 def test_repeated_visits_stay_in_one_fold():
@@ -185,7 +185,7 @@ def test_lab_values_need_no_logs():
     assert chart.screen(lab[1::2]).flagged.mean() == pytest.approx(0.05, abs=0.02)
     assert (
         chart.screen({"day": [30], "base_excess": [3], "lactate": [2]}).reason[0]
-        == "high lactate for base_excess"
+        == "very high lactate for base excess; high base excess"
     )
     assert chart.region(30, coverage=0.95).volume == pytest.approx(np.pi * 2.448**2, rel=0.2)
 

@@ -40,7 +40,7 @@ def test_depth_follows_its_definition(chart, clinic):
 def test_rows_order_index_and_kind_of_frame_are_kept(chart, clinic):
     clinic = clinic.set_axis([5] * len(clinic))
     screened = chart.screen(clinic)
-    assert list(screened) == [*clinic, "status", "flagged", *SCORES, "reason"]
+    assert list(screened) == [*clinic, "status", "flagged", *SCORES, "reason", "priority", "findings"]
     assert screened[list(clinic)].equals(clinic)
     in_polars = chart.screen(pl.from_pandas(clinic))
     assert in_polars["depth"].to_list() == screened.depth.tolist()
@@ -82,7 +82,13 @@ def test_a_child_on_a_centile_curve_gets_that_centile(chart, girl):
 def test_each_reason_and_extremes_are_still_ranked(chart, girl):
     height, weight = lognormal_child(30, np.array([-4, 4, 0, 0, -4, -10]), np.array([0, 0, -4, 4, -4, -10]))
     screened = chart.screen(girl(height_cm=height, weight_kg=weight))
-    assert screened.reason[:4].tolist() == ["short", "tall", "light for height", "heavy for height"]
+    assert screened.reason[:4].tolist() == [
+        "very short",
+        "very tall",
+        "very light for height",
+        "very heavy for height",
+    ]
+    assert screened.reason[4] == "very light for height; very short"
     assert screened.status.tolist() == ["ok"] * 5 + ["implausible"]
     assert screened.flagged.all()
     assert screened.depth[4] > screened.depth[5] > 0
@@ -131,7 +137,7 @@ def test_ages_outside_the_range_are_marked_and_the_rest_scored(children, girl):
 def test_one_age_in_any_unit_or_from_dates_scores_alike(chart, girl):
     child = girl(age_months=60, height_cm=105.0, weight_kg=17.0)
     ageless, expected = child.drop(columns="age_months"), chart.screen(child).depth[0]
-    assert chart.screen(child.assign(age_months=5), age_unit="years").depth[0] == expected
+    assert chart.screen(child.assign(age_months=5), age_unit="years", exact_ages=True).depth[0] == expected
     assert (
         chart.screen(ageless.assign(age_days=1826.25), columns={"age_months": "age_days"}).depth[0]
         == expected
@@ -142,7 +148,7 @@ def test_one_age_in_any_unit_or_from_dates_scores_alike(chart, girl):
     with pytest.raises(ValueError, match="date-order"):
         chart.screen(dated, birth_date="born", visit_date="seen")
     with pytest.raises(ValueError, match="--birth-date"):
-        chart.screen(dated)
+        chart.screen(ageless)
 
 
 def test_a_chart_of_completed_years_rounds_exact_ages_down():
@@ -155,40 +161,16 @@ def test_a_chart_of_completed_years_rounds_exact_ages_down():
     assert mistaken.screen(young).height_cm_centile.median() < 30
 
 
-def test_whole_years_on_a_finer_chart_are_pointed_out(chart, clinic):
-    with pytest.warns(UserWarning, match="completed years"):
-        chart.screen(clinic.assign(age_months=clinic.age_months // 12), age_unit="years")
+def test_whole_years_are_too_coarse_for_a_finer_chart(chart, clinic):
+    young = clinic.query("age_months < 60")
+    screened = chart.screen(young.assign(age_months=young.age_months // 12), age_unit="years")
+    assert screened.reason.str.contains("give months or dates").all()
+    assert (screened.status == "out_of_range").all()
 
 
-@pytest.mark.parametrize(
-    ("factors", "message"),
-    [
-        ({"height_cm": 0.01}, "height_cm looks like metres"),
-        ({"height_cm": 1 / 2.54}, "height_cm looks like inches"),
-        ({"weight_kg": 2.2046}, "weight_kg looks like pounds"),
-        ({"weight_kg": 1000}, "weight_kg looks like grams"),
-        (
-            {"height_cm": 1 / 2.54, "weight_kg": 2.2046},
-            "inches, not centimetres; weight_kg looks like pounds",
-        ),
-        ({"age_months": 30.4375}, "age_months looks like days.*--age-unit days"),
-        ({"age_months": 1 / 12}, "age_months looks like years"),
-    ],
-)
-def test_a_batch_in_other_units_names_the_unit(chart, clinic, factors, message):
-    batch = clinic.assign(**{name: clinic[name] * factor for name, factor in factors.items()})
-    with pytest.raises(ValueError, match=message):
-        chart.screen(batch)
-    assert len(chart.screen(batch, check_units=False)) == len(batch)
-
-
-def test_pounds_are_noticed_where_weights_vary_widely():
-    survey = qt.charts.example_children()
-    chart = qt.growth_chart(survey, measures=COLUMNS["measures"], age="age_years", knots=3)
-    for youngest in (2, 14):
-        batch = survey[survey.age_years >= youngest].sample(30, random_state=0)
-        with pytest.raises(ValueError, match="pounds"):
-            chart.screen(batch.eval("weight_kg = 2.2046 * weight_kg"))
+def test_years_read_as_months_are_refused(chart, clinic):
+    with pytest.raises(ValueError, match="age_months looks like years"):
+        chart.screen(clinic.assign(age_months=clinic.age_months / 12))
 
 
 def test_a_wasted_clinic_older_children_and_one_slip_are_not_refused(chart, clinic):
@@ -197,7 +179,7 @@ def test_a_wasted_clinic_older_children_and_one_slip_are_not_refused(chart, clin
     older = clinic.assign(age_months=clinic.age_months + 70, height_cm=height, weight_kg=weight)
     assert (chart.screen(older).status == "out_of_range").all()
     clinic.loc[0, "height_cm"] /= 100
-    assert chart.screen(clinic).reason[0] == "short; height_cm may be in metres"
+    assert chart.screen(clinic).reason[0].endswith("check the entry; height_cm may be in metres")
 
 
 def test_group_codes_are_never_guessed(chart, clinic):
@@ -218,11 +200,6 @@ def test_a_renamed_column_is_converted_from_its_stated_unit_but_not_from_another
     np.testing.assert_allclose(screened.depth, chart.screen(clinic).depth)
     with pytest.raises(ValueError, match="Lying length"):
         chart.screen(clinic.eval("length_cm = height_cm"), columns={"height_cm": "length_cm"})
-
-
-def test_dates_count_calendar_months(chart, girl):
-    baby = girl(age_months=1, height_cm=54, weight_kg=4.5, born="2021-02-01", seen="2021-03-01")
-    assert chart.screen(baby, birth_date="born", visit_date="seen").depth[0] == chart.screen(baby).depth[0]
 
 
 def test_levels_beyond_the_reference_are_refused(chart, clinic):

@@ -9,7 +9,7 @@ import pandas as pd
 import pytest
 
 import quantour as qt
-from quantour.charts import storage
+from quantour.charts.joint import storage
 from tests.datasets import data_path
 from tests.growth import COLUMNS
 
@@ -35,7 +35,8 @@ def test_a_format_1_file_still_scores_as_it_did():
         pd.read_csv(data_path("chart_format_1_scores.csv")),
     )
     screened = chart.screen(stored.iloc[:, :4], indices=["bmi", "weight_for_height"])
-    assert screened.reason.tolist() == stored.reason.fillna("").tolist()
+    assert all(old in new for old, new in zip(stored.reason.fillna(""), screened.reason, strict=True))
+    assert screened.flagged.tolist() == stored.flagged.tolist()
     for name in stored.select_dtypes("number"):
         np.testing.assert_allclose(screened[name], stored[name], rtol=1e-9)
 

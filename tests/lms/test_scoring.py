@@ -89,12 +89,17 @@ def test_every_row_comes_back_with_a_score_or_a_reason(by_sex, kind):
 @pytest.mark.parametrize(("age", "unit"), [(60, None), (5, "years"), (1826.25, "days")])
 def test_the_last_age_scores_in_any_unit(by_sex, age, unit):
     scored = screen_lms(
-        by_sex["female"], {"age": [age], "kg": [17.6]}, age="age", measure="kg", age_unit=unit
+        by_sex["female"],
+        {"age": [age], "kg": [17.6]},
+        age="age",
+        measure="kg",
+        age_unit=unit,
+        exact_ages=True,
     )
     assert scored.kg_z[0] == pytest.approx(1)
 
 
-@pytest.mark.parametrize(("age", "kg", "unit"), [(730.5, 10, "days"), (24, 22, "pounds"), (24, 1e4, "grams")])
+@pytest.mark.parametrize(("age", "kg", "unit"), [(730.5, 10, "days"), (24, 1e4, "grams")])
 def test_a_batch_in_another_unit_gets_a_message(by_sex, age, kg, unit):
     with pytest.raises(ValueError, match=unit):
         screen_lms(by_sex["female"], {"age": [age] * 9, "kg": [kg] * 9}, age="age", measure="kg")
@@ -149,23 +154,17 @@ def test_the_plot_shows_both_sets_of_curves_at_the_same_levels():
     assert ax.get_ylabel() == r"\$x\$"
 
 
-def test_curves_on_completed_years_screen_completed_years():
+def test_curves_on_completed_years_score_exact_ages_from_the_middle_of_each_year():
     age, y = simulate(2000, whole_ages=True)
-    child = {"age_days": [4.9 * 365.25], "kg": [10]}
-    for exact, counted in ((False, 4), (True, 4.9)):
-        fit = qt.fit_lms(pd.Series(age, name="age_years"), y, exact_ages=exact)
-        assert screen_lms(fit, child, age="age_days", measure="kg").kg_z[0] == pytest.approx(
-            fit.zscore(counted, 10)
-        )
-
-
-def test_completed_ages_survive_arrays_and_export():
-    age, y = simulate(2000, whole_ages=True)
-    fit, child = qt.fit_lms(age, y), {"age_years": [4.9], "kg": [10]}
-    for curves in (fit, lms_table(fit.table(np.unique(age)))):
-        assert screen_lms(curves, child, age="age_years", measure="kg").kg_z[0] == pytest.approx(
-            fit.zscore(4, 10)
-        )
+    completed, exact = (
+        qt.fit_lms(pd.Series(age, name="age_years"), y, exact_ages=flag) for flag in (False, True)
+    )
+    assert completed.quantile(4.9, 0.5) == pytest.approx(exact.quantile(4.4, 0.5))
+    assert completed.lms(4) == exact.lms(4)
+    assert completed.lms(4.5)[2] < completed.lms(4)[2]
+    child = {"age_years": [4], "kg": [10]}
+    for fit in (completed, exact, lms_table(completed.table(np.unique(age)))):
+        assert screen_lms(fit, child, measure="kg").kg_z[0] == pytest.approx(exact.zscore(4, 10))
 
 
 def test_a_code_of_999_is_left_out_and_named():

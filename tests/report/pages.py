@@ -26,8 +26,8 @@ class Report:
     def rows(self, section):
         """The text of each cell in a section's table bodies."""
         inside = self.markup.partition(f'<section id="{section}">')[2].partition("</section>")[0]
-        rows = re.findall(r"<tr>(.*?)</tr>", "".join(re.findall(r"<tbody>.*?</tbody>", inside, re.S)), re.S)
-        return [[_text(cell) for cell in re.findall(r"<t[hd].*?</t[hd]>", row, re.S)] for row in rows]
+        rows = "".join(re.findall(r"<tbody>(.*?)</tbody>", inside, re.S)).split("<tr")[1:]
+        return [[_text(cell) for cell in re.split(r"<t[hd][^>]*>", row)[1:]] for row in rows]
 
 
 def _text(markup):

@@ -1,5 +1,7 @@
 import numpy as np
+import pytest
 
+import quantour as qt
 from tests.report.pages import AWKWARD, ROUNDING
 
 NO_WEBGL = """{
@@ -10,8 +12,10 @@ NO_WEBGL = """{
 }"""
 
 
-def trace(page, name):
-    return page.evaluate("name => envelope.data.filter(t => t.name === name).map(t => [t.x, t.y])[0]", name)
+def trace(page, name, plot="#envelope"):
+    return page.locator(plot).first.evaluate(
+        "(plot, name) => plot.data.filter(t => t.name === name).map(t => [t.x, t.y])[0]", name
+    )
 
 
 def bring_into_sight(page, part):
@@ -19,38 +23,74 @@ def bring_into_sight(page, part):
     page.wait_for_selector(f"{part}.drawn", state="attached")
 
 
-def test_picking_and_sliding_by_mouse_and_keyboard(chart, clinic, visit, tmp_path):
+@pytest.mark.parametrize("width", [1200, 360])
+def test_picking_by_mouse_and_keyboard_shows_the_child_without_scrolling(
+    chart, clinic, visit, tmp_path, width
+):
     chart.report(tmp_path / "report.html", clinic, id="id")
-    flagged = chart.screen(clinic).query("flagged").sort_values("depth")
-    page = visit(tmp_path / "report.html", before=NO_WEBGL)
-
-    def assert_shows(age, group):
-        assert page.inner_text("#age-shown") == str(age)
-        assert (page.input_value("#age"), page.input_value("#group")) == (str(age - 2), group)
-        corners = chart.region(age, coverage=0.95, group=group).vertices
-        np.testing.assert_allclose(np.transpose(trace(page, "outer"))[:-1], corners, atol=ROUNDING)
-
+    screened = chart.screen(clinic).set_index("id")
+    page = visit(tmp_path / "report.html", width=width, before=NO_WEBGL)
+    ids = page.locator("#list td.id").all_text_contents()
     for place, act in [
-        (2, page.locator("#flagged td.reason").nth(2).click),
-        (3, lambda: page.keyboard.press("ArrowDown")),
-        (4, page.locator("#next").click),
+        (23, page.locator("#list td.why").nth(23).click),
+        (24, lambda: page.keyboard.press("ArrowDown")),
+        (25, page.locator("#next").click),
     ]:
         act()
-        child = flagged.iloc[place]
-        assert_shows(child.age_years, child.sex)
-        assert trace(page, "picked") == [[child.height_cm], [child.weight_kg]]
-        assert f"Row {child.name + 1} ({child.id}): {child.reason}" in page.inner_text("#picked")
+        child = screened.loc[ids[place]]
+        assert page.inner_text("#picked").startswith(f"{ids[place]}, row")
+        assert trace(page, "picked", "#own .plot") == [[child.height_cm], [child.weight_kg]]
+        corners = chart.region(child.age_years, coverage=0.95, group=child.sex).vertices
+        np.testing.assert_allclose(
+            np.transpose(trace(page, "outer", "#own .plot"))[:-1], corners, atol=ROUNDING
+        )
+        for part in (".picked .id", "#own .plot"):
+            box = page.locator(part).first.bounding_box()
+            assert box["x"] >= 0 and box["y"] >= -1 and box["y"] + box["height"] <= 800
+    assert page.evaluate("document.documentElement.scrollWidth") == width
 
+
+def test_any_child_can_be_found_and_a_priority_singled_out(chart, clinic, visit, tmp_path):
+    chart.report(tmp_path / "report.html", clinic, id="id")
+    screened, page = chart.screen(clinic), visit(tmp_path / "report.html")
+    page.click("[data-show=high]")
+    page.click("#more")
+    assert set(page.locator("#list td.id:visible").all_text_contents()) == set(
+        screened.query("priority == 'high'").id
+    )
+    fine = screened.query("priority == 'none'").id.iloc[-1]
+    page.fill("#search", fine)
+    page.keyboard.press("Enter")
+    assert page.inner_text("#picked").endswith("No finding")
+    page.fill("#search", "nobody")
+    assert page.inner_text("#shown") == "No listed child matches."
+
+
+def test_centiles_are_read_off_at_any_age(clinic, visit, tmp_path):
+    cdc = qt.standard("cdc")
+    cdc.report(tmp_path / "report.html", clinic)
+    page = visit(tmp_path / "report.html")
     page.select_option("#group", "male")
-    page.press("#age", "Home")
-    page.keyboard.press("ArrowRight")
-    assert_shows(3, "male")
-    assert page.is_hidden("#picked")
-    boys = chart.screen(clinic).query("sex == 'male' and age_years == 3 and not flagged")
-    assert sorted(trace(page, "not flagged")[0]) == sorted(boys.height_cm)
-
+    page.fill("#reading-age", "7.3")
+    cells = page.locator("#readings tr", has_text="BMI").locator("td").all_text_contents()
+    expected = cdc.centiles("bmi_for_age", [7.3 * 12], group="male", tau=[0.85, 0.95]).iloc[0]
+    np.testing.assert_allclose([float(cells[6]), float(cells[8])], expected, atol=0.06)
     page.pdf()  # draws what was never in sight
     assert page.locator("#curves .js-plotly-plot").count() == 4
+
+
+def test_the_slider_shows_the_charts_regions(chart, clinic, visit, tmp_path):
+    chart.report(tmp_path / "report.html", clinic, id="id")
+    page = visit(tmp_path / "report.html", before=NO_WEBGL)
+    page.click("#researchers summary")
+    page.select_option("#envelope-group", "male")
+    page.press("#age", "Home")
+    page.keyboard.press("ArrowRight")
+    assert page.inner_text("#age-shown") == "3 y"
+    corners = chart.region(3, coverage=0.95, group="male").vertices
+    np.testing.assert_allclose(np.transpose(trace(page, "outer"))[:-1], corners, atol=ROUNDING)
+    boys = chart.screen(clinic).query("sex == 'male' and age_years == 3 and not flagged")
+    assert sorted(trace(page, "others")[0]) == sorted(boys.height_cm)
 
 
 def test_users_text_stays_text_and_the_tube_breaks_at_gaps(lab, visit, tmp_path):
@@ -58,18 +98,19 @@ def test_users_text_stays_text_and_the_tube_breaks_at_gaps(lab, visit, tmp_path)
     name = "</script><img src=x onerror=alert(1)> $x$ [red] =1+1"
     chart.report(tmp_path / "report.html", frame.assign(**{"<u>id": name}), id="<u>id")
     page = visit(tmp_path / "report.html")
-    page.locator("#flagged td.reason").first.click()
+    page.locator("#list td.why").first.click()
+    page.click("#researchers summary")
     page.select_option("#pair", index=1)
     bring_into_sight(page, "#singles")
-    assert page.locator("#flagged .id").first.inner_text() == name
+    assert page.locator("#list td.id").first.inner_text() == name
     assert name in page.inner_text("#picked")
-    assert page.input_value("#group") == page.inner_text("#group-shown") == "<i>one</i>"
+    assert page.input_value("#group") == "<i>one</i>"
     assert page.locator("#curves .ytitle").all_text_contents() == AWKWARD["measures"]
     assert page.locator("#curves .xtitle").all_text_contents() == [AWKWARD["age"]] * 3
     assert page.text_content("#envelope .ytitle") == AWKWARD["measures"][2]
     assert page.locator("img, u").count() == 0
-    assert trace(page, "outer") == trace(page, "inner") == [[], []]  # the measure left out is far off
-    assert "try another pair" in page.inner_text("#envelope-notes")
+    assert len(trace(page, "outer", "#own .plot")[0]) > 10
+    assert page.locator("#usual .off").count() > 0
 
     bring_into_sight(page, "#tube-figure")
     if page.evaluate("hasWebGL()"):
@@ -84,6 +125,7 @@ def test_a_phone_without_webgl_or_a_scored_row(lab, visit, tmp_path):
     chart, frame = lab
     chart.report(tmp_path / "report.html", frame[:2].assign(**{"[red]": np.nan}))
     page = visit(tmp_path / "report.html", width=360, before=NO_WEBGL)
+    page.click("#researchers summary")
     bring_into_sight(page, "#tube-figure")
     assert page.is_visible("text=The 3-D tube needs WebGL")
     bring_into_sight(page, "#singles")

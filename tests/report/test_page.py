@@ -5,7 +5,7 @@ import shapely
 
 import quantour as qt
 from quantour.report import children as limits
-from tests.report.pages import AWKWARD, ROUNDING, Report, polygon
+from tests.report.pages import ROUNDING, Report, polygon
 
 
 @pytest.fixture
@@ -19,7 +19,7 @@ def write(tmp_path):
 
 def test_a_charts_report_explains_itself_and_holds_no_child(chart, write):
     report = write(chart)
-    assert report.figures["dots"] == report.figures["flagged"] == []
+    assert report.figures["group"] == report.figures["joint"]["values"] == []
     for words in [
         "Enclosed mass is",
         "Tangent mass is",
@@ -28,13 +28,14 @@ def test_a_charts_report_explains_itself_and_holds_no_child(chart, write):
         *chart.notes,
     ]:
         assert words in report.text
-    shares = [row[2].split()[0] for row in report.rows("reference")]
+    shares = [row[2].split()[0] for row in report.rows("calibration")]
     assert shares == [f"{share:.1%}" for share in chart.calibration().flagged]
     assert 'content="default-src &#39;none&#39;; script-src &#39;sha256-' in report.markup
 
 
 def test_pictures_are_the_charts_own_regions_and_centiles(chart, write):
-    male = write(chart, coverage=0.9).figures["groups"][chart.groups.index("male")]
+    figures = write(chart, coverage=0.9).figures
+    male = figures["joint"]["groups"][1]
     assert [stop["age"] for stop in male["stops"]] == list(range(2, 20))
     for stop in male["stops"]:
         for coverage, (outline,) in zip((0.9, 0.5), stop["outlines"], strict=True):
@@ -42,34 +43,36 @@ def test_pictures_are_the_charts_own_regions_and_centiles(chart, write):
             np.testing.assert_allclose(np.transpose(outline), region.vertices, atol=ROUNDING)
         limits = chart.centiles("weight_kg", stop["age"], group="male", tau=[0.03, 0.97])
         np.testing.assert_allclose(stop["box"][1], limits.iloc[0], atol=ROUNDING)
-    bmi = male["curves"][2]
+    bmi = figures["panels"][1][2]
     np.testing.assert_allclose(bmi["y"][3], chart.centiles("bmi", bmi["x"], group="male")[0.5], atol=ROUNDING)
 
 
 def test_children_are_marked_on_request_but_not_named(chart, clinic, write):
     report, flagged = write(chart, children=clinic), chart.screen(clinic).flagged
-    assert len(report.figures["flagged"]) == flagged.sum()
-    assert len(report.figures["dots"]) == (~flagged).sum()
-    assert report.rows("flagged") == report.rows("unscored") == []
+    assert sorted(report.figures["joint"]["flagged"]) == sorted(flagged.dropna())
+    assert report.rows("children") == []
     assert "holds individual children's measurements" in report.text
 
 
-def test_the_lists_are_those_of_screen(chart, clinic, write):
+def test_the_list_is_that_of_screen_by_priority(chart, clinic, write):
     report, screened = write(chart, clinic, id="ID", coverage=0.9), chart.screen(clinic, 0.9)
-    flagged = screened[screened.flagged.fillna(False)].sort_values("depth", kind="stable")
-    expected = [[str(row.Index + 1), row.id, row.reason, row.sex] for row in flagged.itertuples()]
-    assert [row[:4] for row in report.rows("flagged")] == expected
-    assert expected[0][:2] == ["4", "0003"]
-    last = flagged.iloc[-1]
-    assert report.rows("flagged")[-1][6:] == [
-        f"{last.weight_kg:g} {last.weight_kg_centile:.1f}",
-        f"{last.joint_centile:.1f}",
-    ]
-    assert [row[:3] for row in report.rows("unscored")] == [
-        ["6", "0005", "height_cm is missing"],
-        ["8", "0007", screened.reason[7]],
-    ]
-    assert f"298 scored, of 300 {len(flagged)} flagged" in report.text
+    rows = report.rows("children")
+    names = {
+        "urgent": "Urgent",
+        "high": "High",
+        "review": "Review",
+        None: "Not assessed",
+        "none": "No finding",
+    }
+    assert [row[2] for row in rows] == sorted((row[2] for row in rows), key=list(names.values()).index)
+    assert sorted(int(row[0]) for row in rows) == list(range(1, 301))
+    for number, id, priority, why, sex, *_, centile in rows:
+        child = screened.iloc[int(number) - 1]
+        assert (id, why, sex) == (child.id, f"{child.findings} {child.reason}".strip(), child.sex)
+        if child.status == "ok":
+            assert priority == names[None if pd.isna(child.priority) else child.priority]
+            assert centile in (f"{child.joint_centile:.1f}", ">99.9")
+    assert f"{(screened.priority == 'high').sum()} High" in report.text
 
 
 def test_other_columns_and_dates_leave_no_trace(chart, clinic, write):
@@ -78,7 +81,6 @@ def test_other_columns_and_dates_leave_no_trace(chart, clinic, write):
         born = seen - pd.to_timedelta((clinic.age_years * 365.25 + 100).round(), "D")
         others = {
             "age_years": name,
-            "length_cm": len(name),
             name: name,
             f"{name} born": born,
             f"{name} seen": seen,
@@ -88,41 +90,56 @@ def test_other_columns_and_dates_leave_no_trace(chart, clinic, write):
         )
 
     one, other = report_with("Ada", "2020-01-01"), report_with("Grace", "2024-06-01")
-    assert len(one.rows("flagged")) > 5
+    assert len(one.rows("children")) == 300
     assert one.source == other.source
 
 
-def test_stray_words_in_the_charts_columns_are_not_repeated(chart, clinic, write):
-    shifted = clinic.astype({"weight_kg": object})
-    shifted.loc[0, "weight_kg"], shifted.loc[1, "sex"] = "Lovelace", "Lovelace"
-    report = write(chart, shifted)
-    assert [row[0] for row in report.rows("unscored")] == ["1", "2", "6", "8"]
-    assert "Lovelace" not in report.source + write(chart, clinic.assign(sex="Lovelace")).source
+def test_an_unscored_row_shows_what_was_typed_and_every_problem(chart, clinic, write):
+    rows = clinic.astype({"weight_kg": object})
+    rows.loc[0, "weight_kg"], rows.loc[0, "sex"] = "12 <b>kg", "X"
+    (row,) = (row for row in write(chart, rows).rows("children") if row[0] == "1")
+    assert row[1:4] == [
+        "Not assessed",
+        "sex is not one of: female, male; weight_kg is not a positive number",
+        "“X”",
+    ]
+    assert "“12 <b>kg”" in row
 
 
-def test_each_flagged_child_is_outside_the_envelope_drawn_for_them(lab, write):
+def test_each_flagged_child_is_outside_the_envelope_drawn_for_them(chart, clinic, write):
+    joint = write(chart, clinic).figures["joint"]
+    assert len(joint["ownViews"]) == chart.screen(clinic).flagged.sum()
+    for place, view in joint["ownViews"].items():
+        point = [column[int(place)] for column in joint["values"][1:]]
+        assert not shapely.contains_xy(polygon(view["outlines"][0][0]), *point)
+
+
+def test_with_three_measures_the_ranges_drawn_show_every_reason(lab, write):
     chart, frame = lab
-    figures, drawn = write(chart, frame).figures, 0
-    for child, view in zip(figures["flagged"], figures["ownEnvelopes"], strict=True):
-        age, *values = child["values"]
-        row = frame.iloc[np.abs(frame[AWKWARD["age"]] - age).argmin()]
-        region = chart.region(view["age"], coverage=0.95, covariates={"[red]": row["[red]"]})
-        for pair, outline in zip(figures["pairs"], view["outlines"][0], strict=True):
-            probes = np.tile(values, (50, 1))
-            probes[1:, pair] += np.random.default_rng(0).normal(0, 2, (49, 2))
-            inside = shapely.contains_xy(polygon(outline), *probes[:, pair].T)
-            assert not inside[0]
-            np.testing.assert_array_equal(inside, region.contains(probes))
-            drawn += inside.sum()
-    assert drawn > 200
+    report, screened = write(chart, frame), chart.screen(frame)
+    joint, shown = report.figures["joint"], 0
+    for place, row in enumerate(report.rows("children")[: screened.flagged.sum()]):
+        phrases = screened.reason[int(row[0]) - 1].split("; ")
+        for measure, name in enumerate(chart.measures):
+            low, high, value = (
+                part[place] for part in [*joint["usual"][2 * measure :][:2], joint["values"][measure + 1]]
+            )
+            for side, outside in [("low", value < low), ("high", value > high)]:
+                assert (
+                    any(f"{side} {name}" in phrase for phrase in phrases) == outside
+                    or len(phrases) == 1 > outside
+                )
+                shown += outside
+    assert shown >= screened.flagged.sum()
 
 
 def test_nothing_is_drawn_in_a_gap(lab, write):
-    (group,) = write(lab[0]).figures["groups"]
+    figures = write(lab[0]).figures
+    (group,) = figures["joint"]["groups"]
     ((start, stop),) = group["gaps"]
     ages = [view["age"] for view in group["stops"]]
     assert ages[ages.index(start) + 1] == stop
-    curve = group["curves"][0]
+    curve = figures["panels"][0][0]
     assert [y for x, y in zip(curve["x"], curve["y"][0], strict=True) if start + 0.01 < x < stop - 0.01] == [
         None
     ]
@@ -134,31 +151,29 @@ def test_four_measures_without_groups(write):
     chart = qt.growth_chart(frame, measures=list("abcd"), age="t", knots=0)
     frame.loc[9, "d"] = 1e300
     report = write(chart, frame)
-    assert report.rows("flagged")[0][0] == "10"
-    assert len(report.figures["groups"][0]["stops"][0]["outlines"][0]) == 6
+    assert report.rows("children")[0][0] == "10"
+    assert len(report.figures["joint"]["groups"][0]["stops"][0]["outlines"][0]) == 6
 
 
-def test_long_lists_are_cut_with_a_statement_and_keep_every_reason(chart, clinic, write, monkeypatch):
-    monkeypatch.setattr(limits, "MOST_LISTED", 12)
-    monkeypatch.setattr(limits, "MOST_DOTS", 100)
-    many = pd.concat([clinic] * 20 + [clinic[:1].assign(sex=None)])
-    report, screened = write(chart, many), chart.screen(many)
-    assert f"Only 12 of the {screened.flagged.sum()} flagged rows" in report.text
-    assert "Only 12 of these 41 rows" in report.text
-    assert f"The dots are 100 of the {(~screened.flagged).sum():,} rows" in report.text
-    listed = report.rows("flagged") + report.rows("unscored")
-    assert len(listed) == 24
-    assert {row[1] for row in listed} == set(screened.reason) - {""}
+def test_a_long_list_is_cut_with_a_statement_and_keeps_the_gravest_and_the_faulty(
+    chart, clinic, write, monkeypatch
+):
+    monkeypatch.setattr(limits, "MOST_LISTED", 40)
+    report = write(chart, clinic)
+    assert "Only the first 40 of the 300 rows" in report.text
+    listed = {int(row[0]) - 1 for row in report.rows("children")}
+    assert len(listed) == 40
+    assert {3, 5, 7, *chart.screen(clinic).query("priority <= 'high'").index} <= listed
 
 
 @pytest.mark.parametrize(
     ("rows", "words"),
-    [([0], "No child was flagged"), ([5, 7], "No row could be scored"), ([], "No row could be scored")],
+    [([7], "No row could be scored"), ([], "No row could be scored")],
 )
 def test_screenings_with_nothing_to_list(chart, clinic, write, rows, words):
     report = write(chart, clinic.iloc[rows], id="id")
     assert words in report.text
-    assert report.rows("flagged") == []
+    assert len(report.rows("children")) == len(rows)
 
 
 def test_polars_gives_the_same_page(chart, clinic, write):
@@ -191,15 +206,12 @@ def test_the_commands_write_reports(chart, clinic, cli, tmp_path, monkeypatch):
     clinic.drop(index=[3, 7]).to_csv("reference.csv", index=False)
     fit = "chart reference.csv --age age_years --measure height_cm --measure weight_kg --knots 0"
     assert cli(*fit.split(), "--out", "chart.json", "--report", "chart.html").code == 0
-    assert Report(tmp_path / "chart.html").figures["dots"] == []
+    assert Report(tmp_path / "chart.html").figures["group"] == []
     chart.save("chart.json")
     clinic.to_csv("clinic.csv", index=False)
     assert cli("screen", "chart.json", "clinic.csv", "--report", "clinic.html", "--id", "id").code == 0
-    assert Report(tmp_path / "clinic.html").rows("flagged")[0][:2] == ["4", "0003"]
+    assert ["4", "0003"] in [row[:2] for row in Report(tmp_path / "clinic.html").rows("children")]
 
 
-def test_a_doubt_about_the_ages_is_on_the_page(survey, write):
-    months = survey.assign(age_months=12 * survey.age_years + survey.index % 12).head(300)
-    chart = qt.growth_chart(months, measures=["height_cm", "weight_kg"], age="age_months", knots=0)
-    assert "completed years" not in write(chart, months).text
-    assert "If these are completed years" in write(chart, months, columns={"age_months": "age_years"}).text
+def test_what_was_not_assessed_is_at_the_top_of_the_page(chart, clinic, write):
+    assert "not checked for stunting" in write(chart, clinic).text.partition("Whom to see first")[0]

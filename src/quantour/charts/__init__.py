@@ -1,4 +1,4 @@
-"""Growth charts: fit, calibrate, screen and store them. Also LMS curves and Wei's contours."""
+"""Growth references: the WHO and CDC standards, joint charts, LMS curves and Wei's contours."""
 
 import lazy_loader
 

@@ -24,3 +24,15 @@ DateOrder = Annotated[
         "--date-order", metavar="dmy|mdy|ymd", help="How to read 03/04/2020.", rich_help_panel=_PANEL
     ),
 ]
+Missing = Annotated[
+    list[str] | None,
+    typer.Option("--missing", metavar="CODES", help="Numbers that mean 'not measured', such as 999,99.9."),
+]
+
+
+def missing_codes(texts: list[str] | None) -> list[float]:
+    """The numbers that ``--missing`` was given, once or several times."""
+    try:
+        return [float(code) for text in texts or [] for code in text.split(",")]
+    except ValueError:
+        raise typer.BadParameter(f"--missing takes numbers such as 999,99.9; got {texts}.") from None

@@ -1,53 +1,56 @@
-"""Screening against a growth chart, partition by partition."""
+"""Screening against any reference, partition by partition."""
 
-from typing import TYPE_CHECKING, Any
+import warnings
+from dataclasses import replace
+from typing import Any
 
 import pandas as pd
 
 from quantour.base.threads import use_threads
+from quantour.charts.screening.driver import Screener
 from quantour.distributed.partitions import evenly_chosen, import_dask, task
 
-if TYPE_CHECKING:
-    from quantour.charts import GrowthChart
-
-_CHECKED_ROWS = 10_000
+_EXAMINED_ROWS = 10_000
 
 
 def _some_rows(frame: pd.DataFrame, most: int) -> pd.DataFrame:
     return frame.iloc[evenly_chosen(len(frame), most)]
 
 
-def _screen_partition(frame: pd.DataFrame, chart: "GrowthChart", options: dict[str, Any]) -> pd.DataFrame:
+def _screen_partition(frame: pd.DataFrame, screener: Screener, conventions: dict[Any, Any]) -> pd.DataFrame:
     with use_threads(1):
-        screened = chart.screen(frame, check_units=False, **options)
-    return screened.astype({screened.columns[-1]: "string"})  # each partition has its own reasons
+        screening = screener.run(frame, conventions)
+    names = screening.names(frame.columns)
+    texts = {names[name]: "string" for name in ("reason", "findings") if name in names}  # each has its own
+    return frame.assign(**{names[name]: column for name, column in screening.columns.items()}).astype(texts)
 
 
-def screen(
-    chart: "GrowthChart", data: Any, coverage: float = 0.95, *, check_units: bool = True, **options: Any
-) -> Any:
-    """``chart.screen`` of a Dask frame, as a lazy Dask frame with the same partitions.
+def screen(reference: Any, data: Any, coverage: float | None = None, **options: Any) -> Any:
+    """``reference.screen`` of a Dask frame, as a lazy Dask frame with the same partitions.
+
+    One pass now draws 10,000 rows from all partitions. They settle what is judged from whole columns: the
+    units, the order of dates, and whether ages are completed.
 
     Parameters
     ----------
-    chart : GrowthChart
+    reference : GrowthChart, Standard or LMSReference
     data : Dask frame
-    coverage : float
-    check_units : bool
-        Refuse data that seem to be in other units. This takes one pass now, to draw 10,000 rows from all
-        partitions.
+    coverage : float, optional
+        For a joint chart.
     **options
-        As in `GrowthChart.screen`.
+        As in the reference's `screen`.
     """
     if not isinstance(data, import_dask("dask.dataframe").DataFrame):
-        raise ValueError(
-            f"data must be a Dask frame; got {type(data).__name__}. In memory, use chart.screen."
-        )
-    options = {"coverage": coverage, **options}
-    meta = _screen_partition(data._meta, chart, options)
-    if check_units:
-        drawn = [task(_some_rows, part, _CHECKED_ROWS // data.npartitions + 1) for part in data.to_delayed()]
-        chart.screen(pd.concat(import_dask().compute(*drawn)), **options)
-    return data.map_partitions(
-        _screen_partition, import_dask().delayed(chart, traverse=False), options, meta=meta
-    )
+        raise ValueError(f"data must be a Dask frame; got {type(data).__name__}. In memory, use .screen.")
+    screener = reference.screener(**options | ({} if coverage is None else {"coverage": coverage}))
+    drawn = [task(_some_rows, part, _EXAMINED_ROWS // data.npartitions + 1) for part in data.to_delayed()]
+    sample = pd.concat(import_dask().compute(*drawn))
+    examined = screener.run(sample)
+    for doubt in examined.main.status.doubts:
+        warnings.warn(doubt, stacklevel=2)
+    screener = replace(screener, source=replace(screener.source, check_units=False))
+    if examined.standard is None:
+        screener = replace(screener, standard=None)
+    settled = [import_dask().delayed(part, traverse=False) for part in (screener, examined.conventions)]
+    meta = _screen_partition(sample[:0], screener, examined.conventions)
+    return data.map_partitions(_screen_partition, *settled, meta=meta)

@@ -6,9 +6,8 @@ import numpy as np
 from matplotlib.figure import Figure
 from scipy.special import ndtri
 
-from quantour.charts.calibration import WORM_LEVELS, AgeBands
-from quantour.charts.chart import GrowthChart
-from quantour.charts.screening import screen_visits
+from quantour.charts.joint.calibration import WORM_LEVELS, AgeBands
+from quantour.charts.joint.chart import GrowthChart
 from quantour.plots.charts import plot_centiles, subtitle
 from quantour.plots.style import ACCENT, LINE, POINTS, new_panels, plain
 
@@ -42,23 +41,23 @@ def plot_worms(chart: GrowthChart, bands: AgeBands, group: object) -> Figure:
 
 def plot_path(chart: GrowthChart, data: Any, coverage: float, **source: Any) -> Figure:
     """One child's visits on each measure's centiles, and the joint centile over time."""
-    spec, visits = chart.spec, chart.visits(data, **source)
-    screened = screen_visits(spec, chart.references, visits, coverage, ())
+    spec, (_, visits, scores, status) = chart.spec, chart.answer(data, coverage, **source)
+    screened = status.around(scores.columns)
     rows = np.flatnonzero(~screened["flagged"].isna())
     if len(set(visits.group[rows])) != 1:
         raise ValueError(
             f"A path needs one child's visits, at least one of which can be scored; got {len(rows)} that "
             f"can, in {len(set(visits.group[rows]))} groups."
         )
-    rows = rows[np.argsort(visits.table[rows, 0], kind="stable")]
-    group, predictors = chart.groups[visits.group[rows[0]]], visits.predictors(spec)[rows]
+    rows = rows[np.argsort(visits.age[rows], kind="stable")]
+    group, predictors = chart.groups[visits.group[rows[0]]], spec.predictors(visits)[rows]
     ages, flagged = predictors[:, 0], screened["flagged"][rows].to_numpy(bool)
     covariates = dict(zip(spec.covariates, predictors[-1, 1:], strict=True))
     panels = new_panels(1, len(chart.measures) + 1)[0]
     for measure, ax in zip(chart.measures, panels, strict=False):
         plot_centiles(chart, measure, ax=ax, group=group, covariates=covariates)
     for heights, ax in zip(
-        [*visits.values(spec)[rows].T, screened["joint_centile"][rows]], panels, strict=True
+        [*visits.table(spec.measures)[rows].T, screened["joint_centile"][rows]], panels, strict=True
     ):
         ax.plot(ages, heights, "o-", color="black", markersize=4, linewidth=1)
         ax.plot(ages[flagged], heights[flagged], "X", color=ACCENT, markersize=8)

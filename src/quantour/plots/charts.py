@@ -5,7 +5,6 @@ from itertools import cycle
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
-import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
@@ -15,16 +14,16 @@ from numpy.typing import ArrayLike
 
 from quantour.base.arrays import Bools, Floats
 from quantour.base.checks import as_levels, as_tangent_masses, as_vector, check_one_index
-from quantour.charts.chart import Covariates, GrowthChart
-from quantour.charts.regions import shadow
-from quantour.charts.screening import screen_visits, weight_for_height_curves
-from quantour.charts.spec import PLOTTED_CENTILES, WEIGHT_FOR_HEIGHT
-from quantour.charts.vocabulary import axis_label
+from quantour.charts.joint.chart import Covariates, GrowthChart
+from quantour.charts.joint.regions import shadow
+from quantour.charts.joint.scoring import weight_for_height_curves
+from quantour.charts.screening.vocabulary import PLOTTED_CENTILES, WEIGHT_FOR_HEIGHT, axis_label
+from quantour.plots.curves import finish, label_ends, mark_children
 from quantour.plots.regions import plot_outline
-from quantour.plots.style import ACCENT, LINE, POINTS, SERIES, axes_or_new, new_panels, plain
+from quantour.plots.style import LINE, SERIES, axes_or_new, new_panels
 
 if TYPE_CHECKING:
-    from quantour.charts.bootstrap import ChartBands
+    from quantour.charts.joint.bootstrap import ChartBands
 
 _DASHES: tuple[Any, ...] = ("solid", "dashed", "dotted", "dashdot")
 
@@ -61,20 +60,10 @@ def _children(
         if source:
             raise TypeError(f"The plot takes no option {next(iter(source))!r} without data.")
         return None
-    spec, visits = chart.spec, chart.visits(data, **source)
-    flagged = screen_visits(spec, chart.references, visits, coverage, ())["flagged"]
-    rows = ~flagged.isna() & (visits.group == chart.groups.index(chart.group_name(group)))
-    return _Children(
-        visits.predictors(spec)[rows, 0], visits.values(spec)[rows], flagged[rows].to_numpy(bool)
-    )
-
-
-def _mark(ax: Axes, points: Floats, flagged: Bools, dots: str = POINTS, crosses: str = ACCENT) -> None:
-    crowded = len(points) > 1000
-    size, opacity = (3, 0.35) if crowded else (8, 0.6)
-    x, y = points.T
-    ax.scatter(x[~flagged], y[~flagged], s=size, color=dots, alpha=opacity, linewidths=0, rasterized=crowded)
-    ax.scatter(x[flagged], y[flagged], s=3 * size, color=crosses, marker="x", linewidths=1, zorder=3)
+    _, visits, scores, _ = chart.answer(data, coverage, **source)
+    rows = scores.scored & (visits.group == chart.groups.index(chart.group_name(group)))
+    ages = chart.spec.predictors(visits)[rows, 0]
+    return _Children(ages, visits.table(chart.measures)[rows], scores.flagged[rows])
 
 
 def plot_centiles(
@@ -101,7 +90,7 @@ def plot_centiles(
         places = list(spec.height_and_weight or ())
         x_label, y_label = (axis_label(chart.measures[place]) for place in places)
         if children is not None:
-            _mark(ax, children.values[:, places], children.flagged)
+            mark_children(ax, children.values[:, places], children.flagged)
     else:
         quantity, ages = spec.quantity(measure), chart.age_grid(group)
         covariates = covariates or chart.mean_covariates(group)
@@ -113,7 +102,7 @@ def plot_centiles(
         )
         if children is not None:
             values = quantity.factor * spec.restore(spec.transform(children.values) @ quantity.contrast)
-            _mark(ax, np.column_stack([children.ages, values]), children.flagged)
+            mark_children(ax, np.column_stack([children.ages, values]), children.flagged)
         if bands is not None:
             lower, upper = bands.centiles(measure, ages, **asked)
             for level in curves:
@@ -123,26 +112,9 @@ def plot_centiles(
     for level in curves:
         ax.plot(curves.index, curves[level], color=LINE, linewidth=1.8 if level == 0.5 else 0.9)
     ax.locator_params(axis="x", integer=True, steps=[1, 2, 5, 10])
-    _label_ends(ax, curves)
-    _finish(ax, x_label, y_label, subtitle(chart, group, covariates))
+    label_ends(ax, curves.rename(columns=lambda level: f"{100 * level:g}"))
+    finish(ax, x_label, y_label, subtitle(chart, group, covariates))
     return ax
-
-
-def _label_ends(ax: Axes, curves: pd.DataFrame) -> None:
-    """Name each curve at its right end, spreading names that would overlap."""
-    ends = curves.iloc[-1].sort_values()
-    room = 0.036 * np.ptp(ax.get_ylim()) * np.arange(len(ends))
-    pushed_up = np.maximum.accumulate(ends.to_numpy() - room)
-    pushed_down = np.minimum.accumulate((ends.to_numpy() - room)[::-1])[::-1]
-    for level, height in zip(ends.index, (pushed_up + pushed_down) / 2 + room, strict=True):
-        ax.text(curves.index[-1], height, f"  {100 * level:g}", color=LINE, fontsize=8, va="center")
-    ax.set_xlim(right=curves.index[-1] + 0.08 * np.ptp(curves.index))
-
-
-def _finish(ax: Axes, x_label: str, y_label: str, title: str) -> None:
-    ax.set(xlabel=plain(x_label), ylabel=plain(y_label))
-    ax.set_title(plain(title), loc="left", fontsize=10)
-    ax.grid(alpha=0.25, linewidth=0.5)
 
 
 def shown_ages(chart: GrowthChart, group: object) -> Floats:
@@ -189,7 +161,7 @@ def plot_envelopes(
                 plot_outline(shadow(limit, places), ax, color=color, linewidth=0.5)
         if children is not None:
             near = np.abs(children.ages - chart.spec.counted(age)) <= window
-            _mark(ax, children.values[near][:, places], children.flagged[near], color, color)
+            mark_children(ax, children.values[near][:, places], children.flagged[near], color, color)
     for contour, dashes in zip(contours, cycle(_DASHES)):
         label = f"p = {contour['p']:g}" if "p" in contour else f"Holds {100 * contour['coverage']:g}%"
         legend.append(Line2D([], [], color="0.3", linewidth=1.2, linestyle=dashes, label=label))
@@ -201,7 +173,7 @@ def plot_envelopes(
         ax.yaxis.set(major_locator=LogLocator(subs=(1, 2, 5)), major_formatter="{x:g}", minor_formatter="")
     view = "seen along the other measures" if len(chart.measures) > 2 else None
     title = ", ".join(filter(None, [subtitle(chart, group, covariates), view]))
-    _finish(ax, axis_label(chart.measures[places[0]]), axis_label(chart.measures[places[1]]), title)
+    finish(ax, axis_label(chart.measures[places[0]]), axis_label(chart.measures[places[1]]), title)
     return ax
 
 

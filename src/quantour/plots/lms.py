@@ -7,7 +7,7 @@ from numpy.typing import ArrayLike
 
 from quantour.base.checks import as_levels, as_vector
 from quantour.charts.lms.curves import LMSCurves
-from quantour.charts.spec import PLOTTED_CENTILES
+from quantour.charts.screening.vocabulary import PLOTTED_CENTILES
 from quantour.plots.style import ACCENT, LINE, POINTS, axes_or_new, plain
 
 
@@ -26,7 +26,9 @@ def plot_lms(
             f"got {type(compare).__name__}."
         )
     usual = PLOTTED_CENTILES if compare is None else as_levels(compare.columns, "Each column name of compare")
-    centiles = curves.centiles(np.linspace(*curves.age_range, 400), usual if tau is None else tau)
+    youngest, oldest = curves.age_range
+    count = round((oldest - youngest) / curves.age_step) + 1 if curves.age_step else 400
+    centiles = curves.centiles(np.linspace(youngest, oldest, count), usual if tau is None else tau)
     ax = axes_or_new(ax)
     ax.set_xlabel("age")
     if points is not None:

@@ -1,1 +1,1 @@
-"""One offline HTML page about a chart or a screening; `GrowthChart.report` writes it."""
+"""One offline HTML page about a chart or a screening."""

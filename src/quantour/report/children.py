@@ -1,135 +1,181 @@
 """What a report may know of the screened rows. No other part of it sees the caller's frame."""
 
-import warnings
-from dataclasses import dataclass, replace
-from functools import cached_property
-from typing import Any, NamedTuple
+from dataclasses import dataclass
+from functools import partial
+from typing import NamedTuple, Self
 
 import numpy as np
 import pandas as pd
 
-from quantour.base.arrays import Floats, Ints
-from quantour.charts.chart import GrowthChart
-from quantour.charts.screening import screen_visits
-from quantour.charts.visits import Visits
-from quantour.tables import as_frame, find_column
+from quantour.base.arrays import Bools, Floats, Ints
+from quantour.charts.screening.ages import MONTH, YEAR
+from quantour.charts.screening.driver import Answer, Screening
+from quantour.charts.screening.findings import PRIORITIES
+from quantour.charts.screening.summary import phrase_counts
+from quantour.charts.screening.vocabulary import AGE_UNITS, axis_label, heading_meaning, in_words
+from quantour.charts.standards.scoring import indicator_words
+from quantour.tables import find_column
 from quantour.tables.names import label_text
 
-MOST_LISTED = 500  # of flagged rows, and of unscored ones
-MOST_DOTS = 2000  # of rows that are not flagged
+MOST_LISTED = 20_000
+KINDS = ["urgent", "high", "review", "unassessed", "none"]  # in the order of the list
 
 
-class Line(NamedTuple):
-    """One listed row, as text."""
+class Numbers(NamedTuple):
+    """A column of the list. Where it is a z-score, `z` holds the listed rows' values."""
 
-    row: int
-    id: str
-    group: str
-    values: list[str]  # age, covariates, measures
-    centiles: list[str]  # of the measures
-    joint_centile: str
-    reason: str
-    implausible: bool
+    heading: str
+    cells: list[str]
+    z: Floats | None = None
 
 
 @dataclass(frozen=True, eq=False)
 class Children:
-    """Screened rows, and which of them the page shows. Rows are places in the frame, from 0."""
+    """A screening, and the rows that the page lists, as places in the frame.
 
-    chart: GrowthChart
-    visits: Visits
-    scores: pd.DataFrame
+    Attributes
+    ----------
+    kind : ndarray of int
+        Every row's place in `KINDS`.
+    faulty : ndarray of bool
+        The rows with an entry to correct.
+    typed : dict
+        By heading and place in the list, the cells of the scored columns that could not be read.
+    """
+
+    screening: Screening
     ids: pd.Series | None
-    flagged: Ints  # the most unusual first
-    unflagged: Ints
-    unscored: Ints
-    doubts: list[str]  # the warnings of `screen`, which whoever reads the scores should see
+    kind: Ints
+    faulty: Bools
+    listed: Ints
+    typed: dict[str, dict[int, str]]
 
-    @cached_property
-    def listed(self) -> Ints:
-        """The flagged rows that the page holds."""
-        return self._first_of_each_reason(self.flagged)
-
-    @property
-    def listed_unscored(self) -> Ints:
-        """The unscored rows that the page holds."""
-        return self._first_of_each_reason(self.unscored)
-
-    def _first_of_each_reason(self, rows: Ints) -> Ints:
-        """Reasons take turns at the limited places, so that a common one does not hide the rest."""
-        reasons = self.scores["reason"].iloc[rows]
-        turn = reasons.groupby(reasons, observed=True).cumcount().to_numpy()
-        return rows[np.sort(np.argsort(turn, kind="stable")[:MOST_LISTED])]
-
-    @property
-    def dots(self) -> Ints:
-        """The unflagged rows that the page holds, in order of age and evenly spread over it."""
-        by_age = self.unflagged[np.argsort(self.visits.table[self.unflagged, 0], kind="stable")]
-        return by_age[np.linspace(0, len(by_age) - 1, min(len(by_age), MOST_DOTS)).round().astype(np.int64)]
-
-    def at(self, rows: Ints) -> tuple[Floats, Floats]:
-        """Some rows' predictors and measures."""
-        some = replace(self.visits, table=self.visits.table[rows])
-        return some.predictors(self.chart.spec), some.values(self.chart.spec)
-
-    def reasons(self, rows: Ints) -> list[tuple[str, int]]:
-        """How many of the rows have each reason, the commonest first."""
-        return [
-            (why, count) for why, count in self.scores["reason"].iloc[rows].value_counts().items() if count
-        ]
-
-    def lines(self, rows: Ints) -> list[Line]:
-        """The rows as the page's tables show them."""
-        ids = [None] * len(rows) if self.ids is None else self.ids.iloc[rows].tolist()
-        singles = [f"{name}_centile" for name in self.chart.measures]
-        groups, lines = self.chart.groups, []
-        for row, id, scores in zip(rows, ids, self.scores.iloc[rows].to_dict("records"), strict=True):
-            age, *others = self.visits.table[row]
-            group = self.visits.group[row]
-            lines.append(
-                Line(
-                    int(row) + 1,
-                    id if isinstance(id, str) else "" if pd.isna(id) else label_text(id),
-                    str(groups[group]) if group >= 0 else "",
-                    [age_text(age), *("" if np.isnan(value) else f"{value:.7g}" for value in others)],
-                    [_centile_text(scores[name]) for name in singles],
-                    _centile_text(scores["joint_centile"]),
-                    scores["reason"],
-                    scores["status"] == "implausible",
-                )
+    @classmethod
+    def of(cls, screening: Screening, frame: pd.DataFrame, id: str | None) -> Self:
+        """Rank the rows: by priority, and then by their most extreme z-score."""
+        main, judge = screening.main, screening.standard or screening.main
+        kind = np.where(main.scores.flagged, KINDS.index("review"), KINDS.index("none"))
+        kind[~main.scores.scored] = KINDS.index("unassessed")
+        if "priority" in screening.columns:
+            by_priority = np.array([KINDS.index(name) for name in [*PRIORITIES, "unassessed"]])
+            kind = np.minimum(
+                by_priority[screening.columns["priority"].codes], np.where(main.scores.scored, kind, 9)
             )
-        return lines
+        implausible = main.status.has("implausible") | judge.status.has("implausible")
+        faulty = implausible | ~main.status.has("ok") | judge.status.has("invalid")
+        extreme = np.nan_to_num(np.fmax.reduce(np.abs([*judge.scores.z.values()])))
+        order = np.lexsort((-extreme, kind))
+        if (
+            len(order) > MOST_LISTED
+        ):  # rows to correct keep a share of the places, but never an urgent child's
+            kept = (kind == 0)[order] | (faulty[order] & (np.cumsum(faulty[order]) <= MOST_LISTED // 5))
+            order = order[np.sort(np.argsort(~kept, kind="stable")[:MOST_LISTED])]
+        return cls(
+            screening, _ids(main, frame, id), kind, faulty, order, _typed(main, frame, order, faulty[order])
+        )
+
+    def counts(self) -> dict[str, int]:
+        """How many rows are of each kind."""
+        return dict(zip(KINDS, np.bincount(self.kind, minlength=len(KINDS)).tolist(), strict=True))
+
+    def findings(self) -> list[tuple[str, int]]:
+        """How many rows have each finding or, without a standard, each reason for a flag."""
+        columns = self.screening.columns
+        if "findings" in columns:
+            return phrase_counts(columns["findings"])
+        return phrase_counts(columns["reason"], self.screening.main.scores.flagged)
+
+    def texts(self, name: str) -> list[str]:
+        """The listed rows' findings or reasons."""
+        column = self.screening.columns.get(name)
+        return [""] * len(self.listed) if column is None else column[self.listed].tolist()
+
+    def id_texts(self) -> list[str]:
+        """The listed rows' ids."""
+        ids = [None] * len(self.listed) if self.ids is None else self.ids.iloc[self.listed].tolist()
+        return [id if isinstance(id, str) else "" if pd.isna(id) else label_text(id) for id in ids]
+
+    def facts(self) -> list[Numbers]:
+        """The listed rows' group, age, covariates and measures: as they were scored, or else as typed."""
+        needs, visits = self.screening.main.reference.needs, self.screening.main.visits[self.listed]
+
+        def column(label: str, cells: list[str], *headings: str) -> Numbers:
+            for heading in headings:
+                for place, text in self.typed[heading].items():
+                    cells[place] = text
+            return Numbers(label, cells)
+
+        ages = map(partial(age_text, unit=needs.age_unit), visits.age.tolist(), visits.interval.tolist())
+        facts = [
+            column(
+                "Age" if needs.age_unit else needs.age, list(ages), *(c.heading for c in visits.layout.ages)
+            )
+        ]
+        if needs.by and visits.layout.by:
+            groups = [str(needs.groups[place]) if place >= 0 else "" for place in visits.group.tolist()]
+            facts.insert(0, column("Sex" if needs.by == "sex" else needs.by, groups, visits.layout.by))
+        for name, values in visits.numbers.items():
+            facts.append(column(axis_label(name), _spelled(values, ".5g"), visits.heading(name)))
+        return facts
+
+    def scores(self) -> list[Numbers]:
+        """The z-scores behind the findings, or else the reference's own; then any joint centile."""
+        judge, scores = self.screening.standard or self.screening.main, []
+        for name, z in judge.scores.z.items():
+            if not np.isnan(theirs := z[self.listed]).all():
+                words = indicator_words(name) if judge is self.screening.standard else in_words(name)
+                heading = words[:1].upper() + words[1:] if judge is self.screening.standard else words
+                scores.append(Numbers(heading, _spelled(theirs.clip(-99.99, 99.99), "+.2f"), theirs))
+        if judge is not self.screening.main and "joint_centile" not in self.screening.columns:
+            ((name, z),) = self.screening.main.scores.z.items()
+            scores.append(
+                Numbers(f"{in_words(name)} on the curves", _spelled(z[self.listed], "+.2f"), z[self.listed])
+            )
+        if "joint_centile" in self.screening.columns:
+            centiles = self.screening.columns["joint_centile"][self.listed]
+            cells = [">99.9" if text == "100.0" else text for text in _spelled(centiles, ".1f")]
+            scores.append(Numbers("Joint centile", cells))
+        return scores
 
 
-def age_text(age: float) -> str:
-    """An age to four figures, or to its whole number if that has more."""
-    return "" if np.isnan(age) else f"{age:.4g}" if abs(age) < 1000 else f"{np.round(age):.9g}"
+def _spelled(values: Floats, form: str) -> list[str]:
+    return ["" if value != value else format(value, form) for value in values.tolist()]
 
 
-def _centile_text(centile: float) -> str:
-    return "<0.1" if centile < 0.1 else ">99.9" if centile > 99.9 else f"{centile:.1f}"
+def _typed(main: Answer, frame: pd.DataFrame, listed: Ints, faulty: Bools) -> dict[str, dict[int, str]]:
+    visits = main.visits[listed]
+    unread = {visits.heading(name): np.isnan(values) for name, values in visits.numbers.items()}
+    unread |= {column.heading: np.isnan(visits.age) for column in visits.layout.ages}
+    unread |= {visits.layout.by: visits.group < 0} if visits.layout.by else {}
+    typed = {}
+    for heading, rows in unread.items():
+        places = np.flatnonzero(rows & faulty)
+        cells = zip(places.tolist(), frame[heading].iloc[listed[places]].tolist(), strict=True)
+        typed[heading] = {place: f"“{label_text(cell)[:40]}”" for place, cell in cells if not pd.isna(cell)}
+    return typed
 
 
-def screen_children(
-    chart: GrowthChart, data: Any, id: str | None, coverage: float, source: dict[str, Any]
-) -> Children:
-    """Screen a frame, keeping only the chart's own columns and `id`."""
-    frame = as_frame(data)
-    dates = [find_column(frame, source[key]) for key in ("birth_date", "visit_date") if source.get(key)]
-    ids = None if id is None else frame[find_column(frame, id)]
-    if ids is not None and ids.name in dates:
+def _ids(main: Answer, frame: pd.DataFrame, id: str | None) -> pd.Series | None:
+    if id is None and main.reference.needs.is_standard:
+        id = next((name for name in frame.columns if heading_meaning(str(name)) == "id"), None)
+    if id is None:
+        return None
+    ids = frame[find_column(frame, id)]
+    if ids.name in (main.visits.layout.dates or ()):
         raise ValueError(
             f"A report holds no birth or visit dates, so id cannot be {id!r}; name another column."
         )
-    with warnings.catch_warnings(record=True, action="always", category=UserWarning) as caught:
-        visits = chart.visits(frame, **source)
-    if dates:
-        visits = replace(visits, names=["the age from the dates", *visits.names[1:]])
-    scores = pd.DataFrame(screen_visits(chart.spec, chart.references, visits, coverage, ()), copy=False)
-    scored, marked = scores["flagged"].notna().to_numpy(), scores["flagged"].to_numpy(bool, na_value=False)
-    flagged = np.flatnonzero(marked)
-    flagged = flagged[np.argsort(scores["depth"].to_numpy()[flagged], kind="stable")]
-    # With nothing scored, a warning may quote cells that were put in the wrong column.
-    doubts = [str(doubt.message) for doubt in caught if doubt.category is UserWarning and scored.any()]
-    unflagged, unscored = np.flatnonzero(scored & ~marked), np.flatnonzero(~scored)
-    return Children(chart, visits, scores, ids, flagged, unflagged, unscored, doubts)
+    return ids
+
+
+def age_text(age: float, interval: float, unit: str | None) -> str:
+    """An age as people say it: in days, then months, and past two in years and months."""
+    if age != age or unit is None or not 0 <= age < 1e6:
+        return "" if age != age else f"{age - interval / 2:.4g}"
+    days = age * AGE_UNITS[unit] + 1e-6
+    years, months = divmod(int(days / MONTH), 12)
+    if interval * AGE_UNITS[unit] > YEAR - 1:
+        return f"{years} y"
+    if days < 2 * MONTH and not interval:
+        return f"{days:.0f} d"
+    return f"{years} y {months} mo" if years >= 2 else f"{12 * years + months} mo"

@@ -1,38 +1,103 @@
-"""Envelopes as flat outlines, one for each pair of measures."""
+"""A joint chart's envelopes as flat outlines, one for each pair of measures."""
 
 from itertools import combinations
 
 import numpy as np
+from scipy.special import ndtr, ndtri
 
-from quantour.base.arrays import Floats
-from quantour.charts.chart import GrowthChart
-from quantour.charts.regions import chart_region, shadow
-from quantour.geometry import intersect_halfspaces
+from quantour.base.arrays import Floats, Ints
+from quantour.base.progress import tracked
+from quantour.charts.joint.chart import GrowthChart
+from quantour.charts.joint.regions import chart_region, shadow
+from quantour.charts.screening.driver import Answer
+from quantour.charts.screening.vocabulary import axis_label
+from quantour.report.children import age_text
+from quantour.report.figures import Json, rounded, significant
+
+# By the number of measures: a region in four dimensions costs fifty times one in two.
+_SLIDER_AGES = {2: 120, 3: 24, 4: 9}
+_MOST_OWN_VIEWS = 500
+_BOX = ndtri(np.array([0.03, 0.97]))
 
 
-def measure_pairs(chart: GrowthChart) -> list[list[int]]:
-    """The places of every two measures."""
+def envelope_data(
+    chart: GrowthChart, coverage: float, answer: Answer | None, rows: Ints, own_views: bool
+) -> Json:
+    """Every group's envelopes by age, and the `rows` to mark on them."""
+    coverages = [coverage, 0.5] if coverage > 0.5 else [coverage]
+    data: Json = {
+        "ageLabel": chart.spec.age_label,
+        "labels": [axis_label(name) for name in chart.measures],
+        "pairs": _pairs(chart),
+        "coverages": coverages,
+        "groups": [_group(chart, group, coverages) for group in chart.groups],
+        "values": [],
+        "usual": [],
+        "ownViews": {},
+    }
+    if answer is not None:
+        visits, scored = answer.visits[rows], answer.scores.scored[rows]
+        table = np.column_stack([chart.spec.predictors(visits)[:, 0], visits.table(chart.measures)])
+        data["values"] = [significant(np.where(scored, column, np.nan)) for column in table.T]
+        if own_views:
+            data["usual"] = [significant(limit) for limit in _usual_ranges(chart, answer, rows)]
+            data["ownViews"] = _own_views(chart, answer, rows, coverages)
+    return data
+
+
+def _pairs(chart: GrowthChart) -> list[list[int]]:
     return [list(pair) for pair in combinations(range(len(chart.measures)), 2)]
 
 
-def shadows(chart: GrowthChart, normals: Floats, offsets: Floats) -> list[Floats]:
-    """The region seen along the other measures."""
-    region = chart_region(chart.spec, normals, offsets)
-    return [shadow(region, pair) for pair in measure_pairs(chart)]
+def _usual_ranges(chart: GrowthChart, answer: Answer, rows: Ints) -> Floats:
+    """For each measure in turn, its 5th and 95th centile given the child's age and earlier measures."""
+    spec, visits = chart.spec, answer.visits[rows]
+    limits = np.full((len(rows), len(chart.measures), 2), np.nan)
+    for place, fit in enumerate(chart.references.values()):
+        theirs = answer.scores.scored[rows] & (visits.group == place)
+        values = spec.transform(visits.table(chart.measures)[theirs])
+        with np.errstate(over="ignore"):
+            limits[theirs] = spec.restore(
+                fit.curves.axis_ranges(spec.predictors(visits)[theirs], values, ndtri(0.05))
+            )
+    return np.where(np.isfinite(limits), limits, np.nan).reshape(len(rows), 2 * len(chart.measures)).T
 
 
-def slices(chart: GrowthChart, normals: Floats, offsets: Floats, child: Floats) -> list[Floats]:
-    """The region cut at a child's other measures. Unlike a shadow, it never covers a flagged child."""
-    outlines = []
-    for pair in measure_pairs(chart):
-        others = chart.spec.transform(child).copy()
-        others[pair] = 0
-        within, remaining = normals[:, pair], offsets - normals @ others
-        # A face that is parallel to the cut keeps all of it or none.
-        crossing = (np.abs(within) > 1e-12 * np.abs(within).max(axis=0)).any(axis=1)
-        if (remaining[~crossing] > 0).any():
-            outlines.append(np.empty((0, 2)))
-        else:
-            cut = intersect_halfspaces(within[crossing], remaining[crossing])
-            outlines.append(chart.spec.restore(cut.vertices))
-    return outlines
+def _own_views(chart: GrowthChart, answer: Answer, rows: Ints, coverages: list[float]) -> dict[int, Json]:
+    """For the first flagged children, the envelope at exactly their age and covariates, where it is flat."""
+    places = np.flatnonzero(answer.scores.flagged[rows])[: _MOST_OWN_VIEWS * (len(chart.measures) == 2)]
+    visits = answer.visits[rows[places]]
+    listed = zip(places.tolist(), visits.group, chart.spec.predictors(visits), strict=True)
+    views, drawn = {}, {}
+    for place, group, predictors in tracked(listed, "Drawing flagged children", len(places)):
+        if (key := (group, *predictors)) not in drawn:
+            drawn[key] = _view(chart, chart.groups[group], predictors, coverages)
+        views[place] = drawn[key]
+    return views
+
+
+def _group(chart: GrowthChart, group: str | None, coverages: list[float]) -> Json:
+    means, gaps = chart.mean_covariates(group), chart.reference(group).curves.terms.gaps
+    stops = np.union1d(chart.age_grid(group, _SLIDER_AGES[len(chart.measures)]), gaps)
+    rows = tracked(chart.predictors(stops, group, means), "Drawing envelopes", len(stops))
+    return {
+        "averages": ", ".join(f"{name} = {mean:.4g}" for name, mean in means.items()),
+        "tangentMasses": [float(ndtr(chart.score_of(None, share, group))) for share in coverages],
+        "gaps": gaps.tolist(),
+        "stops": [_view(chart, group, predictors, coverages) for predictors in rows],
+    }
+
+
+def _view(chart: GrowthChart, group: str | None, predictors: Floats, coverages: list[float]) -> Json:
+    """The envelopes at one age, by coverage and then by pair of measures, and each measure's usual range."""
+    spec, curves, row, outlines = chart.spec, chart.reference(group).curves, predictors[None], []
+    for share in coverages:
+        region = chart_region(spec, *curves.halfspaces(row, chart.score_of(None, share, group)))
+        outlines.append([[rounded(column) for column in shadow(region, pair).T] for pair in _pairs(chart)])
+    box = [curves.quantiles(row, contrast, _BOX)[0] for contrast in np.eye(len(chart.measures))]
+    return {
+        "age": predictors[0],
+        "ageText": age_text(predictors[0] + spec.age_step / 2, spec.age_step, spec.age_unit),
+        "outlines": outlines,
+        "box": [rounded(spec.restore(limits)) for limits in box],
+    }

@@ -1,91 +1,121 @@
 """Fill the page's template, and seal it so that it cannot reach the network."""
 
+import datetime
 from base64 import b64encode
 from hashlib import sha256
 from importlib.resources import files
 from typing import Any
 
+import numpy as np
+import pandas as pd
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from plotly.offline import get_plotlyjs
 
 from quantour import __version__
+from quantour.base.arrays import Ints
 from quantour.base.files import PathLike, check_outputs, replacing
-from quantour.charts.chart import GrowthChart
-from quantour.charts.vocabulary import axis_label
-from quantour.report.children import age_text, screen_children
-from quantour.report.figures import figure_data, own_envelopes
+from quantour.charts.screening.driver import Answer, Screener, Screening
+from quantour.charts.screening.reference import Reference
+from quantour.charts.screening.vocabulary import axis_label
+from quantour.report.children import KINDS, Children
+from quantour.report.figures import READ_OFF, panel_data
+from quantour.tables import as_frame
 
-_SCRIPTS = ("panels.js", "tube.js", "controls.js")
+MOST_MARKED = 5000  # on a chart's own report
+_SCRIPTS = ("drawing.js", "panels.js", "envelopes.js", "tube.js", "children.js")
 
 
-def write_report(
-    chart: GrowthChart,
-    path: PathLike,
-    data: Any = None,
-    *,
-    children: Any = None,
-    id: str | None = None,
-    coverage: float = 0.95,
-    **source: Any,
-) -> None:
-    """Write one self-contained HTML page about a chart, or about a screening against it.
-
-    Parameters
-    ----------
-    chart : GrowthChart
-    path : path
-    data : frame, optional
-        Children to screen. The page holds their row numbers, `id` and the chart's own columns only.
-    children : frame, optional
-        Children to mark, unnamed, on the chart's own report, which otherwise holds no individual's data.
-    id : str, optional
-        The column of `data` that names each child.
-    coverage : float
-        The share of the reference inside the outer envelope.
-    **source
-        How to read the frame, as in `GrowthChart.screen`.
-    """
+def write_screening(screener: Screener, path: PathLike, data: Any, id: str | None) -> None:
+    """Screen a table, and write one self-contained HTML page about it."""
     check_outputs([path])
-    if data is not None and children is not None:
-        raise ValueError("Give data for a screening report or children for the chart's report, not both.")
-    frame = children if data is None else data
-    for name, value in ({"id": id} | (source if frame is None else {})).items():
-        if value is not None and data is None:
-            raise ValueError(f"Only a screening report takes {name}; give data too, or leave it out.")
-    screened = None if frame is None else screen_children(chart, frame, id, coverage, source)
-    figures = figure_data(chart, coverage, screened)
-    if screened is not None and data is not None:
-        figures["ownEnvelopes"] = own_envelopes(screened, figures["coverages"])
-    assets = files("quantour.report") / "assets"
-    scripts = [get_plotlyjs(), "\n".join((assets / name).read_text("utf-8") for name in _SCRIPTS)]
-    page = (
-        _templates()
-        .get_template("page.html")
-        .render(
-            chart=chart,
-            spec=chart.spec,
-            age_label=chart.spec.age_label,
-            coverage=coverage,
-            children=screened,
-            screening=data is not None,
-            figures=figures,
-            scripts=scripts,
-            policy=_security_policy(scripts),
-            version=__version__,
-        )
-    )
+    frame = as_frame(data)
+    write_page(path, screening_page(screener.run(frame), frame, id))
+
+
+def screening_page(
+    screening: Screening, frame: pd.DataFrame, id: str | None, file_name: str | None = None
+) -> str:
+    """The page about a screening. It holds the rows' numbers, `id` and the columns that were scored."""
+    children = Children.of(screening, frame, id)
+    return _page(screening.main.reference, screening.main, children.listed, children, file_name)
+
+
+def write_chart_page(screener: Screener, path: PathLike, children: Any) -> None:
+    """Write the page about a joint chart, which holds nobody's data unless `children` are given to mark."""
+    check_outputs([path])
+    answer, rows = None, np.empty(0, np.int64)
+    if children is not None:
+        answer = screener.run(as_frame(children)).main
+        rows = np.flatnonzero(answer.scores.scored)
+        rows = rows[np.argsort(answer.visits.age[rows], kind="stable")]  # so that no place tells a row
+        rows = rows[np.linspace(0, len(rows) - 1, min(len(rows), MOST_MARKED)).round().astype(np.int64)]
+    write_page(path, _page(screener.reference, answer, rows, None, None))
+
+
+def write_page(path: PathLike, page: str) -> None:
+    """Save a page atomically."""
     with replacing(path) as scratch:
         scratch.write_bytes(page.encode("utf-8", "replace"))
 
 
-def _security_policy(scripts: list[str]) -> str:
-    """The browser loads nothing, and runs these scripts and no others."""
+def _page(
+    reference: Reference, answer: Answer | None, rows: Ints, children: Children | None, file_name: str | None
+) -> str:
+    figures: dict[str, Any] = {
+        "panels": panel_data(reference, answer, rows),
+        "group": [],
+        "marks": [],
+        "joint": None,
+    }
+    if answer is not None:
+        needing = answer.scores.flagged if children is None else children.kind < KINDS.index("unassessed")
+        marks = np.where(answer.status.has("implausible")[rows], 2, needing[rows])
+        figures |= {"group": answer.visits.group[rows].tolist(), "marks": marks.tolist()}
+    chart, coverage = getattr(reference, "chart", None), getattr(reference, "coverage", None)
+    if chart is not None and coverage is not None:
+        from quantour.report.envelopes import envelope_data  # which a standard's report need not compile
+
+        figures["joint"] = envelope_data(chart, coverage, answer, rows, children is not None)
+        figures["joint"]["flagged"] = (
+            [] if answer is None else answer.scores.flagged[rows].astype(int).tolist()
+        )
+    return render(
+        "page.html",
+        [get_plotlyjs(), "\n".join(asset(name) for name in _SCRIPTS)],
+        reference=reference,
+        needs=reference.needs,
+        chart=chart,
+        coverage=coverage,
+        answer=answer,
+        children=children,
+        file_name=file_name,
+        figures=figures,
+        kinds=KINDS,
+        read_off=READ_OFF,
+    )
+
+
+def asset(name: str) -> str:
+    """The text of one of the page's files."""
+    return (files("quantour.report") / "assets" / name).read_text("utf-8")
+
+
+def render(template: str, scripts: list[str], **values: Any) -> str:
+    """A page under a policy by which the browser loads nothing, and runs these scripts and no others."""
     hashes = " ".join(
         f"'sha256-{b64encode(sha256(script.encode()).digest()).decode()}'" for script in scripts
     )
+    policy = (
+        f"default-src 'none'; script-src {hashes}; style-src 'unsafe-inline'; "
+        "img-src data:; base-uri 'none'; form-action 'none'"
+    )
+    today = datetime.date.today()
     return (
-        f"default-src 'none'; script-src {hashes}; style-src 'unsafe-inline'; img-src data:; "
-        "base-uri 'none'; form-action 'none'"
+        _templates()
+        .get_template(template)
+        .render(
+            scripts=scripts, policy=policy, version=__version__, date=f"{today.day} {today:%B %Y}", **values
+        )
     )
 
 
@@ -99,7 +129,6 @@ def _templates() -> Environment:
     )
     templates.policies["json.dumps_kwargs"] = {"separators": (",", ":"), "allow_nan": False}
     templates.filters |= {
-        "age": age_text,
         "label": axis_label,
         "commas": "{:,.0f}".format,
         "percent": "{:.1%}".format,

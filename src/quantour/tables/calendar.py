@@ -2,7 +2,7 @@
 
 import datetime
 import re
-from collections.abc import Hashable
+from collections.abc import Hashable, Sequence
 
 import numpy as np
 import pandas as pd
@@ -53,18 +53,29 @@ def _readings(key: str, date_order: str | None) -> dict[str, datetime.date]:
     return {label: date for label, order in orders.items() if (date := _date_in_order(parts, order))}
 
 
-def _shown_order(cells: list[object], found: list[dict[str, datetime.date]], name: Hashable) -> str:
-    """The order of day and month that the column itself settles."""
-    shown = {next(iter(reading)) for reading in found if len(reading) == 1} - {""}
+def _is_typed(column: pd.Series) -> bool:
+    return isinstance(column.dtype, pd.DatetimeTZDtype) or column.dtype.name.startswith("datetime64")
+
+
+def shown_date_order(frame: pd.DataFrame, names: Sequence[Hashable]) -> str | None:
+    """The order of day and month that some columns settle between them; None if no date depends on it."""
+    columns = [frame[find_column(frame, name)] for name in names]
+    found = [
+        (column.name, cell, _readings(label_key(cell), None))
+        for column in columns
+        if not _is_typed(column)
+        for cell in column.dropna().unique()
+    ]
+    shown = {next(iter(reading)) for _, _, reading in found if len(reading) == 1} - {""}
     if len(shown) == 1:
         return shown.pop()
-    for cell, reading in zip(cells, found, strict=True):
+    for name, cell, reading in found:
         if len(set(reading.values())) > 1:
             raise ValueError(
                 f"In column {name!r}, {cell!r} may be {reading['dmy']:%d %B} or {reading['mdy']:%d %B}. "
                 "Say which with --date-order dmy or --date-order mdy (in Python, date_order=...)."
             )
-    return "dmy"
+    return None
 
 
 def dates(
@@ -89,14 +100,13 @@ def dates(
     if date_order is not None:
         check_choice(date_order, "date_order", DATE_ORDERS)
     column = frame[find_column(frame, name)]
-    if isinstance(column.dtype, pd.DatetimeTZDtype) or column.dtype.name.startswith("datetime64"):
+    if _is_typed(column):
         return column.dt.tz_localize(None).to_numpy().astype("datetime64[D]"), np.zeros(len(column), bool)
     codes, distinct = pd.factorize(column)
     cells = distinct.tolist()
     keys = [label_key(cell) for cell in cells]
-    found = [_readings(key, date_order) for key in keys]
-    order = date_order or _shown_order(cells, found, name)
-    chosen = [reading.get(order) or next(iter(reading.values()), None) for reading in found]
+    order = date_order or shown_date_order(frame, [name])
+    chosen = [next(iter(_readings(key, order).values()), None) for key in keys]
     days = np.array([*chosen, None], dtype="datetime64[D]")
     invalid = np.isnat(days) & [key not in MISSING_WORDS for key in [*keys, ""]]
     if invalid.sum() > 1 and np.isnat(days).all():

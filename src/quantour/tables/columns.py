@@ -5,14 +5,16 @@ from collections.abc import Hashable, Sequence
 
 import numpy as np
 import pandas as pd
+from numpy.typing import ArrayLike
 
 from quantour.base.arrays import Bools, Floats, Ints
+from quantour.base.checks import as_floats
 from quantour.tables.names import MISSING_WORDS, find_column, label_key, label_text
 from quantour.tables.numerals import parse_numbers, readings
 
 
-def numbers(frame: pd.DataFrame, name: Hashable) -> tuple[Floats, Bools]:
-    """A column as numbers.
+def numbers(frame: pd.DataFrame, name: Hashable, *, missing: ArrayLike = ()) -> tuple[Floats, Bools]:
+    """A column as numbers. `missing` lists codes that mean "not measured".
 
     Returns
     -------
@@ -21,10 +23,15 @@ def numbers(frame: pd.DataFrame, name: Hashable) -> tuple[Floats, Bools]:
     invalid : ndarray of bool, shape (n,)
         The cells that hold something other than a finite number or a spelling of "missing".
     """
-    return parse_numbers(frame[find_column(frame, name)])
+    values, invalid = parse_numbers(frame[find_column(frame, name)])
+    for code in as_floats(() if missing is None else missing, "missing").ravel():
+        values[np.abs(values - code) <= 1e-7 * abs(code)] = np.nan  # 999.9 may have been single precision
+    return values, invalid
 
 
-def complete_rows(frame: pd.DataFrame, names: Sequence[Hashable]) -> tuple[Floats, Bools, int]:
+def complete_rows(
+    frame: pd.DataFrame, names: Sequence[Hashable], *, missing: ArrayLike = ()
+) -> tuple[Floats, Bools, int]:
     """The rows that have a number in each of the named columns.
 
     Returns
@@ -35,7 +42,7 @@ def complete_rows(frame: pd.DataFrame, names: Sequence[Hashable]) -> tuple[Float
     left_out : int
         How many rows have a missing or invalid cell.
     """
-    values = np.column_stack([numbers(frame, name)[0] for name in names])
+    values = np.column_stack([numbers(frame, name, missing=missing)[0] for name in names])
     kept = np.logical_and.reduce([~np.isnan(column) for column in values.T])
     left_out = int(len(kept) - kept.sum())
     return values[kept] if left_out else values, kept, left_out

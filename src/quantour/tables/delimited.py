@@ -59,32 +59,40 @@ def _encoding(stream: IO[bytes], whole: bool) -> str:
     return "utf_8_sig" if match.encoding == "utf_8" else match.encoding
 
 
-def _split_head(text: str, separator: str, wanted: list[str]) -> _Head:
+def _first_rows(text: str, separator: str) -> tuple[list[list[str]], list[int]]:
+    """The rows among which the header lies, and the line on which each ends."""
     reader = csv.reader(io.StringIO(text), delimiter=separator, skipinitialspace=True)
     rows, ends = [[""]], [0]
     with suppress(csv.Error):  # an endless cell, which pandas will judge
         for row in islice(filter(None, reader), HEADER_WITHIN):
             rows.append(row[: MOST_COLUMNS + 1])
             ends.append(reader.line_num)
-    place = locate_header(rows, wanted)
-    return _Head(separator, rows[place], rows[place + 1 :], ends[place])
+    return rows, ends
 
 
-def _read_head(text: IO[str], wanted: list[str]) -> _Head:
+def _read_head(text: IO[str], request: Request) -> tuple[_Head, Request]:
     """Choose the separator that best explains the first rows, and stop just after the header."""
     start = text.read(_HEAD_SIZE)
     if start.startswith(("PK\x03\x04", "PAR1")) or start.count("\0") > len(start) / 4:
         raise ValueError("it is not a text table; give it the ending of its real format, such as .xlsx.")
+    splits = {separator: _first_rows(start, separator) for separator in _SEPARATORS}
+    request = request.settled([rows for rows, _ in splits.values()])
+
+    def split_head(separator: str) -> _Head:
+        rows, ends = splits[separator]
+        place = locate_header(rows, request.wanted)
+        return _Head(separator, rows[place], rows[place + 1 :], ends[place])
 
     def merit(head: _Head) -> tuple[int, bool, int]:
         named = len(head.header) > 1 and not any(map(readings, head.header))
-        return count_named(head.header, wanted), named, sum(len(row) == len(head.header) for row in head.body)
+        even = sum(len(row) == len(head.header) for row in head.body)
+        return count_named(head.header, request.wanted), named, even
 
-    head = max((_split_head(start, separator, wanted) for separator in _SEPARATORS), key=merit)
+    head = max(map(split_head, _SEPARATORS), key=merit)
     text.seek(0)
     for _ in range(head.lines):
         text.readline()
-    return head
+    return head, request
 
 
 def _numeric_places(head: _Head, request: Request) -> list[int]:
@@ -154,7 +162,7 @@ def read_delimited(path: Path, request: Request) -> Iterator[pd.DataFrame]:
         stream = file if path.is_file() else io.BytesIO(file.read())  # a pipe cannot be rewound
         # Chunks hold numbers only, so a late accent that the sample missed may be replaced.
         text = io.TextIOWrapper(stream, _encoding(stream, request.chunk_rows is None), errors="replace")
-        head = _read_head(text, request.wanted)
+        head, request = _read_head(text, request)
         names = column_names(head.header, request.wanted)
         numeric = _numeric_places(head, request)
         nearby = shown_decimal(head.cells(numeric)) or shown_decimal(head.cells(range(len(names))[:100]))

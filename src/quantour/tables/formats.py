@@ -88,6 +88,7 @@ def read_workbook(path: Path, request: Request) -> Iterator[pd.DataFrame]:
             sheets: dict[str, Rows] = {
                 title: book.get_sheet_by_name(title, load_merged_cells=False).to_python() for title in titles
             }
+    request = request.settled(list(sheets.values()))
     rows = _likely_sheet(sheets, request.wanted) or [[""]]
     place = locate_header(rows, request.wanted)
     names = column_names(rows[place], request.wanted)
@@ -103,6 +104,7 @@ def read_parquet(path: Path, request: Request) -> Iterator[pd.DataFrame]:
     with _damage_reported(path):
         file = parquet.ParquetFile(path, pre_buffer=False)
         names = [name for name in file.schema_arrow.names if not name.startswith("__index_level_")]
+    request = request.settled([[names]])
     wanted = list(dict.fromkeys(names[match_name(names, name)] for name in request.wanted))
     kept = names if request.keep_others else wanted
 
@@ -120,6 +122,7 @@ def read_stat_file(path: Path, request: Request) -> Iterator[pd.DataFrame]:
     pyreadstat = import_extra("pyreadstat", "statfiles", f"Reading {path.suffix} files")
     with _damage_reported(path):
         frame, details = getattr(pyreadstat, f"read_{STAT_FILES[path.suffix.lower()]}")(str(path))
+    request = request.settled([[list(frame.columns)]])
     numeric = {find_column(frame, name) for name in request.numeric or ()}
     for name, meanings in details.variable_value_labels.items():
         if name not in numeric:

@@ -12,7 +12,7 @@ from quantour.base.files import PathLike
 from quantour.tables import formats
 from quantour.tables.delimited import read_delimited
 from quantour.tables.options import ReadOptions
-from quantour.tables.request import Request
+from quantour.tables.request import HeadingError, Recogniser, Request
 
 _DEFAULTS = ReadOptions()
 _READERS = {
@@ -33,7 +33,7 @@ def _read(path: Path, request: Request) -> Iterator[pd.DataFrame]:
         for frame in _READERS.get(path.suffix.lower(), read_delimited)(path, request):
             rows += len(frame)
             yield frame
-    except UnknownColumnError:
+    except (UnknownColumnError, HeadingError):
         raise
     except (ValueError, EOFError, gzip.BadGzipFile, zlib.error) as error:
         cause = str(error).strip()
@@ -78,6 +78,14 @@ def read_table(
     """
     numeric = None if numeric is None else _as_names(numeric)
     [frame] = _read(Path(path), Request(_as_names(columns), numeric, keep_others, options))
+    return frame
+
+
+def read_recognised(
+    path: PathLike, recogniser: Recogniser, columns: Sequence[str], options: ReadOptions
+) -> pd.DataFrame:
+    """As `read_table`, for a caller who knows the columns only on seeing their headings."""
+    [frame] = _read(Path(path), Request(columns, (), True, options, recogniser=recogniser))
     return frame
 
 

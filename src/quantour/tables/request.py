@@ -1,14 +1,23 @@
 """What a caller wants from a file, and the last step that every format shares."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, replace
 
 import numpy as np
 import pandas as pd
 
-from quantour.tables.names import find_column
+from quantour.tables.layout import HEADER_WITHIN, Rows, locate_header
+from quantour.tables.names import find_column, label_text
 from quantour.tables.numerals import holds_numbers, parse_numbers
 from quantour.tables.options import ReadOptions
+
+# From a row of headings to those that hold text and those that hold numbers; it refuses any other row.
+Recogniser = Callable[[list[str]], tuple[list[str], list[str]]]
+
+
+class HeadingError(ValueError):
+    """A file can be read, but its headings are not those needed."""
 
 
 @dataclass(frozen=True)
@@ -20,6 +29,26 @@ class Request:
     keep_others: bool
     options: ReadOptions
     chunk_rows: int | None = None
+    recogniser: Recogniser | None = None
+
+    def settled(self, tables: Sequence[Rows]) -> "Request":
+        """The request with the columns that its recogniser finds in the first row that it accepts."""
+        if (recognise := self.recogniser) is None:
+            return self
+
+        def named_in(row: Sequence[object]) -> Request:
+            text, numeric = recognise([label_text(cell) for cell in row])
+            return replace(self, columns=[*self.columns, *text], numeric=numeric, recogniser=None)
+
+        for rows in tables:
+            for row in rows[:HEADER_WITHIN]:
+                with suppress(ValueError):
+                    return named_in(row)
+        headers = [rows[locate_header(rows, [])] for rows in tables if rows]
+        try:
+            return named_in(max(headers, key=len, default=[]))
+        except ValueError as error:
+            raise HeadingError(str(error)) from None
 
     @property
     def wanted(self) -> list[str]:

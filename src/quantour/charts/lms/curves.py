@@ -19,7 +19,8 @@ from quantour.base.checks import (
     row_name,
 )
 from quantour.charts.lms.transform import TAILS, from_zscore, to_zscore
-from quantour.charts.spec import CENTILES
+from quantour.charts.screening.ages import intervals
+from quantour.charts.screening.vocabulary import CENTILES
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -60,26 +61,46 @@ class LMSCurves(ABC):
     """The skewness L, median M and coefficient of variation S of a measurement, as curves in age.
 
     Ages and values broadcast as in NumPy. Nothing is extrapolated: an age outside `age_range` gives NaN
-    and a warning.
+    and a warning. Curves made from completed years or months read ages as screening does: whole numbers are
+    completed unless `exact_ages` is set, and a list with fractions is exact.
     """
 
     age_range: tuple[float, float]
     age_unit: str | None
     age_step: float
+    exact_ages: bool
 
     @abstractmethod
     def _evaluate(self, age: Floats) -> tuple[Floats, Floats, Floats]:
-        """L, M and S at ages within the range; NaN where the age is NaN."""
+        """L, M and S at ages within the range, counted as the sample's were; NaN where the age is NaN."""
 
-    def at(self, ages: Floats) -> tuple[Floats, Floats, Floats]:
-        """`lms` without its checks and warning. An end stays in range after a change of units."""
-        nearest = np.clip(ages, *self.age_range)
-        return self._evaluate(np.where(abs(ages - nearest) <= 1e-9 * np.ptp(self.age_range), nearest, np.nan))
+    @property
+    def covered(self) -> tuple[float, float]:
+        """The youngest and oldest exact age that can be scored."""
+        return self.age_range[0], self.age_range[1] + self.age_step
 
-    def lms(self, age: ArrayLike) -> tuple[Floats, Floats, Floats]:
+    def at(self, ages: Floats, interval: Floats | float = 0.0) -> tuple[Floats, Floats, Floats]:
+        """L, M and S at exact ages, or at the middles of completed intervals; NaN out of range."""
+        nearest, length = np.clip(ages, *self.covered), np.ptp(self.covered)
+        # An end stays in range after a change of units, and so does a short interval that starts there.
+        slack = 1e-9 * length + np.where(interval < 0.05 * length, interval / 2, 0) * (not self.age_step)
+        ages = np.where(abs(ages - nearest) <= slack, nearest, np.nan)
+        if not self.age_step:
+            return self._evaluate(ages)
+        step, counted = self.age_step, ages - self.age_step / 2
+        within = counted.clip(*self.age_range)
+        L, M, S = self._evaluate(within)
+        start = (within - step / 2).clip(self.age_range[0], self.age_range[1] - step)
+        growth = np.log(self._evaluate(start + step)[1] / self._evaluate(start)[1])
+        # S includes the growth within a completed interval, which a child of exact age does not share.
+        shared = growth**2 / 12 * np.maximum(1 - (interval / step) ** 2, 0)
+        return L, M * np.exp(growth * (counted - within) / step), np.sqrt(np.maximum(S**2 - shared, S**2 / 4))
+
+    def lms(self, age: ArrayLike, *, exact_ages: bool = False) -> tuple[Floats, Floats, Floats]:
         """The arrays L, M and S, each in the shape of `age`."""
         ages = _as_finite(age, "age")
-        L, M, S = self.at(ages)
+        interval = intervals(ages, self.age_step, exact_ages)
+        L, M, S = self.at(ages + interval / 2, interval)
         if (outside := ages[np.isnan(M)]).size:
             warnings.warn(
                 f"The curves cover ages {self.age_range[0]:g} to {self.age_range[1]:g}, so the result is NaN "
@@ -88,7 +109,9 @@ class LMSCurves(ABC):
             )
         return L[()], M[()], S[()]
 
-    def zscore(self, age: ArrayLike, y: ArrayLike, *, tails: str = "plain") -> Floats:
+    def zscore(
+        self, age: ArrayLike, y: ArrayLike, *, tails: str = "plain", exact_ages: bool = False
+    ) -> Floats:
         """The z-score of each measurement `y`.
 
         With ``tails="who"``, scores beyond -3 and 3 are rescaled as WHO does for weight and BMI. Plain
@@ -97,7 +120,7 @@ class LMSCurves(ABC):
         check_choice(tails, "tails", TAILS)
         ages, values = _paired(age, y, "y")
         check_positive(values)
-        return to_zscore(values, *self.lms(ages), tails)[()]
+        return to_zscore(values, *self.lms(ages, exact_ages=exact_ages), tails)[()]
 
     def at_zscore(self, age: ArrayLike, z: ArrayLike) -> Floats:
         """The measurement whose plain z-score is `z`; NaN, with a warning, where there is none."""
@@ -131,7 +154,8 @@ class LMSCurves(ABC):
         table = self.centiles(ages, tau).rename(columns=lambda level: f"P{100 * level:g}").reset_index()
         for place, (name, curve) in enumerate(zip("LMS", self.lms(table["age"]), strict=True), start=1):
             table.insert(place, name, curve)
-        words = ["age", "completed" if self.age_step == 1 else None, self.age_unit]
+        completed = self.age_step == 1 and intervals(table["age"].to_numpy(), 1).any()
+        words = ["age", "completed" if completed else None, self.age_unit]
         return table.rename(columns={"age": "_".join(filter(None, words))})
 
     def shares_below(

@@ -9,13 +9,12 @@ from scipy.interpolate import BSpline
 
 from quantour.base.arrays import Floats
 from quantour.base.checks import as_floats, as_vector, as_weights, check_choice, row_name
-from quantour.charts.ages import age_step
 from quantour.charts.lms.curves import LMSCurves, check_positive, shares_below
 from quantour.charts.lms.likelihood import KNOTS, Sample
 from quantour.charts.lms.smoothing import lognormal_start, maximise
 from quantour.charts.lms.transform import to_zscore
-from quantour.charts.spec import CENTILES, CREDIBLE_DISTANCE
-from quantour.charts.vocabulary import AGE_UNITS, unit_in_name
+from quantour.charts.screening.ages import age_step
+from quantour.charts.screening.vocabulary import AGE_UNITS, CENTILES, CREDIBLE_DISTANCE, unit_in_name
 
 _AGE_POWERS = (1.0, 0.75, 0.55, 0.4, 0.25)
 _LEAST_ROWS = 20
@@ -33,7 +32,7 @@ class LMSFit(LMSCurves):
         The ages covered, ends included.
     age_unit : str or None
     age_step : float
-        The completed year or month to which `screen_lms` rounds ages down; 0 if they are exact.
+        The year or month of which the sample's ages were completed counts; 0 if they were exact.
     age_power : float
         The curves are splines in age to this power.
     df : dict
@@ -53,6 +52,7 @@ class LMSFit(LMSCurves):
     deviance: float = field(repr=False)
     calibration: dict[float, float] = field(repr=False)
     coef: Floats = field(repr=False)
+    exact_ages: bool = field(repr=False)
 
     def _evaluate(self, age: Floats) -> tuple[Floats, Floats, Floats]:
         curves = BSpline(KNOTS, self.coef.T, 3)(_position(age, self.age_range, self.age_power))
@@ -141,7 +141,7 @@ def fit_lms(
     deviance = float(weights.sum() * (np.log(2 * np.pi) + 2 * centre) - 2 * value)
     df = {"L": float(df_l), "M": float(df_m), "S": float(df_s)}
     step = 0.0 if exact_ages else age_step(age)
-    fit = LMSFit(len(y), age_range, age_unit, step, powers[best], df, deviance, {}, coef)
+    fit = LMSFit(len(y), age_range, age_unit, step, powers[best], df, deviance, {}, coef, bool(exact_ages))
     L, M, S = np.repeat(fit._evaluate(ages), np.diff(starts), axis=1)
     distance = np.abs(np.log(y / M) / S)
     slips = rows[distance > CREDIBLE_DISTANCE * 1.4826 * np.median(distance)]

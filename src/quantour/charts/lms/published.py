@@ -10,7 +10,7 @@ import pandas as pd
 from quantour.base.arrays import Bools, Floats
 from quantour.base.checks import check_choice, row_name
 from quantour.charts.lms.curves import LMSCurves
-from quantour.charts.vocabulary import AGE_UNITS, role, unit_in_name
+from quantour.charts.screening.vocabulary import AGE_UNITS, role, unit_in_name
 from quantour.tables import as_frame, find_column, label_key, labels, numbers
 from quantour.tables.names import name_key
 
@@ -31,6 +31,7 @@ class LMSTable(LMSCurves):
     age_unit: str | None
     rows: Floats = field(repr=False)  # age, L, M and S, each along the second axis
     age_step: float = field(default=0.0, repr=False)
+    exact_ages: bool = field(default=False, repr=False)
 
     def _evaluate(self, age: Floats) -> tuple[Floats, Floats, Floats]:
         ages, *curves = self.rows
@@ -105,7 +106,8 @@ def _could_index(name: str) -> bool:
     )
 
 
-def _find_age(frame: pd.DataFrame) -> Hashable:
+def index_column(frame: pd.DataFrame) -> Hashable:
+    """The column of ages, or of heights, that a table's rows go by."""
     found = [name for name in frame.columns if _could_index(str(name))]
     if len(found) != 1:
         shown = ", ".join(repr(name) for name in (found or list(frame.columns))[:12])
@@ -117,7 +119,7 @@ def _read(
     frame: pd.DataFrame, age: Hashable | None, unit: str | None
 ) -> tuple[Floats, Bools, str | None, float]:
     """Age, L, M and S as the rows of an array; which entries are data; and the unit and step of age."""
-    column = _find_age(frame) if age is None else find_column(frame, age)
+    column = index_column(frame) if age is None else find_column(frame, age)
     check_choice(unit, "age_unit", [*AGE_UNITS, None])
     stated = unit_in_name(str(column), AGE_UNITS)
     if unit and stated and unit != stated:

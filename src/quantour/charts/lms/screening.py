@@ -1,7 +1,7 @@
-"""Score a table of children against LMS curves, keeping every row."""
+"""LMS curves as a reference to screen against."""
 
-from collections.abc import Mapping
-from functools import partial
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -10,88 +10,179 @@ from scipy.special import ndtr
 
 from quantour.base.arrays import Floats
 from quantour.base.checks import check_choice
+from quantour.base.files import PathLike
 from quantour.charts.lms.curves import LMSCurves
-from quantour.charts.lms.transform import TAILS, is_implausible, to_zscore
-from quantour.charts.slips import check_batch_units, name_slips, warn_of_doubts
-from quantour.charts.spec import ChartSpec
-from quantour.charts.verdicts import Verdicts
-from quantour.charts.visits import Source, read_visits
-from quantour.charts.vocabulary import AGE_UNITS, reason_phrases, role, unit_in_name
-from quantour.tables import as_frame, find_column, with_columns
+from quantour.charts.lms.transform import TAILS, from_zscore, is_implausible, to_zscore
+from quantour.charts.screening.ages import refuse_coarse_ages
+from quantour.charts.screening.driver import Screener
+from quantour.charts.screening.panels import CENTILE_LINES, Panel
+from quantour.charts.screening.reference import Needs, Scores, Source
+from quantour.charts.screening.status import RowStatus
+from quantour.charts.screening.visits import Visits
+from quantour.charts.screening.vocabulary import axis_label, in_words, low_and_high, role
+from quantour.charts.standards.standard import Standard, findings_from
+from quantour.tables import as_frame, find_column
+
+Curves = LMSCurves | Mapping[str, LMSCurves]
+
+
+@dataclass(frozen=True, eq=False)
+class LMSReference:
+    """LMS curves with the names of the columns that they score, from `lms_reference`."""
+
+    curves: Mapping[Any, LMSCurves]
+    needs: Needs
+    tails: str
+    prefix = "lms_"
+
+    @property
+    def title(self) -> str:
+        """What a summary calls it."""
+        return f"LMS curves of {in_words(self.needs.measures[0])}"
+
+    @property
+    def notes(self) -> list[str]:
+        """What a report says of the curves."""
+        rule = "plain LMS" if self.tails == "plain" else "rescaled beyond 3 by WHO's rule"
+        return [f"The z-scores on the curves are {rule}. Those beyond 2 are listed for a look."]
+
+    def panels(self, group: int, visits: Visits | None) -> list[Panel]:
+        """The group's centile curves."""
+        curves, (measure,) = list(self.curves.values())[group], self.needs.measures
+        ages = np.linspace(0, 1, 240) ** 1.5 * np.ptp(curves.covered) + curves.covered[0]  # closer in infancy
+        L, M, S = (curve[:, None] for curve in curves.at(ages))
+
+        def points(some: Visits) -> Floats:
+            covered = ~np.isnan(curves.at(some.age, some.interval)[1])
+            return np.column_stack([np.where(covered, some.age, np.nan), some.numbers[measure]])
+
+        labels = axis_label(self.needs.age), self.needs.age_unit, axis_label(measure)
+        return [Panel(*labels, ages, lambda z: from_zscore(z, L, M, S, self.tails), CENTILE_LINES, points)]
+
+    def screen(self, data: Any, *, standard: str | Standard | None = "who", **options: Any) -> Any:
+        """As `screen_lms`, which lists the options."""
+        return self.screener(standard=standard, **options).screen(data)
+
+    def screener(self, *, standard: str | Standard | None = "who", **options: Any) -> Screener:
+        """The driver behind `screen`, given its options."""
+        return Screener(self, Source(**options), findings_from(standard))
+
+    def report(self, path: PathLike, data: Any, *, id: str | None = None, **options: Any) -> None:
+        """Write one offline HTML page about a screening. `id` is the column that names each child."""
+        from quantour.report.page import write_screening
+
+        write_screening(self.screener(**options), path, data, id)
+
+    def medians(self, visits: Visits) -> tuple[Floats, Floats]:
+        """The covered age nearest to each row's, and the median there."""
+        nearest, medians = np.full((2, len(visits.age)), np.nan)
+        for place, curves in enumerate(self.curves.values()):
+            rows = visits.group == place
+            nearest[rows] = visits.age[rows].clip(*curves.covered)
+            medians[rows] = curves.at(nearest[rows])[1]
+        return nearest, medians[:, None]
+
+    def score(self, visits: Visits, status: RowStatus) -> Scores:
+        """Each row's z-score. A report lists those beyond 2."""
+        (measure,), z = self.needs.measures, np.full(len(visits.age), np.nan)
+        aged = ~np.isnan(visits.age) & ~refuse_coarse_ages(visits, self.needs, status)
+        for place, curves in enumerate(self.curves.values()):
+            rows = np.flatnonzero(aged & (visits.group == place))
+            y, (L, M, S) = visits.numbers[measure][rows], curves.at(visits.age[rows], visits.interval[rows])
+            z[rows] = to_zscore(y, L, M, S, self.tails)
+            absurd = is_implausible(y, L, M, S) | np.isnan(z[rows])  # WHO's rule needs z = 3 to exist
+            for side, words in zip((y < M, y > M), low_and_high(measure), strict=True):
+                status.give(rows[absurd & side], "implausible", f"very {words}")
+            outside = "{} is outside the reference's {:g} to {:g}".format(
+                visits.age_heading, *curves.age_range
+            )
+            status.give(rows[np.isnan(M)], "out_of_range", outside)
+        rule = pd.Categorical.from_codes(np.zeros(len(z), dtype=np.int8), [self.tails])
+        columns = {f"{measure}_centile": 100 * ndtr(z), f"{measure}_z": z, "tails": rule}
+        return Scores(columns, {measure: z}, ~np.isnan(z), np.abs(z) > 2)
+
+
+def lms_reference(
+    reference: Curves, *, measure: str, age: str | None = None, by: str | None = None, tails: str = "plain"
+) -> LMSReference:
+    """Name the columns that LMS curves score, for `.screen`, `.report` and ``qt.distributed.screen``.
+
+    `screen_lms` describes the parameters.
+    """
+    check_choice(tails, "tails", TAILS)
+    curves = _curves_by_group(reference, by)
+    first = next(iter(curves.values()))
+    step = 0.0 if role(age) else first.age_step  # whole centimetres are not completed ones
+    age = age or "_".join(filter(None, ["age", first.age_unit]))
+    needs = Needs(
+        (measure,), age, first.age_unit, by, tuple(curves), age_step=step, exact_ages=first.exact_ages
+    )
+    return LMSReference(curves, needs, tails)
 
 
 def screen_lms(
-    reference: LMSCurves | Mapping[str, LMSCurves],
+    reference: Curves,
     data: Any,
     *,
-    age: str,
     measure: str,
+    age: str | None = None,
     by: str | None = None,
-    age_unit: str | None = None,
-    groups: Mapping[Any, str] | None = None,
-    check_units: bool = True,
     tails: str = "plain",
+    standard: str | Standard | None = "who",
+    columns: Mapping[str, str | None] | None = None,
+    groups: Mapping[Any, str] | None = None,
+    age_unit: str | None = None,
+    birth_date: str | None = None,
+    visit_date: str | None = None,
+    date_order: str | None = None,
+    exact_ages: bool | None = None,
+    missing: Sequence[float] | float = (),
+    check_units: bool = True,
 ) -> Any:
-    """Every row of `data` with its z-score and centile, or with the reason that it has none.
+    """Every row of `data` with its z-score and centile, or with the reasons that it has none.
 
     Parameters
     ----------
     reference : LMSCurves, or dict of label to LMSCurves
         From `fit_lms`, `lms_table` or `lms_tables`.
-    data : DataFrame
-    age, measure : str
-        Columns of `data`. For a weight-for-length table, `age` is the column of lengths.
+    data : frame
+    measure : str
+        The column to score, in the unit of the curves.
+    age : str, optional
+        The column of ages, if its heading does not show it. For a weight-for-length table, the lengths.
     by : str, optional
-        The column of `data` whose labels pick the curves from a dict.
-    age_unit : {"days", "weeks", "months", "years"}, optional
-        The unit of the ages in `data`. By default what their column's name says, or else the reference's.
-    groups : dict, optional
-        The group that each code in `by` stands for, as in ``{1: "male", 2: "female"}``.
-    check_units : bool
-        Refuse a batch that seems to be in other units, such as pounds or days.
+        The column whose labels pick the curves from a dict.
     tails : {"plain", "who"}
         Whether to rescale z-scores beyond -3 and 3, as WHO does for weight and BMI.
+    standard : {"who", "cdc"} or None
+        The standard whose findings are added, if the table allows.
+    columns, groups, age_unit, birth_date, visit_date, date_order, exact_ages, missing, check_units
+        How to read the table, as in `Standard.screen`.
 
     Returns
     -------
-    DataFrame
-        The caller's kind of frame, plus ``status``, ``<measure>_z``, ``<measure>_centile`` (0 to 100),
-        ``tails`` and ``reason``. If a name is taken, all five get the prefix ``lms_``.
+    frame
+        The caller's kind of frame, plus ``status``, ``<measure>_centile`` (0 to 100), ``<measure>_z``,
+        ``tails`` and ``reason``, and with a standard ``priority`` and ``findings``. If a name is taken, they
+        get the prefix ``lms_``.
     """
-    check_choice(tails, "tails", TAILS)
-    frame, by_group = as_frame(data), _curves_by_group(reference, by)
-    measure, first = find_column(frame, measure), next(iter(by_group.values()))
-    names = (measure,), find_column(frame, age), by and find_column(frame, by)
-    step = 0.0 if role(age) else first.age_step  # whole centimetres are not completed ones
-    spec = ChartSpec(*names, (), None, None, log=True, age_unit=first.age_unit, age_step=step)
-    unit = age_unit or (first.age_unit and unit_in_name(age, AGE_UNITS))
-    visits = read_visits(frame, spec, list(by_group), Source(groups=groups, age_unit=unit))
-    if check_units:
-        check_batch_units(spec, [partial(_judge, curves) for curves in by_group.values()], visits)
-    warn_of_doubts(spec, visits, list(by_group))
-
-    verdicts, z = Verdicts(spec, visits, list(by_group)), np.full(len(frame), np.nan)
-    for place, curves in enumerate(by_group.values()):
-        rows = verdicts.usable(place)
-        y, (L, M, S) = visits.table[rows, 1], curves.at(spec.counted(visits.table[rows, 0]))
-        z[rows] = to_zscore(y, L, M, S, tails)
-        absurd = is_implausible(y, L, M, S) | np.isnan(z[rows])  # WHO's rule needs z = 3 to exist
-        for side, phrase in zip(
-            (absurd & (y < M), absurd & (y > M)), reason_phrases(spec.measures), strict=True
-        ):
-            name_slips(spec, visits, rows[side], (y[side] / M[side])[:, None], phrase, verdicts)
-        youngest, oldest = curves.age_range
-        verdicts.give(
-            rows[np.isnan(M)], "out_of_range", f"{age} is outside the reference's {youngest:g} to {oldest:g}"
-        )
-    rule = pd.Categorical.from_codes(np.zeros(len(frame), dtype=np.int8), [tails])
-    scores = {f"{measure}_centile": 100 * ndtr(z), f"{measure}_z": z, "tails": rule}
-    return with_columns(data, verdicts.around(scores), prefix="lms_")
+    name = measure if columns else find_column(as_frame(data), measure)
+    return lms_reference(reference, measure=name, age=age, by=by, tails=tails).screen(
+        data,
+        standard=standard,
+        columns=columns,
+        groups=groups,
+        age_unit=age_unit,
+        birth_date=birth_date,
+        visit_date=visit_date,
+        date_order=date_order,
+        exact_ages=exact_ages,
+        missing=missing,
+        check_units=check_units,
+    )
 
 
-def _curves_by_group(
-    reference: LMSCurves | Mapping[str, LMSCurves], by: str | None
-) -> Mapping[Any, LMSCurves]:
+def _curves_by_group(reference: Curves, by: str | None) -> Mapping[Any, LMSCurves]:
     if isinstance(reference, LMSCurves):
         if by is not None:
             raise ValueError(f"by={by!r} needs a dict with curves for each group, such as lms_tables gives.")
@@ -108,9 +199,3 @@ def _curves_by_group(
     if len({(curves.age_unit, curves.age_step) for curves in sets}) > 1:
         raise ValueError("The groups' curves count age in different ways; screen each group on its own.")
     return reference
-
-
-def _judge(curves: LMSCurves, predictors: Floats, values: Floats) -> tuple[Floats, Floats]:
-    L, M, S = curves.at(predictors[:, 0])
-    covered = ~np.isnan(M)
-    return (values / M[:, None])[covered], -np.abs(to_zscore(values[:, 0], L, M, S))[covered]

@@ -1,45 +1,55 @@
 """``quantour demo``."""
 
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 from typer import Option
 
 from quantour.cli.console import say
 
+if TYPE_CHECKING:
+    import pandas as pd
+
+
+def _show(children: "pd.DataFrame", **more: str) -> None:
+    headings = {"id": "id", "sex": "sex", "age_years": "age", "height_cm": "cm", "weight_kg": "kg"} | more
+    say(children[list(headings)].rename(columns=headings).round(1).to_string(index=False))
+
 
 def command(
-    out: Annotated[Path, Option(help="The folder for the chart and its picture.")] = Path("quantour-demo"),
+    out: Annotated[Path, Option(help="The folder for the files that it writes.")] = Path("quantour-demo"),
 ) -> None:
-    """Fit a chart to a bundled US survey, and screen children who were held out of the fit."""
+    """Screen a bundled US survey against WHO's standards, and then against a joint chart."""
     out.mkdir(parents=True, exist_ok=True)
-    from quantour import charts
-    from quantour.charts.verdicts import tally
+    from quantour import charts, tables
     from quantour.plots.style import save_picture
 
-    survey = charts.example_children().dropna(subset="height_cm")
+    survey = charts.example_children().dropna(subset="height_cm").drop(columns=["age_months", "length_cm"])
     clinic = survey.sample(frac=0.2, random_state=0)
+    tables.write_table(clinic, out / "clinic.csv")
+    say("Data: NHANES 2017-2018, US National Center for Health Statistics. A fifth of it plays the clinic.")
+
+    say("\n1. A standard says who has a condition to act on.\n")
+    by_who = charts.standard("who").screen(clinic)
+    say(by_who.attrs["summary"])
+    say("\nThe first to see:")
+    first = by_who.sort_values(["priority", "bmi_for_age_z"]).head(5)
+    _show(first, bmi_for_age_z="BMI z", priority="priority", findings="findings")
+
+    say("\n2. A joint chart says who is unusual in their own population.\n")
     chart = charts.growth_chart(
         survey.drop(clinic.index), measures=["height_cm", "weight_kg"], age="age_years", by="sex"
     )
     screened = chart.screen(clinic)
-    say(f"Data: NHANES 2017-2018, US National Center for Health Statistics.\n\n{chart.summary()}\n")
-    say("Screening the children held out of the fit; about 5% should be flagged.")
-    say(tally(screened.flagged, screened.reason))
-    headings = {"sex": "sex", "age_years": "age", "height_cm": "cm", "weight_kg": "kg"}
-    headings |= {
-        "height_cm_centile": "height centile",
-        "weight_kg_centile": "weight centile",
-        "reason": "reason",
-    }
-    say("\nThe most unusual:")
-    say(
-        screened.nsmallest(5, "depth")[list(headings)]
-        .rename(columns=headings)
-        .round(1)
-        .to_string(index=False)
-    )
+    say(chart.summary())
+    flagged = screened[screened["flagged"].fillna(False)]
+    say(f"\nIt flags {len(flagged)} of the {len(clinic)} held-out children, where 5% is expected.")
+    say("WHO's standards find nothing in these, and only the joint chart notices them:")
+    centiles = {"height_cm_centile": "height centile", "weight_kg_centile": "weight centile"}
+    passed = flagged[(flagged["findings"] == "") & flagged["age_years"].between(5, 18)]
+    _show(passed.nsmallest(5, "depth"), **centiles, reason="reason")
 
     chart.save(out / "chart.json")
     save_picture(chart.plot(data=clinic, ages=[2, 6, 10, 16]), out / "chart.png")
-    say(f"\nWrote {out / 'chart.json'} and {out / 'chart.png'}.")
+    chart.report(out / "report.html", clinic, id="id")
+    say(f"\nWrote clinic.csv, chart.json, chart.png and report.html in {out}. Open the report in a browser.")

@@ -1,22 +1,22 @@
 """``quantour screen``."""
 
+import sys
 from pathlib import Path
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any
 
-from typer import Argument, BadParameter, Option
+from typer import Option
 
+from quantour.cli import screening as shared
 from quantour.cli.console import note
 from quantour.cli.outputs import check_paths
-from quantour.cli.reading import DateOrder, Decimal, Sheet, TableFile
+from quantour.cli.reading import DateOrder, Decimal, Missing, Sheet, TableFile
 
-_OWN_FILE = "If your file differs from the reference"
+if TYPE_CHECKING:
+    import pandas as pd
 
+    from quantour.charts.screening.driver import Screening
 
-def _pairs(texts: list[str] | None, option: str, example: str) -> dict[Any, str]:
-    for text in texts or []:
-        if "=" not in text:
-            raise BadParameter(f"{option} takes a pair such as {example}; got {text!r}.")
-    return dict(text.split("=", 1) for text in texts or [])
+_CHARTS = "For a joint chart or LMS curves"
 
 
 def _index(text: str) -> str | float:
@@ -24,68 +24,90 @@ def _index(text: str) -> str | float:
 
 
 def command(
-    chart_file: Annotated[Path, Argument(metavar="CHART", help="A chart file from `quantour chart`.")],
+    reference: shared.ReferenceName,
     file: TableFile,
     out: Annotated[
         Path | None, Option(help="CSV, TSV, XLSX or Parquet. Default: CSV on standard output.")
     ] = None,
-    coverage: Annotated[float, Option(help="The share of the reference that is not flagged.")] = 0.95,
-    index: Annotated[
-        list[str] | None,
-        Option(help="Add centiles: bmi, rohrer, weight_for_height, or a of weight/height^a."),
-    ] = None,
-    report: Annotated[Path | None, Option(help="Also write an offline HTML report.")] = None,
+    report: Annotated[Path | None, Option(help="Write an offline HTML report.")] = None,
     id_column: Annotated[
         str | None, Option("--id", metavar="COL", help="Names children in the report.")
     ] = None,
-    column: Annotated[
+    standard: Annotated[
+        str | None,
+        Option(
+            metavar="who|cdc|none", help="Whose findings to add.", show_default="who", rich_help_panel=_CHARTS
+        ),
+    ] = None,
+    coverage: Annotated[
+        float | None,
+        Option(
+            help="The share of the reference that is not flagged.",
+            show_default="0.95",
+            rich_help_panel=_CHARTS,
+        ),
+    ] = None,
+    index: Annotated[
         list[str] | None,
-        Option(metavar="CHART=YOURS", help="Your name for a column.", rich_help_panel=_OWN_FILE),
+        Option(
+            help="Add centiles: bmi, rohrer, weight_for_height, or a of weight/height^a.",
+            rich_help_panel=_CHARTS,
+        ),
     ] = None,
-    group: Annotated[
-        list[str] | None, Option(metavar="CODE=GROUP", help="Such as 1=male.", rich_help_panel=_OWN_FILE)
-    ] = None,
-    age_unit: Annotated[
-        str | None, Option(help="days, weeks, months or years.", rich_help_panel=_OWN_FILE)
-    ] = None,
-    birth_date: Annotated[
-        str | None, Option(metavar="COL", help="Work out ages from dates.", rich_help_panel=_OWN_FILE)
-    ] = None,
-    visit_date: Annotated[
-        str | None, Option(metavar="COL", help="Goes with --birth-date.", rich_help_panel=_OWN_FILE)
-    ] = None,
-    check_units: Annotated[
-        bool, Option(help="Refuse a batch that seems to be in other units.", rich_help_panel=_OWN_FILE)
-    ] = True,
+    measure: shared.Measure = None,
+    tails: shared.Tails = None,
+    column: shared.Columns = None,
+    group: shared.Groups = None,
+    age_unit: shared.AgeUnit = None,
+    birth_date: shared.BirthDate = None,
+    visit_date: shared.VisitDate = None,
+    exact_ages: shared.ExactAges = None,
+    missing: Missing = None,
+    check_units: shared.CheckUnits = True,
     decimal: Decimal = None,
     sheet: Sheet = None,
     date_order: DateOrder = None,
 ) -> None:
-    """Score children against a chart: every row comes back, with a flag and a reason."""
-    check_paths([chart_file, file], tables=[out], others=[report])
-    columns, groups = _pairs(column, "--column", "height_cm=Height"), _pairs(group, "--group", "1=male")
-    from quantour import charts, tables
-    from quantour.charts.verdicts import tally
-    from quantour.charts.visits import Source
-
-    chart = charts.load_chart(chart_file)
-    source = Source(columns, groups, age_unit, birth_date, visit_date, date_order)
-    text, numeric = source.needed(chart.spec)
-    with source.explaining_unknown_columns(chart.spec):
-        options = tables.ReadOptions(decimal=decimal, sheet=sheet)
-        children = tables.read_table(
-            file, columns=[*text, *filter(None, [id_column])], numeric=numeric, options=options
-        )
-    asked: dict[str, Any] = {"coverage": coverage, "check_units": check_units, **vars(source)}
-    screened = chart.screen(children, indices=[_index(text) for text in index or []], **asked)
-    added = screened.columns[len(children.columns) :]
-    prefix = added[0].removesuffix("status")
-    flagged, depth, reason = (screened[prefix + name] for name in ("flagged", "depth", "reason"))
-    rounded = screened.round(dict.fromkeys(added, 6))
-    rounded[depth.name] = depth.round(8).where(depth > 1e-3, depth)  # the smallest rank the most extreme
-    tables.write_table(rounded, out)
+    """Screen children against a standard or a chart: every row comes back, with its findings and priority."""
+    check_paths([shared.reference_file(reference), file], tables=[out], others=[report])
+    options: dict[str, Any] = shared.source_options(
+        column, group, age_unit, birth_date, visit_date, date_order, exact_ages, missing, check_units
+    )
+    own = {"standard": standard, "coverage": coverage, "index": index, "measure": measure, "tails": tails}
+    chosen = shared.load_reference(reference, options, **own)
+    if standard is not None:
+        options["standard"] = None if standard.casefold() == "none" else standard
+    if coverage is not None:
+        options["coverage"] = coverage
+    if index:
+        options["indices"] = [_index(text) for text in index]
+    screener = chosen.screener(**options)
+    children = shared.read_visits(screener, file, [id_column], decimal, sheet)
+    screening = screener.run(children)
     if report is not None:
-        chart.report(report, children, id=id_column, **asked)
-    note(tally(flagged, reason))
-    if len(screened) and flagged.isna().all():
+        from quantour.report.page import screening_page, write_page
+
+        write_page(report, screening_page(screening, children, id_column, file.name))
+    if out is not None or report is None or not sys.stdout.isatty():  # a table would bury the summary
+        _write(screening, children, out)
+    note(screening.summary())
+    if written := [str(path) for path in (out, report) if path]:
+        note(f"Wrote {' and '.join(written)}.")
+    if (
+        not screening.main.scores.scored.any()
+        and not (screening.standard or screening.main).scores.scored.any()
+    ):
         raise ValueError("No row could be scored, for the reasons above.")
+
+
+def _write(screening: "Screening", children: "pd.DataFrame", out: Path | None) -> None:
+    from quantour.tables import write_table
+
+    names = screening.names(children.columns)
+    screened = screening.added_to(children, children.columns)
+    rounded = screened.round(dict.fromkeys(names.values(), 7))
+    if "depth" in names:  # the smallest rank the most extreme
+        depth = screened[names["depth"]]
+        rounded[depth.name] = depth.round(8).where(depth > 1e-3, depth)
+    rounded.attrs = {}
+    write_table(rounded, out)

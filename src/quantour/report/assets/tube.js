@@ -65,26 +65,23 @@ function camera({ clientWidth, clientHeight }, degrees) {
   return { eye, center: { x: 0, y: 0, z: -0.15 } };
 }
 
-function drawTube(element, { group, pair, view, child }, degrees) {
-  const [across, up] = FIGURES.pairs[pair].map((place) => place + 1);
+function drawTube(plot, { group, pair, view }, degrees) {
+  const [across, up] = JOINT.pairs[pair].map((place) => place + 1);
   const [y, z] = view.outlines[0][pair].map(closed);
   const marks = { type: "scatter3d", hoverinfo: "skip" };
-  const picked = (place) => (child ? [child.values[place]] : []);
   const traces = [
-    ...stretches(FIGURES.groups[group], pair).map((stops) => surface(stops, pair)),
+    ...stretches(JOINT.groups[group], pair).map((stops) => surface(stops, pair)),
     { ...marks, mode: "lines", x: y.map(() => view.age), y, z, line: { color: COLOURS.ink, width: 5 } },
-    { ...marks, mode: "markers", x: picked(0), y: picked(across), z: picked(up), marker: { color: COLOURS.accent, size: 6 } },
   ];
   // These labels read tags but not entities; an invisible space keeps a tag as text.
   const axis = (place) => ({
-    title: { text: AXIS_LABELS[place].replace(/[<&]/g, "$&\u200b"), font: { size: 12 } },
+    title: { text: [JOINT.ageLabel, ...JOINT.labels][place].replace(/[<&]/g, "$&\u200b"), font: { size: 12 } },
     tickfont: { size: 11 },
     nticks: 6,
     showspikes: false,
     zeroline: false,
   });
   const scene = { xaxis: axis(0), yaxis: axis(across), zaxis: axis(up), aspectratio: { x: 1.35, y: 1, z: 1 } };
-  // A turn made by dragging lasts until the slider is moved.
-  const layout = { scene: { ...scene, camera: camera(element, degrees) }, uirevision: `turn ${degrees}`, hovermode: false };
-  return draw(element, traces, { ...layout, margin: { l: 0, r: 0, t: 0, b: 0 } });
+  const layout = { scene: { ...scene, camera: camera(plot, degrees) }, hovermode: false };
+  return draw(plot, traces, { ...layout, margin: { l: 0, r: 0, t: 0, b: 0 } });
 }

@@ -1,0 +1,1 @@
+"""The joint chart: directional quantiles of several measures by age."""

@@ -1,0 +1,109 @@
+"""Confidence bands for a chart's curves and contours, by resampling subjects."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from numpy.typing import ArrayLike
+from scipy.special import ndtri
+
+from quantour.base.arrays import Floats, Seed
+from quantour.base.checks import as_count, as_level, as_levels
+from quantour.base.threads import run_tasks
+from quantour.charts.joint.chart import Covariates, GrowthChart
+from quantour.charts.joint.curves import Curves
+from quantour.charts.joint.group import curve_fitter, fitted_contrasts
+from quantour.charts.joint.regions import chart_region
+from quantour.charts.joint.sample import Sample, reference_samples
+from quantour.charts.screening.vocabulary import CENTILES
+from quantour.geometry import Region
+from quantour.tables import as_frame
+
+MOST_RESAMPLES = 2000
+
+
+@dataclass(frozen=True, eq=False)
+class ChartBands:
+    """Pointwise confidence bands. They hold the knots fixed, and the score that a coverage stands for."""
+
+    chart: GrowthChart = field(repr=False)
+    n_resamples: int
+    _replicates: dict[str | None, list[Curves]] = field(repr=False)
+
+    def _band(self, read: Callable[[Curves], Floats], group: object, confidence: float) -> Floats:
+        """The lower and upper limits of whatever `read` takes from a set of curves."""
+        tail = (1 - as_level(confidence, "confidence")) / 2
+        draws = np.array([read(curves) for curves in self._replicates[self.chart.group_name(group)]])
+        spread = np.quantile(draws - np.median(draws, axis=0), [tail, 1 - tail], axis=0)
+        return read(self.chart.reference(group).curves) + spread
+
+    def centiles(
+        self,
+        measure: str | float,
+        ages: ArrayLike,
+        *,
+        group: object = None,
+        tau: ArrayLike = CENTILES,
+        covariates: Covariates = None,
+        confidence: float = 0.95,
+    ) -> tuple[pd.DataFrame, pd.DataFrame]:
+        """The lower and upper limits of `GrowthChart.centiles`."""
+        spec, estimate = (
+            self.chart.spec,
+            self.chart.centiles(measure, ages, group=group, tau=tau, covariates=covariates),
+        )
+        quantity, scores = spec.quantity(measure), ndtri(as_levels(tau))
+        predictors = self.chart.predictors(ages, group, covariates)
+        band = self._band(
+            lambda curves: curves.quantiles(predictors, quantity.contrast, scores), group, confidence
+        )
+        lower, upper = (
+            pd.DataFrame(limit, estimate.index, estimate.columns)
+            for limit in quantity.factor * spec.restore(band)
+        )
+        return lower, upper
+
+    def region(
+        self,
+        age: float,
+        *,
+        p: float | None = None,
+        coverage: float | None = None,
+        group: object = None,
+        covariates: Covariates = None,
+        confidence: float = 0.95,
+    ) -> tuple[Region, Region]:
+        """An inner and an outer region around `GrowthChart.region`, from each direction's limits."""
+        score, predictors = (
+            self.chart.score_of(p, coverage, group),
+            self.chart.predictors([age], group, covariates),
+        )
+        normals = self.chart.reference(group).curves.halfspaces(predictors, score)[0]
+        outer, inner = self._band(lambda curves: curves.halfspaces(predictors, score)[1], group, confidence)
+        return chart_region(self.chart.spec, normals, inner), chart_region(self.chart.spec, normals, outer)
+
+
+def bootstrap_chart(chart: GrowthChart, data: Any, n_resamples: int, rng: Seed) -> ChartBands:
+    """Refit under random positive weights that a subject's visits share (Rubin 1981), so no age is lost."""
+    count, generator = (
+        as_count(n_resamples, "n_resamples", least=20, most=MOST_RESAMPLES),
+        np.random.default_rng(rng),
+    )
+    samples = reference_samples(as_frame(data), chart.spec)[0]
+
+    def replicate(group: str | None, sample: Sample | None) -> list[Curves]:
+        curves = chart.references[group].curves
+        fitter = sample and curve_fitter(
+            sample, curves.terms, fitted_contrasts(chart.spec), chart.measures, log=chart.spec.log
+        )
+        if sample is None or not fitter or not np.allclose(fitter.factor, curves.factor, rtol=1e-6, atol=0):
+            raise ValueError("Bootstrap bands need the very data that the chart was fitted on; these differ.")
+
+        def refit(draw: np.random.Generator) -> Curves:
+            return fitter.fit(sample.weight * draw.exponential(size=sample.subject.max() + 1)[sample.subject])
+
+        return run_tasks(refit, generator.spawn(count), f"Resampling {sample.name}")
+
+    return ChartBands(chart, count, {group: replicate(group, samples.get(group)) for group in chart.groups})

@@ -1,0 +1,55 @@
+"""A joint chart's single-measure curves as panels."""
+
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from quantour.base.arrays import Floats
+from quantour.charts.joint.spec import Quantity
+from quantour.charts.screening.panels import CENTILE_LINES, Panel
+from quantour.charts.screening.visits import Visits
+from quantour.charts.screening.vocabulary import axis_label
+
+if TYPE_CHECKING:
+    from quantour.charts.joint.chart import GrowthChart
+
+
+def chart_panels(chart: "GrowthChart", group: str | None) -> list[Panel]:
+    """Each measure by age and, with height and weight, BMI by age and weight by height."""
+    spec, fit = chart.spec, chart.references[group]
+    gaps = fit.curves.terms.gaps
+    ages = np.union1d(chart.age_grid(group, 120), np.r_[gaps.ravel(), gaps.mean(axis=1)])
+    predictors = np.column_stack([ages, np.tile(fit.curves.terms.covariates[:, 0], (len(ages), 1))])
+    in_gap = fit.curves.terms.outside(predictors)[:, :1]
+
+    def by_age(quantity: Quantity) -> Panel:
+        def at(scores: Floats) -> Floats:
+            values = spec.restore(fit.curves.quantiles(predictors, quantity.contrast, scores))
+            return np.where(in_gap, np.nan, quantity.factor * values)
+
+        @np.errstate(over="ignore")
+        def points(visits: Visits) -> Floats:
+            used = np.flatnonzero(quantity.contrast)
+            values = spec.transform(visits.table(spec.measures)[:, used]) @ quantity.contrast[used]
+            theirs = spec.predictors(visits)
+            covered = np.where(fit.curves.terms.outside(theirs)[:, 0], np.nan, theirs[:, 0])
+            return np.column_stack([covered, quantity.factor * spec.restore(values)])
+
+        return Panel(spec.age_label, spec.age_unit, quantity.label, ages, at, CENTILE_LINES, points)
+
+    panels = [by_age(spec.quantity(name)) for name in spec.measures + spec.indices[:1]]
+    if (curves := fit.weight_for_height) is not None and spec.height_and_weight is not None:
+        names = tuple(spec.measures[place] for place in spec.height_and_weight)
+        heights = np.linspace(curves.terms.span[0], curves.terms.span[1], 100)
+        panels.append(
+            Panel(
+                axis_label(names[0]),
+                None,
+                axis_label(names[1]),
+                spec.restore(heights),
+                lambda scores: spec.restore(curves.quantiles(heights[:, None], np.ones(1), scores)),
+                CENTILE_LINES,
+                lambda visits: visits.table(names),
+            )
+        )
+    return panels

@@ -1,0 +1,164 @@
+"""A joint chart as a reference to screen against: each row's scores, and why any is flagged."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
+
+import numpy as np
+import pandas as pd
+from scipy.special import ndtr, ndtri
+
+from quantour.base.arrays import Floats, Ints
+from quantour.charts.joint.calibration import IMPLAUSIBLE_SCORE, AgeBands, is_flagged
+from quantour.charts.joint.curves import Curves
+from quantour.charts.joint.group import GroupFit
+from quantour.charts.joint.panels import chart_panels
+from quantour.charts.joint.spec import ChartSpec
+from quantour.charts.screening.ages import refuse_coarse_ages
+from quantour.charts.screening.panels import Panel
+from quantour.charts.screening.reference import Needs, Scores
+from quantour.charts.screening.status import RowStatus
+from quantour.charts.screening.visits import Visits
+from quantour.charts.screening.vocabulary import WEIGHT_FOR_HEIGHT, in_words, low_and_high, role
+from quantour.tables.names import name_key
+
+if TYPE_CHECKING:
+    from quantour.charts.joint.chart import GrowthChart
+
+_UNUSUAL, _VERY_UNUSUAL = ndtri(0.05), -3.0  # normal scores on one axis
+
+
+@dataclass(frozen=True, eq=False)
+class ChartScorer:
+    """A chart, with the coverage that it flags at and the indices to add."""
+
+    chart: "GrowthChart"
+    coverage: float = 0.95
+    indices: Sequence[str | float] = ()
+    title = "the joint chart"
+    prefix = "chart_"
+
+    @property
+    def needs(self) -> Needs:
+        return self.chart.spec.needs(tuple(self.chart.groups))
+
+    @property
+    def notes(self) -> list[str]:
+        return [line.strip() for line in self.chart.summary().splitlines()]
+
+    def panels(self, group: int, visits: Visits | None) -> list[Panel]:
+        return chart_panels(self.chart, self.chart.groups[group])
+
+    def medians(self, visits: Visits) -> tuple[Floats, Floats]:
+        spec, predictors = self.chart.spec, self.chart.spec.predictors(visits)
+        nearest, medians = visits.age.copy(), np.full((len(predictors), len(spec.measures)), np.nan)
+        for place, fit in enumerate(self.chart.references.values()):
+            rows, terms = (visits.group == place) & ~np.isnan(predictors).any(axis=1), fit.curves.terms
+            nearest[rows] = visits.age[rows].clip(terms.span[0], terms.span[1] + spec.age_step)
+            medians[rows] = spec.restore(terms.design(predictors[rows]) @ fit.curves.centre)
+        return nearest, medians
+
+    def score(self, visits: Visits, status: RowStatus) -> Scores:
+        spec, size = self.chart.spec, len(visits.age)
+        cutoffs = [fit.calibration.cutoff(self.coverage) for fit in self.chart.references.values()]
+        others = [key for key in self.indices if name_key(key) != name_key(WEIGHT_FOR_HEIGHT)]
+        by_height = len(others) < len(self.indices)
+        quantities = [spec.quantity(key) for key in [*spec.measures, *others]]
+        contrasts = np.array([quantity.contrast for quantity in quantities])
+        names = [quantity.name for quantity in quantities] + [WEIGHT_FOR_HEIGHT] * by_height
+        predictors, values = spec.predictors(visits), visits.table(spec.measures)
+        joint, centile = np.full(size, np.nan), np.full(size, np.nan)
+        z, flagged = np.full((len(names), size), np.nan), np.zeros(size, dtype=bool)
+        refuse_coarse_ages(visits, self.needs, status)
+
+        for place, (fit, cutoff) in enumerate(zip(self.chart.references.values(), cutoffs, strict=True)):
+            rows = np.flatnonzero(visits.group == place)
+            _mark_out_of_range(spec, fit, visits, predictors[rows], rows, status)
+            rows = rows[status.has("ok")[rows]]
+            transformed = spec.transform(values[rows])
+            scores = fit.curves.score(predictors[rows], transformed, contrasts, "Screening")
+            joint[rows], centile[rows] = scores.joint, fit.calibration.joint_centile(scores.joint)
+            z[: len(quantities), rows] = scores.single.T
+            if by_height:
+                z[-1, rows] = _weight_for_height_z(spec, fit, transformed)
+            outside = is_flagged(scores.joint, cutoff)
+            rows = rows[outside]
+            flagged[rows] = True
+            _name_axes(
+                spec.measures, fit.curves.axis_scores(predictors[rows], transformed[outside]), rows, status
+            )
+            status.give(rows[joint[rows] < IMPLAUSIBLE_SCORE], "implausible")
+
+        columns = {
+            "flagged": pd.arrays.BooleanArray(flagged, np.isnan(joint)),
+            "joint_centile": centile,
+            "depth": ndtr(joint),
+        }
+        for name, column in zip(names, z, strict=True):
+            columns |= {f"{name}_centile": 100 * ndtr(column), f"{name}_z": column}
+        return Scores(columns, dict(zip(names, z, strict=True)), ~np.isnan(joint), flagged)
+
+
+def _name_axes(measures: tuple[str, ...], scores: Floats, rows: Ints, status: RowStatus) -> None:
+    """Give flagged rows a phrase for each unusual axis. `scores` has shape (rows, measures, 2): low, high.
+
+    The graver degree comes first. Within a degree, build comes before stature: a child who is light for
+    height needs care sooner than one who is short.
+    """
+    side, least = scores.argmin(axis=2), scores.min(axis=2)
+    named = (least < _UNUSUAL) | (least == least.min(axis=1, keepdims=True))
+    very, stature = least < _VERY_UNUSUAL, [role(name) in ("height", "length") for name in measures]
+    order = np.lexsort((least, np.broadcast_to(stature, least.shape), ~very))
+    for axis in order.T:
+        at = np.arange(len(rows)), axis
+        kinds = np.where(named[at], 4 * axis + 2 * side[at] + very[at], -1)
+        for kind in np.unique(kinds[kinds >= 0]):
+            place, given = kind // 4, " and ".join(map(in_words, measures[: kind // 4]))
+            words = "very " * (kind % 2) + low_and_high(measures[place])[kind // 2 % 2]
+            status.give(rows[kinds == kind], "ok", f"{words} for {given}" if given else words)
+
+
+def _mark_out_of_range(
+    spec: ChartSpec, fit: GroupFit, visits: Visits, predictors: Floats, rows: Ints, status: RowStatus
+) -> None:
+    outside = fit.curves.terms.outside(predictors) & ~np.isnan(predictors)
+    for place, name in enumerate([visits.age_heading, *map(visits.heading, spec.covariates)]):
+        status.give(rows[outside[:, place]], "out_of_range", f"{name} {range_text(spec, fit, place)}")
+
+
+def range_text(spec: ChartSpec, fit: GroupFit, predictor: int) -> str:
+    """The end of a sentence about a value of age (predictor 0) or a covariate that cannot be scored."""
+    terms = fit.curves.terms
+    if predictor:
+        return "is outside the chart's {:.4g} to {:.4g}".format(*terms.covariates[predictor - 1, 2:])
+    ends = np.concatenate([terms.span[:1], terms.gaps.ravel(), terms.span[1:]]).reshape(-1, 2)
+    stretches = " and ".join(f"{start:.4g} to {stop:.4g}" for start, stop in ends)
+    return f"is outside the chart's {stretches} {spec.age_unit or ''}".strip()
+
+
+def weight_for_height_curves(fit: GroupFit) -> Curves:
+    """A group's curves of weight against height, or a sentence on why it has none."""
+    if fit.weight_for_height is None:
+        raise ValueError("Weight-for-height centiles need measures whose names say height and weight.")
+    return fit.weight_for_height
+
+
+def _weight_for_height_z(spec: ChartSpec, fit: GroupFit, transformed: Floats) -> Floats:
+    curves = weight_for_height_curves(fit)
+    heights, weights = (transformed[:, [place]] for place in spec.height_and_weight or ())
+    z = curves.score(heights, weights, np.eye(1)).single
+    return np.where(curves.terms.outside(heights), np.nan, z)[:, 0]
+
+
+def age_bands(
+    fits: dict[str | None, GroupFit], visits: Visits, scores: Scores, weight: Floats
+) -> dict[str | None, AgeBands]:
+    """The calibration that screened children show, for the groups that have any."""
+    bands, z = {}, np.column_stack(list(scores.z.values()))
+    for place, group in enumerate(fits):
+        if (rows := scores.scored & (visits.group == place) & (weight > 0)).any():
+            ages = (visits.age - visits.interval / 2)[rows]
+            bands[group] = AgeBands.of(ages, scores.flagged[rows], z[rows], weight[rows])
+    if not bands:
+        raise ValueError("None of these rows can be scored; screen them to see why.")
+    return bands

@@ -1,0 +1,88 @@
+"""Completed ages. A child recorded as 4 years old is anywhere from 4 to 5, and is scored at 4.5."""
+
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from quantour.base.arrays import Bools, Floats
+from quantour.charts.screening.vocabulary import AGE_UNITS, role
+
+if TYPE_CHECKING:
+    from quantour.charts.screening.reference import Needs
+    from quantour.charts.screening.status import RowStatus
+    from quantour.charts.screening.visits import Visits
+
+MONTH, YEAR = AGE_UNITS["months"], AGE_UNITS["years"]
+SECOND_BIRTHDAY = 2 * YEAR
+TOO_COARSE = "whole years are too coarse under five, so give months or dates"
+
+_NEARLY_ALL = 0.9  # so that one baby entered as 0.5 months does not move every other child
+_STEPS = (YEAR, MONTH, 12.0, 1.0, 1 / 12)  # a year or a month, in days, months or years
+
+
+def is_whole(ages: Floats, step: float) -> Bools:
+    """Which ages are whole multiples of `step`."""
+    counts = ages / step
+    return np.abs(counts - np.rint(counts)) < 1e-9
+
+
+def mostly_whole(ages: Floats, step: float) -> bool:
+    """Whether nearly all the known ages are whole multiples of `step`."""
+    whole = np.count_nonzero(is_whole(ages, step))
+    return bool(whole and whole >= _NEARLY_ALL * np.count_nonzero(~np.isnan(ages)))
+
+
+def intervals(ages: Floats, step: float, exact_ages: bool = False) -> Floats:
+    """For a reference in completed `step`s, the interval that each age starts; 0 where it is exact."""
+    completed = step and not exact_ages and mostly_whole(ages, step)
+    return np.where(is_whole(ages, step), step, 0.0) if completed else np.zeros(np.shape(ages))
+
+
+def _has_neighbours(ages: Floats, step: float) -> bool:
+    return bool((np.diff(np.rint(np.unique(ages[is_whole(ages, step)]) / step)) == 1).any())
+
+
+def column_step(ages: Floats, unit: str | None, reference_step: float) -> float:
+    """The year or month of which a column to be screened holds completed counts, in its own unit; or 0."""
+    steps = {reference_step, float(unit in ("months", "years"))} - {0.0}
+    for step in sorted(steps, reverse=True):
+        if mostly_whole(ages, step):
+            return step
+    in_months = unit == "years" and mostly_whole(ages, 1 / 12) and _has_neighbours(ages, 1 / 12)
+    return 1 / 12 if in_months else 0.0
+
+
+def age_step(ages: Floats) -> float:
+    """The year or month that a reference's ages count, or 0. Visits scheduled further apart are exact."""
+    for step in _STEPS:
+        whole = is_whole(ages, step)
+        if whole.mean() >= 0.95 and _has_neighbours(ages, step):
+            if whole.all():
+                return step
+            raise ValueError(
+                f"Ages look like completed years or months, except for {np.sum(~whole):,} such as "
+                f"{ages[~whole].min():g}. Round those down or, if the others are exact too, pass "
+                "exact_ages=True (--exact-ages)."
+            )
+    return 0.0
+
+
+def step_name(step: float, unit: str | None) -> str:
+    """The plural of what completed ages are counted in."""
+    days = step * AGE_UNITS.get(unit or "", np.nan)
+    return next((name for name, length in AGE_UNITS.items() if np.isclose(days, length)), "units")
+
+
+def too_coarse(days: Floats, interval_days: Floats) -> Bools:
+    """Which rows are in completed years at ages where a year's growth outweighs the spread."""
+    return (interval_days > 2 * MONTH) & (days < 5 * YEAR)
+
+
+def refuse_coarse_ages(visits: "Visits", needs: "Needs", status: "RowStatus") -> Bools:
+    """Mark the rows whose whole years a finer reference of body measures cannot score."""
+    days = AGE_UNITS.get(needs.age_unit or "", np.nan)
+    if needs.age_step * days > 2 * MONTH or not any(map(role, needs.measures)):
+        return np.zeros(len(visits.age), bool)
+    coarse = too_coarse(visits.age * days, visits.interval * days)
+    status.give(coarse, "out_of_range", TOO_COARSE)
+    return coarse

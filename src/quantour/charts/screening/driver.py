@@ -1,0 +1,195 @@
+"""Screen a table against any reference, with a standard's findings beside a chart's scores."""
+
+import warnings
+from collections.abc import Hashable, Sequence
+from dataclasses import dataclass, replace
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from quantour.charts.screening.findings import finding_columns
+from quantour.charts.screening.headings import Layout, find_layout
+from quantour.charts.screening.reference import Reference, Scores, Source
+from quantour.charts.screening.sheet import Sheet
+from quantour.charts.screening.status import RowStatus
+from quantour.charts.screening.summary import summary
+from quantour.charts.screening.units import check_units, name_row_units
+from quantour.charts.screening.visits import Visits, how_read, read_visits
+from quantour.charts.screening.vocabulary import SYMBOLS, heading_meaning, role, sex_of
+from quantour.tables import as_frame, with_columns
+from quantour.tables.frames import unclashed
+
+
+class Answer(NamedTuple):
+    """What one reference made of a table."""
+
+    reference: Reference
+    visits: Visits
+    scores: Scores
+    status: RowStatus
+
+
+@dataclass(frozen=True, eq=False)
+class Screening:
+    """A screened table.
+
+    Attributes
+    ----------
+    main : Answer
+    standard : Answer or None
+        The standard that gave the findings; `main` itself if that is one.
+    columns : dict
+        The columns to add, under their plain names.
+    conventions : dict
+        See `Sheet`.
+    """
+
+    main: Answer
+    standard: Answer | None
+    columns: dict[str, Any]
+    conventions: dict[Any, Any]
+
+    def summary(self) -> str:
+        """Who was found and who was not scored, then how the table was read."""
+        standard = self.standard.reference.title if self.standard else None
+        notes = self.main.status.notes + [f"Note: {doubt}" for doubt in self.doubts()]
+        return summary(self.main.reference.title, standard, self.main.scores, self.columns, notes)
+
+    def doubts(self) -> list[str]:
+        """What a reader must know before trusting an empty list of findings."""
+        return self.main.status.doubts + self.main.status.gaps
+
+    def names(self, taken: Sequence[Hashable]) -> dict[str, str]:
+        """What each column is called beside those `taken`. A clinic's own ``priority`` renames no score."""
+        prefix, plain = self.main.reference.prefix, list(self.columns)
+        last = plain.index("reason") + 1
+        scores = list(unclashed(dict.fromkeys(plain[:last]), taken, prefix))
+        used = scores[0].removesuffix("status")
+        others = unclashed(dict.fromkeys(used + name for name in plain[last:]), taken, prefix)
+        return dict(zip(plain, [*scores, *others], strict=True))
+
+    def added_to(self, data: Any, taken: Sequence[Hashable]) -> Any:
+        """`data` with the columns, as the caller's kind of frame."""
+        screened = with_columns(
+            data, {name: self.columns[plain] for plain, name in self.names(taken).items()}
+        )
+        if isinstance(screened, pd.DataFrame):
+            screened.attrs["summary"] = self.summary()
+        return screened
+
+
+@dataclass(frozen=True, eq=False)
+class Screener:
+    """A reference, the standard whose findings go beside its scores, and how to read a table."""
+
+    reference: Reference
+    source: Source
+    standard: Reference | None = None
+
+    def screen(self, data: Any) -> Any:
+        """The caller's rows and columns, with the screening's added."""
+        frame = as_frame(data)
+        screening = self.run(frame)
+        for doubt in screening.main.status.doubts:
+            warnings.warn(doubt, stacklevel=3)
+        return screening.added_to(data, frame.columns)
+
+    def headings(self, headings: Sequence[Hashable]) -> tuple[list[str], list[str]]:
+        """Which of a table's columns will be read as text, and which as numbers."""
+        return self._layout(headings).headings()
+
+    def run(self, frame: pd.DataFrame, conventions: dict[Any, Any] | None = None) -> Screening:
+        """Screen a frame, under the `conventions` of an earlier screening if it is part of the same table."""
+        sheet = Sheet(frame, self.source, dict(conventions or {}))
+        main = _ask(self.reference, sheet, self._layout(frame.columns), self.source.check_units)
+        standard = main if self.reference.needs.is_standard else self._beside(main, sheet)
+        columns = main.scores.columns
+        if standard is None:
+            return Screening(main, None, main.status.around(columns), sheet.conventions)
+        cleared = standard.scores.scored & (standard.status.has("ok") | standard.status.has("implausible"))
+        if standard is main:
+            found = finding_columns(main.scores.findings, main.scores.flagged, cleared)
+            flagged = pd.arrays.BooleanArray(main.scores.flagged, found["priority"].codes < 0)
+            columns = main.status.around({"flagged": flagged} | found)
+            return Screening(main, main, columns | main.scores.columns, sheet.conventions)
+        flagged = main.scores.flagged & ("flagged" in columns)
+        found = finding_columns(standard.scores.findings, flagged, cleared)
+        return Screening(main, standard, main.status.around(columns) | found, sheet.conventions)
+
+    def _layout(self, headings: Sequence[Hashable]) -> Layout:
+        layout = find_layout(headings, self.reference.needs, self.source)
+        if layout.doubts:
+            raise ValueError(" ".join(layout.doubts))
+        return layout
+
+    def _beside(self, main: Answer, sheet: Sheet) -> Answer | None:
+        """The standard's answer, if the table allows one. If not, the reference's own still stands."""
+        if self.standard is None:
+            return None
+        source = _as_read(main, self.source)
+        try:
+            layout = find_layout(sheet.frame.columns, self.standard.needs, source)
+            if not {"height_cm", "weight_kg"} & set(layout.numbers):
+                raise ValueError(" ".join(layout.doubts) or "There is no column of heights or weights.")
+            answer = _ask(self.standard, replace(sheet, source=source), layout, check=False)
+            if sheet.convention("no sex", lambda: answer.status.doubts):
+                raise ValueError(sheet.conventions["no sex"][0])
+        except ValueError as error:
+            main.status.gaps.append(
+                "No standard was applied, so no child was checked for wasting, stunting or obesity. "
+                f"That needs sex, age, and height or weight in known units. {error}"
+            )
+            return None
+        main.status.notes += [note for note in answer.status.notes[1:] if note not in main.status.notes]
+        main.status.gaps += layout.doubts + answer.status.gaps
+        told = main.status.has("implausible")
+        for rows, status, phrase in answer.status.problems:
+            if status != "ok":
+                rows = rows[main.scores.scored[rows] & ~(told[rows] & (status == "implausible"))]
+                main.status.give(
+                    rows,
+                    "ok",
+                    phrase if status == "invalid" else f"{self.standard.prefix[:-1].upper()}: {phrase}",
+                )
+        return answer
+
+
+@np.errstate(over="ignore", invalid="ignore")  # absurd numbers become infinite, and get a status
+def _ask(reference: Reference, sheet: Sheet, layout: Layout, check: bool) -> Answer:
+    status = RowStatus(len(sheet.frame))
+    status.notes.append(how_read(layout, reference.needs))
+    visits = read_visits(sheet, layout, reference.needs, status)
+    if check:
+        check_units(reference, visits, status)
+    scores = reference.score(visits, status)
+    implausible = np.flatnonzero(status.has("implausible"))
+    status.give(implausible, "implausible", "check the entry")
+    name_row_units(reference, visits, implausible, status)
+    return Answer(reference, visits, scores, status)
+
+
+def _as_read(main: Answer, source: Source) -> Source:
+    """The options that make a standard read the columns that the main reference did."""
+    needs, layout = main.reference.needs, main.visits.layout
+    columns = {name: theirs for name, theirs in (source.columns or {}).items() if heading_meaning(name)}
+    for name, column in layout.numbers.items():
+        meaning = "length" if column == layout.extras.get("length") else role(name)
+        # The caller's own word on a unit stands, and a covariate such as father_height is not the child's.
+        if meaning and name in needs.measures and column.unit in SYMBOLS and heading_meaning(name):
+            columns = {ours: theirs for ours, theirs in columns.items() if heading_meaning(ours) != meaning}
+            columns[f"{meaning}_{SYMBOLS[column.unit]}"] = column.heading
+    sexed = layout.by is not None and any(sex_of(group) is not None for group in needs.groups)
+    if sexed:
+        columns["sex"] = layout.by
+    dates, age_unit = layout.dates or (None, None), source.age_unit
+    if not layout.dates and len(layout.ages) == 1 and not role(layout.ages[0].heading):
+        (heading, unit), own = layout.ages[0], heading_meaning(layout.ages[0].heading) == "age"
+        # A chart in years leaves the standard free to use a finer column beside it.
+        if (unit != "years" or age_unit or not own) and (own or heading_meaning(needs.age) == "age"):
+            columns[f"age_{unit or needs.age_unit or ''}"] = heading
+    exact = needs.exact_ages if source.exact_ages is None else source.exact_ages
+    groups = {code: name for code, name in (source.groups or {}).items() if sex_of(name) is not None}
+    return replace(
+        source, columns=columns, groups=groups, birth_date=dates[0], visit_date=dates[1], exact_ages=exact
+    )

@@ -1,0 +1,260 @@
+"""Match a table's headings with the columns that a reference needs."""
+
+from collections.abc import Hashable, Sequence
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+from quantour.base.checks import UnknownColumnError, check_choice, suggest
+from quantour.charts.screening.reference import Needs, Source
+from quantour.charts.screening.vocabulary import (
+    AGE_UNITS,
+    BODY_MEASURES,
+    LENGTH_UNITS,
+    MASS_UNITS,
+    SYMBOLS,
+    heading_meaning,
+    role,
+    unit_in_name,
+    units_for,
+)
+from quantour.tables.names import match_name, name_key
+
+# The names under which a standard reads each column.
+STANDARD_NAMES = {"height": "height_cm", "length": "length_cm", "weight": "weight_kg", "head": "head_cm"}
+STANDARD_NAMES |= {"arm": "arm_cm", "triceps": "triceps_mm", "subscapular": "subscapular_mm"}
+STANDARD_NAMES |= {"gestation": "gestation_weeks", "age": "age_months"}
+
+
+class Column(NamedTuple):
+    """One of the table's columns, and its unit if that is known."""
+
+    heading: str
+    unit: str | None
+
+    def factor(self, unit: str | None, meaning: str | None) -> float:
+        """What turns its numbers into `unit`."""
+        sizes = units_for(meaning)
+        return sizes[self.unit] / sizes[unit] if self.unit in sizes and unit in sizes else 1.0
+
+
+@dataclass
+class Layout:
+    """Where a table keeps what one reference reads.
+
+    Attributes
+    ----------
+    ages : list of Column
+        The finest first. A row takes its age from `dates`, or else from the first of these that it has.
+    numbers : dict
+        Covariates and measures, by the reference's names.
+    extras : dict
+        Lying length beside height, position, oedema and gestation, by meaning.
+    doubts : list of str
+        Columns that may hold a measure but cannot be read as they are headed, and what would settle each.
+    """
+
+    by: str | None = None
+    dates: tuple[str, str] | None = None
+    ages: list[Column] = field(default_factory=list)
+    numbers: dict[str, Column] = field(default_factory=dict)
+    extras: dict[str, Column] = field(default_factory=dict)
+    doubts: list[str] = field(default_factory=list)
+
+    def headings(self) -> tuple[list[str], list[str]]:
+        """Those that hold labels or dates, and those that hold numbers."""
+        labels = [column for meaning, column in self.extras.items() if not units_for(meaning)]
+        numeric = [*self.ages, *self.numbers.values(), *(c for c in self.extras.values() if c not in labels)]
+        text = [*filter(None, [self.by]), *(self.dates or ()), *(column.heading for column in labels)]
+        return text, [column.heading for column in numeric]
+
+
+def _option(name: str, heading: str = "...") -> str:
+    typed = f'"{name}={heading}"' if " " in heading else f"{name}={heading}"
+    return f"columns={{{name!r}: {heading if heading == '...' else repr(heading)}}} (--column {typed})"
+
+
+class _Headings:
+    """A table's headings, with the caller's word on what they hold."""
+
+    def __init__(self, headings: Sequence[Hashable], source: Source) -> None:
+        self.all = list(headings)
+        self.given = {name: theirs and self.exact(theirs) for name, theirs in (source.columns or {}).items()}
+        self.free = [name for name in self.all if isinstance(name, str) and name not in self.given.values()]
+
+    def exact(self, name: str) -> str:
+        return self.all[match_name(self.all, name)]  # type: ignore[return-value]
+
+    def named(self, name: str) -> str | None:
+        """The heading that the caller gave for one of the reference's names, or that is spelled like it."""
+        for ours, theirs in self.given.items():
+            if theirs and name_key(ours) == name_key(name):
+                return theirs
+        meaning = heading_meaning(name)
+        allowed = (
+            [column.heading for column in self.holding(meaning)]
+            if meaning and self.is_given(meaning)
+            else self.all
+        )
+        return self.exact(name) if name_key(name) in map(name_key, allowed) else None
+
+    def is_given(self, meaning: str) -> bool:
+        return any(heading_meaning(ours) == meaning for ours in self.given)
+
+    def holding(self, meaning: str) -> list[Column]:
+        """The columns that the caller said hold something or, failing that, whose headings say so."""
+        units = units_for(meaning)
+        if self.is_given(meaning):
+            return [
+                Column(theirs, unit_in_name(theirs, units) or unit_in_name(ours, units))
+                for ours, theirs in self.given.items()
+                if theirs and heading_meaning(ours) == meaning
+            ]
+        return [Column(h, unit_in_name(h, units)) for h in self.free if heading_meaning(h) == meaning]
+
+    def one(self, meaning: str) -> Column | None:
+        """The one column that holds something, in a stated unit if it needs one."""
+        name, found = STANDARD_NAMES.get(meaning, meaning), self.holding(meaning)
+        if meaning == "gestation":
+            found = [Column(heading, unit or "weeks") for heading, unit in found]
+        found = [column for column in found if column.unit or not units_for(meaning)]
+        found = [column for column in found if name_key(column.heading) == name_key(name)] or found
+        if len(found) > 1:
+            shown = " and ".join(repr(column.heading) for column in found)
+            raise ValueError(
+                f"The columns {shown} could each hold the {meaning.replace('_', ' ')}. "
+                f"Choose with {_option(name, found[0].heading)}."
+            )
+        return found[0] if found else None
+
+    def doubt(self, meaning: str) -> str | None:
+        """Why a column that may hold a measure is not read. Passing over it could hide a sick child."""
+        name = STANDARD_NAMES[meaning]
+        leave_out = f"or leave it out with --column {name}= (in Python, None)."
+        if unitless := self.holding(meaning):
+            heading, symbol = unitless[0].heading, SYMBOLS[unit_in_name(name) or ""]
+            return (
+                f"The column {heading!r} does not state its unit. Rename it, as in '{heading} ({symbol})'; "
+                f"give the unit with {_option(name, heading)}; {leave_out}"
+            )
+        for heading in [] if self.is_given(meaning) else self.free:
+            if (
+                role(heading) == meaning
+                and not heading_meaning(heading)
+                and unit_in_name(heading, units_for(meaning))
+            ):
+                remedy = f"say so with {_option(name, heading)}"
+                return f"If {heading!r} is the {meaning} to screen, {remedy}; {leave_out}"
+        return None
+
+
+def find_layout(headings: Sequence[Hashable], needs: Needs, source: Source) -> Layout:
+    """Find a reference's columns by the caller's word, by its own names, or by what the headings say."""
+    own = [needs.age, *needs.covariates, *needs.measures, *filter(None, [needs.by])]
+    for name in source.columns or ():
+        if name_key(name) not in map(name_key, own) and not heading_meaning(name):
+            raise ValueError(f"The reference has no column {name!r} to rename. {suggest(name, own)}")
+    table, layout = _Headings(headings, source), Layout()
+    if needs.by is not None:
+        sex = (
+            None
+            if (named := table.named(needs.by)) or heading_meaning(needs.by) != "sex"
+            else table.one("sex")
+        )
+        layout.by = named or (sex.heading if sex else None)
+        if layout.by is None:
+            raise _absent(needs.by, table)
+    _find_ages(table, needs, source, layout)
+    for meaning in ["length", "position"] * needs.either_posture + [
+        "oedema",
+        "gestation",
+    ] * needs.is_standard:
+        if column := table.one(meaning):
+            layout.extras[meaning] = column
+    for name in needs.covariates + needs.measures:
+        _find_number(table, needs, name, layout)
+    if needs.is_standard:
+        read = {role(name) for name, column in layout.numbers.items() if column not in layout.extras.values()}
+        unread = [measure for measure in BODY_MEASURES if measure not in read | set(layout.extras)]
+        layout.doubts += filter(None, map(table.doubt, unread))
+    if not layout.numbers and not layout.doubts:
+        raise ValueError(
+            "No column holds a measurement. Head them like 'Height (cm)', 'Weight (kg)' or 'MUAC (mm)', or "
+            f"name your own with {_option('weight_kg')}."
+        )
+    return layout
+
+
+def _absent(name: str, table: _Headings, more: str = "") -> ValueError:
+    error = UnknownColumnError(name, [heading for heading in table.all if heading != ""])
+    return ValueError(f"{error} Name your own with {_option(name)}{more}.")
+
+
+def _find_number(table: _Headings, needs: Needs, name: str, layout: Layout) -> None:
+    meaning, unit, column = role(name), unit_in_name(name), None
+    if heading := table.named(name):
+        alike = next((units for units in (LENGTH_UNITS, MASS_UNITS) if unit in units), units_for(meaning))
+        stated = [given.unit for given in table.holding(meaning or "") if given.heading == heading]
+        column = Column(heading, unit_in_name(heading, alike) or next(iter(stated), None) or unit)
+    elif unit and meaning and meaning == heading_meaning(name):
+        column = table.one(meaning)
+    if needs.either_posture and meaning == "height":
+        if column is not None and role(column.heading) == "length":
+            layout.extras["length"] = column
+        column = column or layout.extras.get("length")
+    elif other_posture := {"height": "length", "length": "height"}.get(meaning or ""):
+        for theirs in [column] if column else table.holding(other_posture):
+            if role(theirs.heading) == other_posture:
+                raise ValueError(
+                    f"The reference uses {name!r}, but the data have {theirs.heading!r}. Lying length "
+                    f"exceeds standing height by about 0.7 cm, so convert it into a column {name!r}."
+                )
+    if column is not None:
+        layout.numbers[name] = column
+    elif not needs.is_standard:
+        raise _absent(name, table)
+
+
+def _find_ages(table: _Headings, needs: Needs, source: Source, layout: Layout) -> None:
+    if source.age_unit is not None:
+        check_choice(source.age_unit, "age_unit", AGE_UNITS)
+    own = None if needs.is_standard else table.named(needs.age)
+    dates_given = source.birth_date or source.visit_date or table.is_given("birth_date")
+    if dates_given or not (own or source.age_unit or table.is_given("age")):
+        layout.dates = _find_dates(table, source, required=bool(dates_given))
+    if not dates_given:
+        layout.ages = [Column(own, unit_in_name(own, AGE_UNITS))] if own else table.holding("age")
+    if source.age_unit and layout.ages:
+        layout.ages = [min(layout.ages, key=lambda c: (c.unit is not None, c.unit != source.age_unit))]
+        layout.ages = [Column(layout.ages[0].heading, source.age_unit)]
+    stated = sorted((column for column in layout.ages if column.unit), key=lambda c: AGE_UNITS[c.unit or ""])
+    if len({column.unit for column in stated}) < len(stated):
+        shown = " and ".join(repr(column.heading) for column in stated)
+        raise ValueError(f"The columns {shown} could each hold the age. Choose with {_option(needs.age)}.")
+    if stated or layout.dates:
+        layout.ages = stated
+        if needs.age_unit is None:
+            raise ValueError(
+                "The unit of the reference's ages is unknown, so they cannot be matched with ages in "
+                f"{stated[0].unit if stated else 'days'}. Make the reference with age_unit (--age-unit), or "
+                "put the unit in that heading, as in 'age_days'."
+            )
+    elif not layout.ages:
+        raise _absent(needs.age, table, ", or give birth_date and visit_date (--birth-date, --visit-date)")
+    elif not own:
+        raise ValueError(
+            f"The column {layout.ages[0].heading!r} does not state its unit. Rename it, as in 'Age (months)',"
+            ' or pass age_unit="months" (--age-unit months), or days, weeks or years.'
+        )
+
+
+def _find_dates(table: _Headings, source: Source, *, required: bool) -> tuple[str, str] | None:
+    def find(given: str | None, meaning: str) -> str | None:
+        if given:
+            return table.exact(given)
+        return column.heading if (column := table.one(meaning)) else None
+
+    born = find(source.birth_date, "birth_date")
+    seen = born and find(source.visit_date, "visit_date")
+    if required and not seen:
+        raise ValueError("To work out ages from dates, name both the birth date and the visit date.")
+    return (born, seen) if born and seen else None

@@ -1,0 +1,116 @@
+"""What the driver asks of a reference, and the options that every reference shares."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, Any, NamedTuple, Protocol
+
+from quantour.base.arrays import Bools, Floats
+
+if TYPE_CHECKING:
+    from quantour.charts.screening.panels import Panel
+    from quantour.charts.screening.status import RowStatus
+    from quantour.charts.screening.visits import Visits
+
+
+@dataclass(frozen=True)
+class Needs:
+    """The columns that a reference reads, under its own names. A name states its unit where it can.
+
+    Attributes
+    ----------
+    age_step : float
+        The year or month of which the reference's own ages were completed counts, in `age_unit`; else 0.
+    exact_ages : bool
+        Whether whole ages are exact unless the caller says otherwise.
+    positive : bool
+        Whether a measure of zero or less is invalid.
+    either_posture : bool
+        Whether its height is lying length under two years and standing height from then on.
+    is_standard : bool
+        A standard reads whichever of its measures a table has, and also oedema and gestation.
+    """
+
+    measures: tuple[str, ...]
+    age: str
+    age_unit: str | None
+    by: str | None
+    groups: tuple[str | None, ...]
+    covariates: tuple[str, ...] = ()
+    age_step: float = 0.0
+    exact_ages: bool = False
+    positive: bool = True
+    either_posture: bool = False
+    is_standard: bool = False
+
+
+@dataclass(frozen=True, kw_only=True)
+class Source:
+    """How to read a table of visits. `Standard.screen` describes the fields."""
+
+    columns: Mapping[str, str | None] | None = None
+    groups: Mapping[Any, str] | None = None
+    age_unit: str | None = None
+    birth_date: str | None = None
+    visit_date: str | None = None
+    date_order: str | None = None
+    exact_ages: bool | None = None
+    missing: Sequence[float] | float = ()
+    check_units: bool = True
+
+
+class Finding(NamedTuple):
+    """A condition in plain words, and how soon it should be seen."""
+
+    words: str
+    priority: str
+
+
+@dataclass(frozen=True, eq=False)
+class Scores:
+    """A reference's answer, with one value per row.
+
+    Attributes
+    ----------
+    columns : dict
+        What goes between ``status`` and ``reason`` in the screened table.
+    z : dict
+        The z-scores among those, by the name of the measure or indicator.
+    scored, flagged : ndarray of bool
+    findings : list of (Finding, rows)
+        A standard's conditions, with the places of the rows that have each.
+    """
+
+    columns: dict[str, Any]
+    z: dict[str, Floats]
+    scored: Bools
+    flagged: Bools
+    findings: list[tuple[Finding, Any]] = field(default_factory=list)
+
+
+class Reference(Protocol):
+    """A joint chart, LMS curves or a standard, with its own options already chosen."""
+
+    @property
+    def needs(self) -> Needs:
+        """What to read."""
+
+    @property
+    def title(self) -> str:
+        """What a summary calls it."""
+
+    @property
+    def prefix(self) -> str:
+        """What goes before the added columns' names if one is taken."""
+
+    @property
+    def notes(self) -> list[str]:
+        """Whose it is, and what a reader should know before trusting it."""
+
+    def panels(self, group: int, visits: "Visits | None") -> "list[Panel]":
+        """One group's single-measure charts: all of them, or those that suit some visits."""
+
+    def medians(self, visits: "Visits") -> tuple[Floats, Floats]:
+        """The covered age nearest to each row's, and there the median of each of `needs.measures`."""
+
+    def score(self, visits: "Visits", status: "RowStatus") -> Scores:
+        """Score the rows that can be, and tell `status` what is wrong or unusual about any."""

@@ -1,0 +1,68 @@
+"""A table of visits, each column parsed once however many references read it."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from typing import Any, TypeVar
+
+import numpy as np
+import pandas as pd
+
+from quantour.base.arrays import Bools, Floats, Ints
+from quantour.charts.screening.reference import Source
+from quantour.tables import dates, labels, numbers
+from quantour.tables.calendar import shown_date_order
+
+Value = TypeVar("Value")
+
+
+@dataclass(frozen=True, eq=False)
+class Sheet:
+    """A frame and how to read it.
+
+    Attributes
+    ----------
+    conventions : dict
+        What was judged from whole columns, such as the order of dates. The parts of a larger table are
+        given one set, so that a row's score does not depend on its part.
+    """
+
+    frame: pd.DataFrame
+    source: Source
+    conventions: dict[Any, Any] = field(default_factory=dict)
+    _parsed: dict[Any, Any] = field(default_factory=dict)
+
+    def convention(self, key: Any, judge: Callable[[], Value]) -> Value:
+        """What was settled under `key`, judged from this frame if nothing was."""
+        return _remembered(self.conventions, key, judge)
+
+    def numbers(self, heading: str) -> tuple[Floats, Bools]:
+        """A column's numbers and invalid cells, as `tables.numbers` gives them. Treat both as read-only."""
+        return _remembered(
+            self._parsed,
+            ("numbers", heading),
+            lambda: numbers(self.frame, heading, missing=self.source.missing),
+        )
+
+    def labels(self, heading: str) -> tuple[Ints, list[str]]:
+        """A column's codes and names, as `tables.labels` gives them."""
+        return _remembered(self._parsed, ("labels", heading), lambda: labels(self.frame, heading))
+
+    def days_between(self, pair: tuple[str, str]) -> tuple[Floats, Bools, Bools]:
+        """The days from one column of dates to another, and in each the cells that are not dates."""
+
+        def parse() -> tuple[Floats, Bools, Bools]:
+            order = self.source.date_order or self.convention(
+                pair, lambda: shown_date_order(self.frame, pair)
+            )
+            (born, bad_birth), (seen, bad_visit) = (
+                dates(self.frame, name, date_order=order) for name in pair
+            )
+            return (seen - born) / np.timedelta64(1, "D"), bad_birth, bad_visit
+
+        return _remembered(self._parsed, pair, parse)
+
+
+def _remembered(memory: dict[Any, Any], key: Any, work: Callable[[], Value]) -> Value:
+    if key not in memory:
+        memory[key] = work()
+    return memory[key]

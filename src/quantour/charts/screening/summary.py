@@ -1,0 +1,53 @@
+"""A screening in a few lines."""
+
+from collections import Counter
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from quantour.base.arrays import Bools
+from quantour.charts.screening.findings import PRIORITIES
+from quantour.charts.screening.reference import Scores
+
+
+def phrase_counts(column: pd.Categorical, rows: Bools | slice = slice(None)) -> list[tuple[str, int]]:
+    """How many of the rows have each phrase of a column of reasons or findings, the commonest first."""
+    counts: Counter[str] = Counter()
+    for text, count in zip(column.categories, np.bincount(column.codes[rows]).tolist(), strict=False):
+        counts.update(dict.fromkeys(filter(None, text.split("; ")), count))
+    return [(phrase, count) for phrase, count in counts.most_common() if count]
+
+
+def priority_counts(priority: pd.Categorical) -> dict[str, int]:
+    """How many rows have each priority, and how many have none because they could not be assessed."""
+    unassessed, *counts = np.bincount(priority.codes + 1, minlength=len(PRIORITIES) + 1).tolist()
+    return dict(zip(PRIORITIES, counts, strict=True)) | {"not assessed": unassessed}
+
+
+def _listed(heading: str, counts: list[tuple[str, int]]) -> list[str]:
+    return [heading, *(f"{count:>9,}  {phrase}" for phrase, count in counts)] if counts else []
+
+
+def summary(
+    title: str, standard: str | None, scores: Scores, columns: dict[str, Any], notes: list[str]
+) -> str:
+    """Priorities and findings, flags, the rows with a problem, and the notes."""
+    size, scored, reason = len(scores.scored), int(np.count_nonzero(scores.scored)), columns["reason"]
+    lines = [f"Screened {size:,} {'row' if size == 1 else 'rows'} against {title}."]
+    if standard is not None:
+        priorities = [
+            item for item in priority_counts(columns["priority"]).items() if item[1] or item[0] == "urgent"
+        ]
+        lines += _listed("Priority", priorities)
+        lines += _listed(f"Findings by {standard}", phrase_counts(columns["findings"]))
+    remarked = scores.scored
+    if standard != title and "flagged" in columns:
+        flagged = np.count_nonzero(scores.flagged)
+        heading = f"Flagged {flagged:,} of {scored:,} scored ({flagged / max(scored, 1):.1%})"
+        lines += _listed(heading, phrase_counts(reason, scores.flagged)) or [heading]
+        remarked = scores.scored & ~scores.flagged
+    lines += _listed("Scored, with a remark", phrase_counts(reason, remarked))
+    if scored < size:
+        lines += _listed(f"Not scored: {size - scored:,}", phrase_counts(reason, ~scores.scored))
+    return "\n".join(lines + notes)

@@ -1,0 +1,224 @@
+"""Tell numbers typed in another unit from the numbers of sick children.
+
+Illness looks like a change of unit, and the change would make the children look well. So every test here
+starts from whether the numbers, as given, could belong to living children at all.
+"""
+
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+
+from quantour.base.arrays import Bools, Floats, Ints
+from quantour.charts.screening.ages import YEAR
+from quantour.charts.screening.reference import Reference
+from quantour.charts.screening.status import RowStatus
+from quantour.charts.screening.visits import Visits
+from quantour.charts.screening.vocabulary import AGE_UNITS, role, unit_in_name, units_for
+
+_FEWEST_IN_BATCH, _MOST_EXAMINED = 5, 400
+_MOST = 0.6  # of a batch
+_TENTHS = {"kilograms": {"tenths of a kilogram": 0.1}}
+
+# Rounded medians of both sexes, in metres and kilograms, after WHO's tables.
+_YEARS = np.array([0, 0.25, 0.5, 1, 2, 5, 10, 14, 18])
+_TYPICAL = {
+    "height": np.array([0.495, 0.605, 0.665, 0.75, 0.865, 1.1, 1.38, 1.61, 1.7]),
+    "weight": np.array([3.3, 6.1, 7.6, 9.3, 11.8, 18.3, 31.5, 50, 62]),
+    "head": np.array([0.342, 0.4, 0.428, 0.455, 0.477, 0.503, 0.525, 0.545, 0.555]),
+    "arm": np.array([0.105, 0.132, 0.14, 0.144, 0.15, 0.167, 0.2, 0.24, 0.27]),
+    "triceps": np.full(9, 0.009),
+    "subscapular": np.full(9, 0.007),
+}
+_TYPICAL["length"] = _TYPICAL["height"]
+
+
+class _Bounds(NamedTuple):
+    """Ratios to the median for age. Outside the outer two, no clinic has most of its children."""
+
+    least: float
+    low: float
+    high: float
+    most: float
+
+
+_BOUNDS = {
+    "height": _Bounds(0.68, 0.8, 1.18, 1.38),
+    "weight": _Bounds(0.27, 0.42, 2.0, 5.5),
+    "head": _Bounds(0.6, 0.8, 1.2, 1.7),
+    "arm": _Bounds(0.42, 0.55, 2.0, 2.3),
+    "triceps": _Bounds(0.15, 0.3, 4.0, 6.0),
+    "subscapular": _Bounds(0.15, 0.3, 5.0, 8.0),
+}
+_BOUNDS["length"] = _BOUNDS["height"]
+_HEAVIEST_YOUNG = ([0, 1, 5, 10], [1.9, 2.6, 4.0, 5.5])  # years and ratios: great obesity takes time
+
+
+def typical_size(name: str, years: Floats) -> Floats:
+    """Roughly a healthy child's measure at each age, in the unit that its name states."""
+    measure = role(name) or ""
+    return np.interp(years, _YEARS, _TYPICAL[measure]) / units_for(measure)[unit_in_name(name) or ""]
+
+
+class _Measure(NamedTuple):
+    """A body measure in some rows, over the reference's medians."""
+
+    heading: str
+    role: str
+    unit: str | None  # that the table's numbers were read in
+    ratios: Floats
+    impossible: Bools
+
+    def share(self, rows: Bools) -> float:
+        known = np.count_nonzero(~np.isnan(self.ratios))
+        return np.count_nonzero(rows) / known if known >= _FEWEST_IN_BATCH else 0.0
+
+    def other_units(self) -> dict[str, float]:
+        """The ratio that an ordinary child would show in each other unit that suits the measure."""
+        if self.unit is None:
+            return {}
+        sizes = units_for(self.role) | _TENTHS.get(self.unit, {})
+        return {unit: sizes[self.unit] / size for unit, size in sizes.items() if unit != self.unit}
+
+    def likeliest_unit(self) -> tuple[str, float] | None:
+        """The other unit under which the median is nearest to ordinary, if it is then a possible one."""
+        median, bounds = np.nanmedian(self.ratios), _BOUNDS[self.role]
+        best = min(self.other_units().items(), key=lambda unit: abs(np.log(median / unit[1])), default=None)
+        return best if best and bounds.least < median / best[1] < min(bounds.most, 2.6) else None
+
+    def over(self, ratio: float) -> "_Measure":
+        return self._replace(ratios=self.ratios / ratio)
+
+    def is_ordinary(self) -> Bools:
+        return (self.ratios > _BOUNDS[self.role].low) & (self.ratios < _BOUNDS[self.role].high)
+
+
+@np.errstate(all="ignore")
+def _measures(reference: Reference, visits: Visits) -> tuple[list[_Measure], Bools]:
+    """The body measures of some rows, and which of the rows are of ages that the reference covers."""
+    needs, measures = reference.needs, []
+    nearest, medians = reference.medians(visits)
+    covered, in_years = np.isclose(nearest, visits.age), AGE_UNITS.get(needs.age_unit or "", np.nan) / YEAR
+    for name, median in zip(needs.measures, medians.T, strict=True):
+        if (measure := role(name)) is None or name not in visits.numbers:
+            continue
+        # Past the reference's ages, children go on growing as children do.
+        own, there = (np.interp(ages * in_years, _YEARS, _TYPICAL[measure]) for ages in (visits.age, nearest))
+        ratios, bounds = visits.numbers[name] / median * np.where(covered, 1, there / own), _BOUNDS[measure]
+        most = np.interp(visits.age * in_years, *_HEAVIEST_YOUNG) if measure == "weight" else np.nan
+        column = visits.layout.numbers[name]
+        unit = column.unit or _unstated_unit(measure, median)
+        most = np.fmin(most, bounds.most)
+        impossible = (ratios < bounds.least) | (ratios > most)
+        if scale := units_for(measure).get(unit_in_name(name) or unit or ""):
+            among_all = (
+                visits.numbers[name] * scale / own
+            )  # a reference of small children is no limit to life
+            impossible &= ~((among_all >= bounds.least) & (among_all <= most))
+        measures.append(_Measure(column.heading, measure, unit, ratios, impossible))
+    return measures, covered
+
+
+def _unstated_unit(measure: str, medians: Floats) -> str | None:
+    """The commonest unit in which a reference's medians are those of children."""
+    least, most = _TYPICAL[measure][[0, -1]] * [0.6, 1.6]
+    for unit, size in units_for(measure).items():
+        if ((least < medians * size) & (medians * size < most)).any():
+            return unit
+    return None
+
+
+def check_units(reference: Reference, visits: Visits, status: RowStatus) -> None:
+    """Refuse a batch that could not be living children as given, but could in other units."""
+    rows = np.flatnonzero(~np.isnan(visits.age) & (visits.group >= 0))
+    if len(rows) < _FEWEST_IN_BATCH:
+        return
+    visits = visits[rows[:: len(rows) // _MOST_EXAMINED + 1]]
+    measures = _measures(reference, visits)[0]
+    absurd = [measure.share(measure.impossible) > _MOST for measure in measures]
+    if not any(absurd):
+        status.doubts += _doubts(reference, visits, measures)
+        return
+    units = [
+        measure.likeliest_unit() if wrong else None for measure, wrong in zip(measures, absurd, strict=True)
+    ]
+    converted = [measure.over(unit[1] if unit else 1) for measure, unit in zip(measures, units, strict=True)]
+    age = _likeliest_age_unit(reference, visits)
+    if age is not None and age.misfit < _misfit(converted):
+        found = f"{visits.age_heading} looks like {age.used}, not {age.expected}. "
+        found += f'Pass age_unit="{age.used}" (--age-unit {age.used})'
+    elif any(units):
+        named = [(measure, unit[0]) for measure, unit in zip(measures, units, strict=True) if unit]
+        found = "; ".join(f"{m.heading} looks like {_spelled(unit, m)}, not {m.unit}" for m, unit in named)
+        found += ". Correct the numbers, or the unit in the heading"
+    else:
+        return
+    raise ValueError(
+        f"As given, these could not be the measurements of living children: {found}. To score them as they "
+        "are, pass check_units=False (--no-check-units)."
+    )
+
+
+def _spelled(unit: str, measure: _Measure) -> str:
+    tenths = (unit, measure.unit) == ("millimetres", "centimetres")
+    return "millimetres (tenths of a centimetre)" if tenths else unit
+
+
+def _misfit(measures: list[_Measure]) -> float:
+    """How far the rows lie from the medians, in widths of each measure's ordinary range."""
+    distances = [
+        np.abs(np.log(m.ratios)) / np.log(_BOUNDS[m.role].high / _BOUNDS[m.role].low) for m in measures
+    ]
+    return float(np.mean([np.nanmedian(d) for d in distances if not np.isnan(d).all()] or [np.inf]))
+
+
+class _AgeUnit(NamedTuple):
+    misfit: float
+    used: str
+    expected: str
+
+
+def _likeliest_age_unit(reference: Reference, visits: Visits) -> _AgeUnit | None:
+    """Another unit of age under which most of the rows are ordinary children of the reference's ages."""
+    layout, found = visits.layout, []
+    expected = (
+        None if layout.dates or len(layout.ages) > 1 else layout.ages[0].unit or reference.needs.age_unit
+    )
+    for used in AGE_UNITS if expected else ():
+        trial = replace(visits, age=visits.age * AGE_UNITS[used] / AGE_UNITS[expected or ""])
+        measures, covered = _measures(reference, trial)
+        odd = [~measure.is_ordinary() & ~np.isnan(measure.ratios) for measure in measures]
+        if used != expected and measures and np.mean(covered & ~np.any(odd, axis=0)) > _MOST:
+            found.append(_AgeUnit(_misfit(measures), used, expected or ""))
+    return min(found, default=None)
+
+
+def _doubts(reference: Reference, visits: Visits, measures: list[_Measure]) -> list[str]:
+    """One sentence if the batch is possible as given, but extreme just as a unit would make it."""
+    by_role = {measure.role: measure for measure in measures}
+    height, weight = by_role.get("height") or by_role.get("length"), by_role.get("weight")
+    extreme = height and height.share(~height.is_ordinary() & ~np.isnan(height.ratios)) > _MOST
+    if extreme and (age_unit := _likeliest_age_unit(reference, visits)):
+        return [
+            f"{visits.age_heading} was scored as {age_unit.expected}, and most of these children are then of "
+            f"extreme size. They would be ordinary if it were {age_unit.used}; check which it is."
+        ]
+    if weight and weight.unit == "kilograms":
+        for_height = weight.ratios / height.ratios**2 if height else weight.ratios
+        if weight.share((for_height > 1.95) & (for_height < 3.6)) > _MOST:
+            return [
+                f"{weight.heading} was scored as kilograms, and most of these children are then extremely "
+                "heavy. The same numbers would be ordinary as pounds; check which they are."
+            ]
+    return []
+
+
+def name_row_units(reference: Reference, visits: Visits, rows: Ints, status: RowStatus) -> None:
+    """Suggest a unit for each of `rows` whose value is impossible as it stands, and ordinary in that unit."""
+    some = visits[rows]
+    for measure in _measures(reference, some)[0] if rows.size else ():
+        unexplained = measure.impossible.copy()
+        for unit, ratio in measure.other_units().items():
+            explained = unexplained & measure.over(ratio).is_ordinary()
+            status.give(rows[explained], "implausible", f"{measure.heading} may be in {unit}")
+            unexplained &= ~explained

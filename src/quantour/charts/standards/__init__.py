@@ -1,0 +1,1 @@
+"""The WHO and CDC growth standards."""

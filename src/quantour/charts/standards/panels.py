@@ -1,0 +1,66 @@
+"""A standard's curves: the inverse of scoring."""
+
+import numpy as np
+
+from quantour.base.arrays import Floats
+from quantour.charts.screening.ages import MONTH, SECOND_BIRTHDAY
+from quantour.charts.screening.panels import CENTILE_LINES, SD_LINES, Panel
+from quantour.charts.screening.posture import usually_lying
+from quantour.charts.screening.visits import Visits
+from quantour.charts.screening.vocabulary import WEIGHT_FOR_HEIGHT, axis_label
+from quantour.charts.standards.indicators import FIFTH_BIRTHDAY, MEASURES, WEIGHT_FOR_LENGTH, pieces
+from quantour.charts.standards.scoring import measured
+
+BY_SIZE = {WEIGHT_FOR_LENGTH: "length_cm", WEIGHT_FOR_HEIGHT: "height_cm"}
+INDICATORS = [*list(MEASURES)[:3], WEIGHT_FOR_LENGTH, *list(MEASURES)[3:]]
+_LABELS = {"bmi": "BMI (kg/m²)", "height_cm": "Length or height (cm)", "arm_cm": "Arm circumference (cm)"}
+_LABELS |= {"head_cm": "Head circumference (cm)"}
+_SIZE_LABELS = {
+    WEIGHT_FOR_LENGTH: "Length (cm), under two years",
+    WEIGHT_FOR_HEIGHT: "Height (cm), from two years",
+}
+
+
+def curves_at(standard: str, indicator: str, sex: int, x: Floats, scores: Floats) -> Floats:
+    """The measurements at z-`scores`, at months or centimetres `x`; NaN off the tables."""
+    days = x * MONTH
+    if indicator in BY_SIZE:
+        days = np.full(len(x), 0 if indicator == WEIGHT_FOR_LENGTH else SECOND_BIRTHDAY)
+        indicator = WEIGHT_FOR_HEIGHT
+    values = np.full((len(x), len(scores)), np.nan)
+    for piece in pieces(standard, indicator, days, x, np.full(len(x), sex), np.ones(len(x), bool)):
+        values[piece.rows] = np.column_stack([piece.at_zscore(z) for z in scores])
+    return values
+
+
+def grid(standard: str, indicator: str) -> Floats:
+    """Months or centimetres that span an indicator's tables, with a point on each side of every change."""
+    before_changes = np.array([24, 60, 121, 229]) - 1e-4
+    x = np.union1d(np.r_[np.arange(0, 6, 0.25), np.arange(6, 24, 0.5), np.arange(24, 241)], before_changes)
+    return x[~np.isnan(curves_at(standard, indicator, 0, x, np.zeros(1))[:, 0])]
+
+
+def standard_panel(standard: str, indicator: str, sex: int, months: float = np.inf) -> Panel:
+    """One indicator's curves, up to an age."""
+    x, measure = grid(standard, indicator), MEASURES.get(indicator, "weight_kg")
+    x = x if indicator in BY_SIZE else x[x <= months]
+
+    def points(visits: Visits) -> Floats:
+        values, absent = measured(visits), np.full(len(visits.age), np.nan)
+        across = visits.age / MONTH
+        if indicator in BY_SIZE:
+            across = values.get("height_cm", absent)
+            theirs = usually_lying(visits.age, across / 100) == (indicator == WEIGHT_FOR_LENGTH)
+            across = np.where(theirs & ~(visits.age >= FIFTH_BIRTHDAY), across, np.nan)
+        across = np.where((across >= x[0] - 0.02) & (across <= x[-1] + 1e-3), across, np.nan)
+        return np.column_stack([across, values.get(measure, absent)])
+
+    return Panel(
+        _SIZE_LABELS.get(indicator, "Age (months)"),
+        None if indicator in BY_SIZE else "months",
+        _LABELS.get(measure, axis_label(measure)),
+        x,
+        lambda scores: curves_at(standard, indicator, sex, x, scores),
+        SD_LINES if standard == "who" else CENTILE_LINES,
+        points,
+    )

@@ -1,0 +1,138 @@
+"""The arguments and options shared by the commands that screen a table against a reference."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+from typer import Argument, BadParameter, Option
+
+from quantour.cli.reading import missing_codes
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+    from quantour.charts.screening.driver import Screener
+
+_OWN_FILE, _CURVES = "If your headings or codes are not understood", "For a file of LMS curves"
+_STANDARDS = ("who", "cdc")
+_BUILT_IN = _STANDARDS
+
+ReferenceName = Annotated[
+    str, Argument(metavar="REFERENCE", help="who, cdc, a chart file, or a table of L, M and S.")
+]
+Measure = Annotated[
+    str | None, Option(metavar="COL", help="The column that they score.", rich_help_panel=_CURVES)
+]
+Tails = Annotated[
+    str | None, Option(metavar="plain|who", help="The rule beyond z = 3.", rich_help_panel=_CURVES)
+]
+Columns = Annotated[
+    list[str] | None,
+    Option("--column", metavar="OURS=YOURS", help="Such as weight_kg=Poids.", rich_help_panel=_OWN_FILE),
+]
+Groups = Annotated[
+    list[str] | None,
+    Option("--group", metavar="CODE=GROUP", help="Such as 1=male.", rich_help_panel=_OWN_FILE),
+]
+AgeUnit = Annotated[str | None, Option(help="days, weeks, months or years.", rich_help_panel=_OWN_FILE)]
+BirthDate = Annotated[
+    str | None, Option(metavar="COL", help="Work out ages from dates.", rich_help_panel=_OWN_FILE)
+]
+VisitDate = Annotated[
+    str | None, Option(metavar="COL", help="Goes with --birth-date.", rich_help_panel=_OWN_FILE)
+]
+ExactAges = Annotated[
+    bool | None,
+    Option(
+        "--exact-ages/--completed-ages",
+        help="Whether whole months or years are exact.",
+        show_default=False,
+        rich_help_panel=_OWN_FILE,
+    ),
+]
+CheckUnits = Annotated[
+    bool, Option(help="Refuse a batch that must be in other units.", rich_help_panel=_OWN_FILE)
+]
+
+
+def _pairs(texts: list[str] | None, option: str, example: str) -> dict[Any, Any]:
+    for text in texts or []:
+        if "=" not in text:
+            raise BadParameter(f"{option} takes a pair such as {example}; got {text!r}.")
+    return {name: value or None for name, value in (text.split("=", 1) for text in texts or [])}
+
+
+def source_options(
+    column: list[str] | None,
+    group: list[str] | None,
+    age_unit: str | None,
+    birth_date: str | None,
+    visit_date: str | None,
+    date_order: str | None,
+    exact_ages: bool | None,
+    missing: list[str] | None,
+    check_units: bool,
+) -> dict[str, Any]:
+    """The options of `screen` that say how to read a table."""
+    return {
+        "columns": _pairs(column, "--column", "height_cm=Height"),
+        "groups": _pairs(group, "--group", "1=male"),
+        "age_unit": age_unit,
+        "birth_date": birth_date,
+        "visit_date": visit_date,
+        "date_order": date_order,
+        "exact_ages": exact_ages,
+        "missing": missing_codes(missing),
+        "check_units": check_units,
+    }
+
+
+def reference_file(name: str) -> Path | None:
+    """The file that the argument names, unless the reference is built in."""
+    return None if name.casefold() in _BUILT_IN else Path(name)
+
+
+def load_reference(name: str, source: dict[str, Any], **own: Any) -> Any:
+    """The reference that the argument names. `own` holds the options that only some kinds take."""
+    import quantour as qt
+
+    def allow(kind: str, *options: str) -> None:
+        for option in own.keys() - options:
+            if own[option] is not None:
+                raise ValueError(f"--{option} does not apply to {kind}; leave it out.")
+
+    if name.casefold() in _STANDARDS:
+        allow("a standard")
+        return qt.standard(name)
+    if not Path(name).exists():
+        raise ValueError(f"There is no file {name}. Give {', '.join(_BUILT_IN)}, or the path of a reference.")
+    if own.get("measure") is None:
+        allow("a joint chart", "standard", "coverage", "index")
+        return qt.load_chart(name)
+    allow("LMS curves", "standard", "measure", "tails")
+    return _lms_reference(name, source, own["measure"], own.get("tails") or "plain")
+
+
+def _lms_reference(path: str, source: dict[str, Any], measure: str, tails: str) -> Any:
+    from quantour.charts import lms
+    from quantour.charts.lms.published import index_column
+    from quantour.charts.screening.vocabulary import heading_meaning, role
+    from quantour.tables import read_table
+
+    table = read_table(path, numeric=["L", "M", "S"])
+    by = next((name for name in table.columns if heading_meaning(name) == "sex"), None)
+    curves = lms.lms_table(table) if by is None else lms.lms_tables(table, by=by, names=source["groups"])
+    index = str(index_column(table))
+    age = f"{role(index)}_cm" if role(index) else None
+    return lms.lms_reference(curves, measure=measure, age=age, by=by and "sex", tails=tails)
+
+
+def read_visits(
+    screener: "Screener", file: Path, others: Sequence[str | None], decimal: str | None, sheet: str | None
+) -> "pd.DataFrame":
+    """The table, whose header is the first row in which the reference finds its columns."""
+    from quantour.tables import ReadOptions
+    from quantour.tables.reader import read_recognised
+
+    options = ReadOptions(decimal=decimal, sheet=sheet)
+    return read_recognised(file, screener.headings, list(filter(None, others)), options)

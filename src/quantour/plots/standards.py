@@ -1,0 +1,46 @@
+"""A standard's curves, with children marked on them."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+
+from quantour.charts.screening.panels import SD_LINES
+from quantour.charts.standards.panels import standard_panel
+from quantour.charts.standards.standard import Standard
+from quantour.plots.curves import finish, label_ends, mark_children
+from quantour.plots.style import LINE, new_panels
+from quantour.tables import as_frame
+
+
+def plot_standard(
+    standard: Standard,
+    ax: Axes | None,
+    indicators: list[str],
+    sexes: list[int],
+    data: Any,
+    options: dict[str, Any],
+) -> Axes | Figure:
+    """One row per sex and one column per indicator; `Standard.plot` describes the arguments."""
+    if ax is not None and len(indicators) * len(sexes) > 1:
+        raise ValueError("To draw on ax, name one indicator and one group.")
+    answer = None if data is None else standard.screener(**options).run(as_frame(data)).main
+    months = np.inf if answer is None else answer.reference.shown_months(answer.visits)  # type: ignore[attr-defined]
+    panels = np.array([[ax]]) if ax else new_panels(len(sexes), len(indicators), size=(3.6, 3.6))
+    for (row, column), axes in np.ndenumerate(panels):
+        panel = standard_panel(standard.name, indicators[column], sexes[row], months).in_years_if_long()
+        curves = pd.DataFrame(panel.at(np.array([*panel.lines.values()])), panel.x, list(panel.lines))
+        if answer is not None:
+            points = panel.points(answer.visits)
+            rows = (answer.visits.group == sexes[row]) & ~answer.status.has("implausible")
+            rows &= ~np.isnan(points).any(axis=1)
+            mark_children(axes, points[rows], answer.scores.flagged[rows])
+        for name, score in panel.lines.items():
+            axes.plot(curves.index, curves[name], color=LINE, linewidth=0.9 if score else 1.8, zorder=4)
+        label_ends(axes, curves)
+        lines = "z-scores" if panel.lines == SD_LINES else "centiles"
+        title = f"{standard.name.upper()} {lines}, {('girls', 'boys')[sexes[row]]}"
+        finish(axes, panel.x_label, panel.y_label, title)
+    return ax or panels[0, 0].figure
