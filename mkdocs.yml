@@ -16,10 +16,13 @@ plugins:
             force_inspection: true
 nav:
   - index.md
-  - Growth charts:
-      - growth-charts.md
+  - Screening:
+      - standards.md
+      - joint-screening.md
       - screening.md
       - reports.md
+  - Making references:
+      - growth-charts.md
       - chart-method.md
       - lms.md
       - wei.md

@@ -12,7 +12,6 @@ from quantour.charts.standards.panels import standard_panel
 from quantour.charts.standards.standard import Standard
 from quantour.plots.curves import finish, label_ends, mark_children
 from quantour.plots.style import LINE, new_panels
-from quantour.tables import as_frame
 
 
 def plot_standard(
@@ -26,7 +25,7 @@ def plot_standard(
     """One row per sex and one column per indicator; `Standard.plot` describes the arguments."""
     if ax is not None and len(indicators) * len(sexes) > 1:
         raise ValueError("To draw on ax, name one indicator and one group.")
-    answer = None if data is None else standard.screener(**options).run(as_frame(data)).main
+    answer = None if data is None else standard.screener(**options).run(data).main
     months = np.inf if answer is None else answer.reference.shown_months(answer.visits)  # type: ignore[attr-defined]
     panels = np.array([[ax]]) if ax else new_panels(len(sexes), len(indicators), size=(3.6, 3.6))
     for (row, column), axes in np.ndenumerate(panels):

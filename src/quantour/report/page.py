@@ -45,7 +45,7 @@ def write_chart_page(screener: Screener, path: PathLike, children: Any) -> None:
     check_outputs([path])
     answer, rows = None, np.empty(0, np.int64)
     if children is not None:
-        answer = screener.run(as_frame(children)).main
+        answer = screener.run(children).main
         rows = np.flatnonzero(answer.scores.scored)
         rows = rows[np.argsort(answer.visits.age[rows], kind="stable")]  # so that no place tells a row
         rows = rows[np.linspace(0, len(rows) - 1, min(len(rows), MOST_MARKED)).round().astype(np.int64)]

@@ -25,7 +25,7 @@ def numbers(frame: pd.DataFrame, name: Hashable, *, missing: ArrayLike = ()) -> 
     """
     values, invalid = parse_numbers(frame[find_column(frame, name)])
     for code in as_floats(() if missing is None else missing, "missing").ravel():
-        values[np.abs(values - code) <= 1e-7 * abs(code)] = np.nan  # 999.9 may have been single precision
+        values = np.where(np.abs(values - code) <= 1e-7 * abs(code), np.nan, values)  # it may be a float32
     return values, invalid
 
 
@@ -63,9 +63,11 @@ def labels(frame: pd.DataFrame, name: Hashable) -> tuple[Ints, list[str]]:
         Each group's commonest spelling: numbers in order, then words. Row order plays no part.
     """
     codes, distinct = pd.factorize(frame[find_column(frame, name)])
-    counts = np.bincount(codes + 1, minlength=len(distinct) + 1)[1:]
     cells = distinct.tolist()
     keys = [label_key(cell) for cell in cells]
+    counts = np.ones(len(cells), np.int64)
+    if len(set(keys)) < len(keys):  # some group has several spellings
+        counts = np.bincount(codes + 1, minlength=len(distinct) + 1)[1:]
     gaps = MISSING_WORDS - {"-", "--"} if "+" in keys else MISSING_WORDS  # as in a dipstick's -, +, ++
     spellings: dict[str, Counter[str]] = defaultdict(Counter)
     for key, cell, count in zip(keys, cells, counts.tolist(), strict=True):
@@ -73,4 +75,4 @@ def labels(frame: pd.DataFrame, name: Hashable) -> tuple[Ints, list[str]]:
             spellings[key][label_text(cell)] += count
     places = {key: place for place, key in enumerate(sorted(spellings, key=_natural_order))}
     names = [max(spellings[key].items(), key=lambda item: item[::-1])[0] for key in places]
-    return np.array([*(places.get(key, -1) for key in keys), -1], dtype=np.int64)[codes], names
+    return np.array([*(places.get(key, -1) for key in keys), -1], dtype=np.int64).take(codes), names

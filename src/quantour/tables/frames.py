@@ -1,6 +1,6 @@
 """Accept any kind of data frame, work in pandas, and hand back the caller's kind."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Hashable, Iterable, Mapping
 from typing import Any
 
 import numpy as np
@@ -48,11 +48,48 @@ def as_frame(data: Any) -> pd.DataFrame:
     return pd.DataFrame(columns, copy=False)
 
 
+def materialised(data: Any) -> Any:
+    """A table that can be read twice with its rows in one order, which a lazy query does not promise."""
+    return (
+        as_frame(data)
+        if isinstance(data, pd.DataFrame) or _is_plain(data)
+        else _through_narwhals(data).to_native()
+    )
+
+
+def headings_of(data: Any) -> list[Hashable]:
+    """A materialised table's column names."""
+    return list(data.columns if isinstance(data, pd.DataFrame) else _through_narwhals(data).columns)
+
+
+def some_columns(data: Any, names: Iterable[Hashable]) -> pd.DataFrame:
+    """A pandas frame that has at least these columns of a materialised table. Only they are converted."""
+    if isinstance(data, pd.DataFrame):
+        return data
+    frame = _through_narwhals(data)
+    return pd.DataFrame({name: _coded_if_text(frame[name]) for name in names}, copy=False)
+
+
+def _coded_if_text(column: Any) -> Any:
+    """Text as categories, which spares making a million Python strings."""
+    import narwhals as nw
+
+    if column.dtype not in (nw.String, nw.Categorical, nw.Enum):
+        return column.to_numpy()
+    texts = column.cast(nw.String)
+    distinct = texts.drop_nulls().unique().to_list()
+    if not distinct:
+        return np.full(len(column), np.nan)
+    codes = texts.replace_strict(distinct, list(range(len(distinct))), return_dtype=nw.Int32).fill_null(-1)
+    return pd.Categorical.from_codes(codes.to_numpy(), distinct, validate=False)
+
+
 def _narwhals_series(name: str, column: pd.Series, backend: Any) -> Any:
     import narwhals as nw
 
-    if isinstance(column.dtype, pd.CategoricalDtype) and not column.hasnans:
-        return _narwhals_series(name, pd.Series(column.cat.categories), backend)[column.cat.codes.to_numpy()]
+    if isinstance(column.dtype, pd.CategoricalDtype):
+        choices = _narwhals_series(name, pd.Series([*column.cat.categories, None]), backend)
+        return choices[column.cat.codes.to_numpy().astype(np.int64) % len(choices)]
     if column.dtype.kind == "O":
         cells = column.to_numpy(dtype=object, na_value=None).tolist()
         return nw.new_series(name, cells, nw.String(), backend=backend)
@@ -89,7 +126,7 @@ def with_columns(data: Any, added: Mapping[str, Any], *, prefix: str | None = No
     if in_pandas:
         result = frame.copy(deep=False)
         for name, column in columns.items():
-            result[name] = column.array
+            result[name] = column.set_axis(frame.index)
         return result
     series = [_narwhals_series(name, column, frame.implementation) for name, column in columns.items()]
     return frame.with_columns(*series).to_native()

@@ -141,7 +141,7 @@ class GrowthChart:
 
     def answer(self, data: Any, coverage: float = 0.95, **source: Any) -> Answer:
         """The chart's own reading and scores of a table, as plots and checks need them."""
-        return self.screener(coverage, standard=None, **source).run(as_frame(data)).main
+        return self.screener(coverage, standard=None, **source).run(data).main
 
     def region(
         self,

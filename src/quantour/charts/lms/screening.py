@@ -21,7 +21,8 @@ from quantour.charts.screening.status import RowStatus
 from quantour.charts.screening.visits import Visits
 from quantour.charts.screening.vocabulary import axis_label, in_words, low_and_high, role
 from quantour.charts.standards.standard import Standard, findings_from
-from quantour.tables import as_frame, find_column
+from quantour.tables.frames import headings_of, materialised
+from quantour.tables.names import name_key
 
 Curves = LMSCurves | Mapping[str, LMSCurves]
 
@@ -166,7 +167,10 @@ def screen_lms(
         ``tails`` and ``reason``, and with a standard ``priority`` and ``findings``. If a name is taken, they
         get the prefix ``lms_``.
     """
-    name = measure if columns else find_column(as_frame(data), measure)
+    data = materialised(data)
+    name = next(
+        (str(heading) for heading in headings_of(data) if name_key(heading) == name_key(measure)), measure
+    )
     return lms_reference(reference, measure=name, age=age, by=by, tails=tails).screen(
         data,
         standard=standard,

@@ -1,30 +1,36 @@
 """Between measurements and z-scores, given L, M and S. NaN passes through."""
 
 import numpy as np
-from scipy.special import inv_boxcox
 
 from quantour.base.arrays import Bools, Floats
 
 TAILS = ("plain", "who")
 
 
+def _nonzero(L: Floats) -> Floats:
+    """L, with 0 replaced by a number so small that each formula gives its limit."""
+    return L if np.all(L) else np.where(L == 0, 1e-200, L)
+
+
 def from_zscore(z: Floats | float, L: Floats, M: Floats, S: Floats, tails: str = "plain") -> Floats:
     """The measurement with this z-score. Plain scores end at -1 / (L S), past which it is NaN."""
     if tails == "plain":
-        return np.where(L * S * z > -1, M * inv_boxcox(S * z, L), np.nan)
+        L = _nonzero(L)
+        change = L * S * z
+        return M * np.exp(np.log1p(np.where(change > -1, change, np.nan)) / L)
     inner, second = (from_zscore(at, L, M, S) for at in (np.clip(z, -3, 3), 2 * np.sign(z)))
     return inner + np.maximum(np.abs(z) - 3, 0) * (inner - second)
 
 
 def to_zscore(y: Floats, L: Floats, M: Floats, S: Floats, tails: str = "plain") -> Floats:
     """The z-score. WHO's rule goes on beyond 3 in steps of the distance between z = 2 and z = 3."""
-    power = np.where(L == 0, 1e-200, L)  # at which the quotient is its limit, the logarithm
-    z = np.asarray(np.expm1(power * np.log(y / M)) / (power * S))
+    L = _nonzero(L)
+    z = np.asarray(np.expm1(L * np.log(y / M)) / (L * S))
     if tails == "who" and (far := np.flatnonzero(np.abs(z) > 3)).size:
-        y, L, M, S, side = (np.broadcast_to(part, z.shape).flat[far] for part in (y, L, M, S, z))
+        y, L, M, S, side = (np.broadcast_to(part, z.shape).take(far) for part in (y, L, M, S, z))
         side = np.sign(side)
         second, third = from_zscore(2 * side, L, M, S), from_zscore(3 * side, L, M, S)
-        z.flat[far] = 3 * side + (y - third) / abs(third - second)
+        z.put(far, 3 * side + (y - third) / abs(third - second))
     return z
 
 

@@ -17,8 +17,8 @@ from quantour.charts.screening.summary import summary
 from quantour.charts.screening.units import check_units, name_row_units
 from quantour.charts.screening.visits import Visits, how_read, read_visits
 from quantour.charts.screening.vocabulary import SYMBOLS, heading_meaning, role, sex_of
-from quantour.tables import as_frame, with_columns
-from quantour.tables.frames import unclashed
+from quantour.tables import with_columns
+from quantour.tables.frames import headings_of, materialised, unclashed
 
 
 class Answer(NamedTuple):
@@ -69,10 +69,10 @@ class Screening:
         others = unclashed(dict.fromkeys(used + name for name in plain[last:]), taken, prefix)
         return dict(zip(plain, [*scores, *others], strict=True))
 
-    def added_to(self, data: Any, taken: Sequence[Hashable]) -> Any:
+    def added_to(self, data: Any) -> Any:
         """`data` with the columns, as the caller's kind of frame."""
         screened = with_columns(
-            data, {name: self.columns[plain] for plain, name in self.names(taken).items()}
+            data, {name: self.columns[plain] for plain, name in self.names(headings_of(data)).items()}
         )
         if isinstance(screened, pd.DataFrame):
             screened.attrs["summary"] = self.summary()
@@ -89,20 +89,20 @@ class Screener:
 
     def screen(self, data: Any) -> Any:
         """The caller's rows and columns, with the screening's added."""
-        frame = as_frame(data)
-        screening = self.run(frame)
+        data = materialised(data)
+        screening = self.run(data)
         for doubt in screening.main.status.doubts:
             warnings.warn(doubt, stacklevel=3)
-        return screening.added_to(data, frame.columns)
+        return screening.added_to(data)
 
     def headings(self, headings: Sequence[Hashable]) -> tuple[list[str], list[str]]:
         """Which of a table's columns will be read as text, and which as numbers."""
         return self._layout(headings).headings()
 
-    def run(self, frame: pd.DataFrame, conventions: dict[Any, Any] | None = None) -> Screening:
-        """Screen a frame, under the `conventions` of an earlier screening if it is part of the same table."""
-        sheet = Sheet(frame, self.source, dict(conventions or {}))
-        main = _ask(self.reference, sheet, self._layout(frame.columns), self.source.check_units)
+    def run(self, data: Any, conventions: dict[Any, Any] | None = None) -> Screening:
+        """Screen a table, under the `conventions` of an earlier screening if it is part of that one."""
+        sheet = Sheet(materialised(data), self.source, dict(conventions or {}))
+        main = _ask(self.reference, sheet, self._layout(headings_of(sheet.data)), self.source.check_units)
         standard = main if self.reference.needs.is_standard else self._beside(main, sheet)
         columns = main.scores.columns
         if standard is None:
@@ -129,7 +129,7 @@ class Screener:
             return None
         source = _as_read(main, self.source)
         try:
-            layout = find_layout(sheet.frame.columns, self.standard.needs, source)
+            layout = find_layout(headings_of(sheet.data), self.standard.needs, source)
             if not {"height_cm", "weight_kg"} & set(layout.numbers):
                 raise ValueError(" ".join(layout.doubts) or "There is no column of heights or weights.")
             answer = _ask(self.standard, replace(sheet, source=source), layout, check=False)
@@ -157,7 +157,7 @@ class Screener:
 
 @np.errstate(over="ignore", invalid="ignore")  # absurd numbers become infinite, and get a status
 def _ask(reference: Reference, sheet: Sheet, layout: Layout, check: bool) -> Answer:
-    status = RowStatus(len(sheet.frame))
+    status = RowStatus(len(sheet.data))
     status.notes.append(how_read(layout, reference.needs))
     visits = read_visits(sheet, layout, reference.needs, status)
     if check:

@@ -18,8 +18,9 @@ def finding_columns(findings: list[tuple[Finding, Ints]], flagged: Bools, cleare
     A row that is `flagged` without a finding is for review. One that is not `cleared` either has no priority.
     """
     phrases = Phrases(len(flagged))
-    priority = np.full(len(flagged), -1, np.int8)
-    priority[cleared], priority[flagged] = PRIORITIES.index("none"), PRIORITIES.index("review")
+    priority = np.full(len(flagged), PRIORITIES.index("none"), np.int8)
+    priority[np.flatnonzero(~cleared)] = -1
+    priority[np.flatnonzero(flagged)] = PRIORITIES.index("review")
     ranked = sorted(findings, key=lambda found: PRIORITIES.index(found[0].priority))
     for finding, rows in ranked:
         phrases.add(rows, finding.words)

@@ -5,19 +5,19 @@ from dataclasses import dataclass, field
 from typing import Any, TypeVar
 
 import numpy as np
-import pandas as pd
 
 from quantour.base.arrays import Bools, Floats, Ints
 from quantour.charts.screening.reference import Source
 from quantour.tables import dates, labels, numbers
 from quantour.tables.calendar import shown_date_order
+from quantour.tables.frames import some_columns
 
 Value = TypeVar("Value")
 
 
 @dataclass(frozen=True, eq=False)
 class Sheet:
-    """A frame and how to read it.
+    """A materialised table and how to read it.
 
     Attributes
     ----------
@@ -26,7 +26,7 @@ class Sheet:
         given one set, so that a row's score does not depend on its part.
     """
 
-    frame: pd.DataFrame
+    data: Any
     source: Source
     conventions: dict[Any, Any] = field(default_factory=dict)
     _parsed: dict[Any, Any] = field(default_factory=dict)
@@ -40,23 +40,22 @@ class Sheet:
         return _remembered(
             self._parsed,
             ("numbers", heading),
-            lambda: numbers(self.frame, heading, missing=self.source.missing),
+            lambda: numbers(some_columns(self.data, [heading]), heading, missing=self.source.missing),
         )
 
     def labels(self, heading: str) -> tuple[Ints, list[str]]:
         """A column's codes and names, as `tables.labels` gives them."""
-        return _remembered(self._parsed, ("labels", heading), lambda: labels(self.frame, heading))
+        return _remembered(
+            self._parsed, ("labels", heading), lambda: labels(some_columns(self.data, [heading]), heading)
+        )
 
     def days_between(self, pair: tuple[str, str]) -> tuple[Floats, Bools, Bools]:
         """The days from one column of dates to another, and in each the cells that are not dates."""
 
         def parse() -> tuple[Floats, Bools, Bools]:
-            order = self.source.date_order or self.convention(
-                pair, lambda: shown_date_order(self.frame, pair)
-            )
-            (born, bad_birth), (seen, bad_visit) = (
-                dates(self.frame, name, date_order=order) for name in pair
-            )
+            frame = some_columns(self.data, pair)
+            order = self.source.date_order or self.convention(pair, lambda: shown_date_order(frame, pair))
+            (born, bad_birth), (seen, bad_visit) = (dates(frame, name, date_order=order) for name in pair)
             return (seen - born) / np.timedelta64(1, "D"), bad_birth, bad_visit
 
         return _remembered(self._parsed, pair, parse)

@@ -20,28 +20,28 @@ class Phrases:
     """A list of phrases for each row, in the order in which they were added."""
 
     def __init__(self, size: int) -> None:
-        self._codes = np.zeros(size, np.int32)
+        self._codes = np.zeros(size, np.int64)
         self._lists: dict[tuple[str, ...], int] = {(): 0}
 
     def add(self, rows: Bools | Ints, phrase: str) -> None:
         """Append a phrase to those rows that lack it."""
         if not (rows := places(rows)).size:
             return
-        before, lists = self._codes[rows], list(self._lists)
-        after = np.arange(len(lists), dtype=np.int32)
+        before, lists = self._codes.take(rows), list(self._lists)
+        after = np.arange(len(lists))
         for code in np.flatnonzero(np.bincount(before)):
             if phrase not in lists[code]:
                 after[code] = self._lists.setdefault((*lists[code], phrase), len(self._lists))
-        self._codes[rows] = after[before]
+        self._codes[rows] = after.take(before)
 
     def column(self) -> pd.Categorical:
         """Each row's phrases, joined."""
         used = np.flatnonzero(np.bincount(self._codes, minlength=1))
-        lists, recoded = list(self._lists), np.zeros(len(self._lists), np.int32)
+        lists, recoded = list(self._lists), np.zeros(len(self._lists), np.min_scalar_type(-len(used) - 1))
         texts, recoded[used] = np.unique(
             ["; ".join(lists[code]) for code in used] or [""], return_inverse=True
         )
-        return pd.Categorical.from_codes(recoded[self._codes], texts.tolist(), validate=False)
+        return pd.Categorical.from_codes(recoded.take(self._codes), texts.tolist(), validate=False)
 
 
 class RowStatus:
@@ -80,6 +80,6 @@ class RowStatus:
 
     def around(self, scores: dict[str, Any]) -> dict[str, Any]:
         """The columns of scores, between the status and the reason."""
-        codes = np.array([STATUSES.index(status) for status in _GRAVITY], np.int8)[self._gravity]
+        codes = np.array([STATUSES.index(status) for status in _GRAVITY], np.int8).take(self._gravity)
         status = pd.Categorical.from_codes(codes, STATUSES, validate=False)
         return {"status": status, **scores, "reason": self._reasons.column()}

@@ -11,17 +11,22 @@ from quantour.charts.screening.findings import PRIORITIES
 from quantour.charts.screening.reference import Scores
 
 
-def phrase_counts(column: pd.Categorical, rows: Bools | slice = slice(None)) -> list[tuple[str, int]]:
+def phrase_counts(column: pd.Categorical, rows: Bools | bool = True) -> list[tuple[str, int]]:
     """How many of the rows have each phrase of a column of reasons or findings, the commonest first."""
     counts: Counter[str] = Counter()
-    for text, count in zip(column.categories, np.bincount(column.codes[rows]).tolist(), strict=False):
+    filled = column.codes != 0 if column.categories[0] == "" else np.ones(len(column), bool)  # most are empty
+    for text, count in zip(
+        column.categories, np.bincount(column.codes[filled & rows]).tolist(), strict=False
+    ):
         counts.update(dict.fromkeys(filter(None, text.split("; ")), count))
     return [(phrase, count) for phrase, count in counts.most_common() if count]
 
 
 def priority_counts(priority: pd.Categorical) -> dict[str, int]:
     """How many rows have each priority, and how many have none because they could not be assessed."""
-    unassessed, *counts = np.bincount(priority.codes + 1, minlength=len(PRIORITIES) + 1).tolist()
+    unassessed, *counts = (
+        int(np.count_nonzero(priority.codes == code)) for code in range(-1, len(PRIORITIES))
+    )
     return dict(zip(PRIORITIES, counts, strict=True)) | {"not assessed": unassessed}
 
 

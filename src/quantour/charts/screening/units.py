@@ -103,8 +103,9 @@ def _measures(reference: Reference, visits: Visits) -> tuple[list[_Measure], Boo
         if (measure := role(name)) is None or name not in visits.numbers:
             continue
         # Past the reference's ages, children go on growing as children do.
-        own, there = (np.interp(ages * in_years, _YEARS, _TYPICAL[measure]) for ages in (visits.age, nearest))
-        ratios, bounds = visits.numbers[name] / median * np.where(covered, 1, there / own), _BOUNDS[measure]
+        own = np.interp(visits.age * in_years, _YEARS, _TYPICAL[measure])
+        ratios, bounds = visits.numbers[name] / median, _BOUNDS[measure]
+        ratios[~covered] *= np.interp(nearest[~covered] * in_years, _YEARS, _TYPICAL[measure]) / own[~covered]
         most = np.interp(visits.age * in_years, *_HEAVIEST_YOUNG) if measure == "weight" else np.nan
         column = visits.layout.numbers[name]
         unit = column.unit or _unstated_unit(measure, median)
@@ -215,8 +216,7 @@ def _doubts(reference: Reference, visits: Visits, measures: list[_Measure]) -> l
 
 def name_row_units(reference: Reference, visits: Visits, rows: Ints, status: RowStatus) -> None:
     """Suggest a unit for each of `rows` whose value is impossible as it stands, and ordinary in that unit."""
-    some = visits[rows]
-    for measure in _measures(reference, some)[0] if rows.size else ():
+    for measure in _measures(reference, visits[rows])[0] if rows.size else ():
         unexplained = measure.impossible.copy()
         for unit, ratio in measure.other_units().items():
             explained = unexplained & measure.over(ratio).is_ordinary()

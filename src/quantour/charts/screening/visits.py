@@ -87,7 +87,7 @@ class Visits:
 
 def read_visits(sheet: Sheet, layout: Layout, needs: Needs, status: RowStatus) -> Visits:
     """Take what a reference needs from a table, keeping every row and telling `status` what is wrong."""
-    size = len(sheet.frame)
+    size = len(sheet.data)
     group = _read_groups(sheet, layout, needs, status)
     age, interval = _read_ages(sheet, layout, needs, status)
     if "gestation" in layout.extras:
@@ -169,7 +169,7 @@ def _corrected_for_prematurity(sheet: Sheet, column: Column, days: Floats, statu
 
 def _read_ages(sheet: Sheet, layout: Layout, needs: Needs, status: RowStatus) -> tuple[Floats, Floats]:
     """Each row's age and interval, from the finest source that the row has."""
-    size, own_unit = len(sheet.frame), AGE_UNITS.get(needs.age_unit or "", 1.0)
+    size, own_unit = len(sheet.data), AGE_UNITS.get(needs.age_unit or "", 1.0)
     age, interval, invalid = np.full(size, np.nan), np.zeros(size), np.zeros(size, bool)
     if layout.dates:
         days, bad_birth, bad_visit = sheet.days_between(layout.dates)
@@ -230,7 +230,7 @@ def _completed_step(sheet: Sheet, column: Column, values: Floats, needs: Needs, 
 
 def _read_groups(sheet: Sheet, layout: Layout, needs: Needs, status: RowStatus) -> Ints:
     if layout.by is None:
-        return np.zeros(len(sheet.frame), np.int64)
+        return np.zeros(len(sheet.data), np.int64)
     codes, found = sheet.labels(layout.by)
     own = {label_key(group): place for place, group in enumerate(needs.groups)}
     sexes = [sex_of(group) for group in needs.groups]
@@ -253,7 +253,7 @@ def _read_groups(sheet: Sheet, layout: Layout, needs: Needs, status: RowStatus) 
     for label in found:
         known = [place(meanings.get(label_key(label), label)), own.get(label_key(label)), UNKNOWN_GROUP]
         matched.append(next(at for at in known if at is not None))
-    group, names = np.array([*matched, NO_GROUP])[codes], ", ".join(map(str, needs.groups))
+    group, names = np.array([*matched, NO_GROUP]).take(codes), ", ".join(map(str, needs.groups))
     status.give(group == NO_GROUP, "missing", f"{layout.by} is missing")
     status.give(group == UNKNOWN_GROUP, "unknown_group", f"{layout.by} is not one of: {names}")
     if found and max(matched) < 0:

@@ -1,6 +1,6 @@
 """The conditions that each standard's cut-offs name. The priorities are this project's own ordering."""
 
-from collections.abc import Iterator
+from typing import Any, NamedTuple
 
 import numpy as np
 from scipy.special import ndtri
@@ -11,8 +11,65 @@ from quantour.charts.screening.reference import Finding
 from quantour.charts.screening.vocabulary import WEIGHT_FOR_HEIGHT
 from quantour.charts.standards.indicators import FIFTH_BIRTHDAY, ROUNDING
 
-Rule = tuple[str, str, Bools]  # words, priority, and the rows that meet it
 _TYPED = 1e-9  # 115 mm is not under 11.5 cm, whatever the conversion rounds to
+
+
+class Rule(NamedTuple):
+    """A finding for the children of a `scope` whose `quantity` is under one limit or over the other."""
+
+    words: str
+    priority: str
+    scope: str
+    quantity: str
+    under: float = -np.inf
+    over: float = np.inf
+
+
+def _who(words: str, priority: str, scope: str, quantity: str, cutoff: int) -> Rule:
+    limit = {"under": cutoff - ROUNDING} if cutoff < 0 else {"over": cutoff + ROUNDING}
+    return Rule(words, priority, scope, quantity, **limit)
+
+
+# Within a kind, the first rule that a child meets is the one named.
+_KINDS = [
+    [
+        Rule("severely wasted", "urgent", "everyone", "oedema", over=0),
+        _who("severely wasted", "urgent", "young", "build", -3),
+        Rule("severely wasted", "urgent", "6 to 59 months", "arm_cm", under=11.5 - _TYPED),
+        _who("severely thin", "urgent", "older", "bmi_for_age", -3),
+        _who("wasted", "high", "young", "build", -2),
+        Rule("wasted", "high", "6 to 59 months", "arm_cm", under=12.5 - _TYPED),
+        _who("thin", "high", "older", "bmi_for_age", -2),
+    ],
+    [
+        _who("severely stunted", "high", "who", "height_for_age", -3),
+        _who("stunted", "review", "who", "height_for_age", -2),
+        Rule("short", "review", "cdc", "height_for_age", under=ndtri(0.05)),
+        _who("very tall", "review", "who", "height_for_age", 3),
+    ],
+    [
+        Rule("severely underweight", "high", "everyone", "oedema", over=0),
+        _who("severely underweight", "high", "who", "weight_for_age", -3),
+        Rule("underweight", "urgent", "cdc", "bmi_for_age", under=-3),
+        _who("underweight", "review", "who", "weight_for_age", -2),
+        Rule("underweight", "review", "cdc", "bmi_for_age", under=ndtri(0.05)),
+    ],
+    [
+        _who("severely obese", "high", "older", "bmi_for_age", 3),
+        Rule("severely obese", "high", "cdc", "bmi_percent_of_95th", over=120 - _TYPED),
+        Rule("severely obese", "high", "cdc with a BMI score", "bmi", over=35 - _TYPED),
+        _who("obese", "review", "young", "build", 3),
+        _who("obese", "review", "older", "bmi_for_age", 2),
+        Rule("obese", "review", "cdc", "bmi_for_age", over=ndtri(0.95) - _TYPED),
+        _who("overweight", "review", "young", "build", 2),
+        _who("overweight", "review", "older", "bmi_for_age", 1),
+        Rule("overweight", "review", "cdc", "bmi_for_age", over=ndtri(0.85) - _TYPED),
+    ],
+    [
+        _who("small head", "review", "who", "head_for_age", -2),
+        _who("large head", "review", "who", "head_for_age", 2),
+    ],
+]
 
 
 def arm_counts(days: Floats) -> Bools:
@@ -21,69 +78,28 @@ def arm_counts(days: Floats) -> Bools:
 
 
 def findings(
-    standard: str, z: dict[str, Floats], values: dict[str, Floats], days: Floats, oedema: Bools, coarse: Bools
+    standard: str, quantities: dict[str, Any], days: Floats, coarse: Bools
 ) -> list[tuple[Finding, Ints]]:
     """Each finding with its rows, the gravest only of each kind.
 
-    `values` holds the measures, ``bmi`` and ``bmi_percent_of_95th``. Where ages are `coarse`, only the
-    rules for wasting and excess weight apply, and they are WHO's under either standard.
+    `quantities` holds the z-scores, the measures, ``bmi``, ``bmi_percent_of_95th`` and ``oedema``. Where ages
+    are `coarse`, only the cut-offs of weight for height and of the arm apply, under either standard.
     """
-    found = []
-    for rules in _kinds(standard, z, values, days, oedema, coarse):
-        named = np.zeros(len(days), bool)
-        for words, priority, meets in rules:
-            if (rows := np.flatnonzero(meets & ~named)).size:
-                found.append((Finding(words, priority), rows))
-                named |= meets
+    cdc = (days >= SECOND_BIRTHDAY) & ~coarse if standard == "cdc" else np.zeros(len(days), bool)
+    older = ~cdc & (days >= FIFTH_BIRTHDAY)
+    scopes = {"who": ~cdc & ~coarse, "young": ~cdc & ~older, "older": older, "cdc": cdc}
+    scopes |= {"everyone": np.ones(len(days), bool), "6 to 59 months": arm_counts(days)}
+    if WEIGHT_FOR_HEIGHT in quantities:
+        for_height, bmi = quantities[WEIGHT_FOR_HEIGHT], quantities["bmi_for_age"]
+        quantities = quantities | {"build": np.where(np.isnan(for_height), bmi, for_height)}
+        scopes["cdc with a BMI score"] = cdc & ~np.isnan(bmi)
+    scopes, found = {name: rows for name, rows in scopes.items() if rows.any()}, []
+    for rules in _KINDS:
+        unnamed = np.ones(len(days), bool)
+        for words, priority, scope, quantity, under, over in rules:
+            if scope in scopes and (values := quantities.get(quantity)) is not None:
+                meets = values < under if over == np.inf else values > over
+                if (rows := np.flatnonzero(meets & scopes[scope] & unnamed)).size:
+                    found.append((Finding(words, priority), rows))
+                    unnamed[rows] = False
     return found
-
-
-def _kinds(
-    standard: str, z: dict[str, Floats], values: dict[str, Floats], days: Floats, oedema: Bools, coarse: Bools
-) -> Iterator[list[Rule]]:
-    """The rules of each kind of finding, the gravest first."""
-    absent = np.broadcast_to(np.nan, len(days))
-    height, weight, bmi, for_height, head = (
-        z.get(name, absent)
-        for name in ("height_for_age", "weight_for_age", "bmi_for_age", WEIGHT_FOR_HEIGHT, "head_for_age")
-    )
-    cdc = (days >= SECOND_BIRTHDAY) & ~coarse & (standard == "cdc")
-    who, older = ~cdc & ~coarse, ~cdc & (days >= FIFTH_BIRTHDAY)
-    young, for_height = ~cdc & ~older, np.where(np.isnan(for_height), bmi, for_height)
-    arm = np.where(arm_counts(days), values["arm_cm"], np.nan) if "arm_cm" in values else absent
-
-    def under(scores: Floats, cutoff: float) -> Bools:
-        return scores < cutoff - ROUNDING
-
-    def over(scores: Floats, cutoff: float) -> Bools:
-        return scores > cutoff + ROUNDING
-
-    yield [
-        ("severely wasted", "urgent", young & under(for_height, -3) | (arm < 11.5 - _TYPED) | oedema),
-        ("severely thin", "urgent", older & under(bmi, -3)),
-        ("wasted", "high", young & under(for_height, -2) | (arm < 12.5 - _TYPED)),
-        ("thin", "high", older & under(bmi, -2)),
-    ]
-    yield [
-        ("severely stunted", "high", who & under(height, -3)),
-        ("stunted", "review", who & under(height, -2)),
-        ("short", "review", cdc & (height < ndtri(0.05))),
-        ("very tall", "review", who & over(height, 3)),
-    ]
-    yield [
-        ("severely underweight", "high", who & under(weight, -3) | oedema),
-        ("underweight", "urgent", cdc & (bmi < -3)),
-        ("underweight", "review", who & under(weight, -2) | cdc & (bmi < ndtri(0.05))),
-    ]
-    extreme = (values.get("bmi_percent_of_95th", absent) >= 120) | (values.get("bmi", absent) >= 35)
-    yield [
-        ("severely obese", "high", older & over(bmi, 3) | cdc & extreme & ~np.isnan(bmi)),
-        ("obese", "review", young & over(for_height, 3) | older & over(bmi, 2) | cdc & (bmi >= ndtri(0.95))),
-        (
-            "overweight",
-            "review",
-            young & over(for_height, 2) | older & over(bmi, 1) | cdc & (bmi >= ndtri(0.85)),
-        ),
-    ]
-    if "head_for_age" in z:
-        yield [("small head", "review", who & under(head, -2)), ("large head", "review", who & over(head, 2))]

@@ -39,7 +39,7 @@ class Piece(NamedTuple):
 
     indicator: str
     edition: str
-    rows: Ints
+    rows: Ints | slice
     lms: tuple[Floats, Floats, Floats]
     days: Floats
     sex: Ints
@@ -105,7 +105,8 @@ def pieces(
             return
         by_day = edition == "who2006" and x is days
         least, most = (found.first - 0.5, found.last + 0.4) if by_day else (found.first - 1e-9, found.last)
-        chosen = np.flatnonzero(rows & (x >= least) & (x <= most + 1e-9 if end_included else x < most))
+        rows = rows & (x >= least) & (x <= most + 1e-9 if end_included else x < most)
+        chosen = slice(None) if rows.all() else np.flatnonzero(rows)
         their_sex = sex[chosen]
         yield Piece(
             indicator,

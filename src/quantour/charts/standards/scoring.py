@@ -52,13 +52,15 @@ def score_visits(standard: str, visits: Visits, status: RowStatus, *, centiles: 
             for piece in pieces(standard, name, days[part], height, sex, usable):
                 theirs = y[piece.rows]
                 out[piece.rows] = scores = piece.zscore(theirs)
-                implausible[name][part][piece.rows[piece.is_implausible(theirs, scores)]] = True
+                implausible[name][part][piece.rows] = piece.is_implausible(theirs, scores)
                 if piece.is_extended:
                     values[_PERCENT][part][piece.rows] = 100 * theirs / piece.extension()[0]
 
     run_tasks(score_rows, slices(size, _ROWS_PER_TASK))
     coarse = too_coarse(days, visits.interval)
-    found = findings(standard, z, values, days, visits.oedema, coarse)
+    found = findings(
+        standard, z | values | ({"oedema": visits.oedema} if visits.oedema.any() else {}), days, coarse
+    )
     for name in indicators if coarse.any() else ():
         if name != WEIGHT_FOR_HEIGHT:
             z[name][coarse], implausible[name][coarse] = np.nan, False

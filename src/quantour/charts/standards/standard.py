@@ -82,7 +82,12 @@ class StandardScorer:
 
     def medians(self, visits: Visits) -> tuple[Floats, Floats]:
         days = visits.age.clip(0, oldest(self.name))
-        return days, np.column_stack([typical_size(name, days / YEAR) for name in self.needs.measures])
+        return days, np.column_stack(
+            [
+                typical_size(name, days / YEAR) if name in visits.numbers else days
+                for name in self.needs.measures
+            ]
+        )
 
     def score(self, visits: Visits, status: RowStatus) -> Scores:
         return score_visits(self.name, visits, status, centiles=self.centiles)

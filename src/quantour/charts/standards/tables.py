@@ -33,7 +33,7 @@ class Table:
 
     def at(self, x: Floats, sex: Ints, *, nearest: bool = False) -> tuple[Floats, Floats, Floats]:
         """L, M and S, linear between rows or from the nearest row. `x` must be within the table."""
-        position = (x - self.first) / self.spacing
+        position = x - self.first if self.spacing == 1 else (x - self.first) / self.spacing
         row = (position + 0.5 if nearest else position).astype(np.int64)
         place = row + sex * (self.curves.shape[1] // 2)
         L, M, S = (curve.take(place) for curve in self.curves)

@@ -104,7 +104,7 @@ def _write(screening: "Screening", children: "pd.DataFrame", out: Path | None) -
     from quantour.tables import write_table
 
     names = screening.names(children.columns)
-    screened = screening.added_to(children, children.columns)
+    screened = screening.added_to(children)
     rounded = screened.round(dict.fromkeys(names.values(), 7))
     if "depth" in names:  # the smallest rank the most extreme
         depth = screened[names["depth"]]
