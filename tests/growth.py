@@ -54,15 +54,28 @@ def cross_validate(children, folds=5, seed=0, **options):
     return pd.concat(screened), np.mean(masses)
 
 
+def cross_validate_years(children, folds=5):
+    """The same for a reference in completed years, and a clinic in exact ages."""
+    rng, screened = np.random.default_rng(0), []
+    fold = rng.permutation(len(children)) % folds
+    days = ((children.age_months + rng.random(len(children))) * 30.4375).round()
+    for held_out in range(folds):
+        reference = children[fold != held_out].eval("age_years = age_months // 12")
+        chart = qt.growth_chart(reference, measures=COLUMNS["measures"], age="age_years", by="sex")
+        clinic = children.assign(age_days=days)[fold == held_out]
+        screened.append(chart.screen(clinic, columns={"age_years": "age_days"}, standard=None))
+    return pd.concat(screened).dropna(subset="flagged")
+
+
 def flagged_by_sixth(screened):
     return screened.flagged.groupby(pd.qcut(screened.age_months, 6), observed=True).mean().to_numpy(float)
 
 
-def small_fits(children, fits=20, size=600):
+def small_fits(children, fits=20, size=600, **options):
     """Charts of a few children each, with those children and the screening of all the others."""
     for seed in range(fits):
         few = children.sample(size, random_state=seed)
-        chart = qt.growth_chart(few, **COLUMNS)
+        chart = qt.growth_chart(few, **COLUMNS, **options)
         yield chart, few, chart.screen(children.drop(few.index))
 
 
@@ -71,12 +84,12 @@ def rows_given_away(chart, children):
     curves, found = chart.reference().curves, 0
     normals = curves.joint.normals
     for age, rows in children.groupby("age_months"):
-        predictors = np.array([[float(age)]])
-        centre = curves.terms.design(predictors) @ curves.centre
+        predictors = chart.predictors(age, None, None)
+        local = curves.at(predictors)
         offsets = np.tensordot(curves.terms.design(predictors)[0], curves.joint.coef, 1)
         pairs = np.stack([normals, np.roll(normals, 1, axis=0)], axis=1)
         corners = np.linalg.solve(pairs, np.stack([offsets, np.roll(offsets, 1, axis=1)], axis=2)[..., None])
-        guesses = np.exp(corners.reshape(-1, 2) @ curves.factor.T + centre)
+        guesses = np.exp(corners.reshape(-1, 2) @ local.factor[..., 0].T + local.centre.T)
         truths = rows[list(chart.measures)].to_numpy()
         found += (np.abs(guesses[:, None] / truths - 1).max(axis=2).min(axis=0) < 1e-6).sum()
     return found

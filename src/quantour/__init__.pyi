@@ -12,6 +12,7 @@ from .base.threads import use_threads as use_threads
 from .charts import GrowthChart as GrowthChart
 from .charts import growth_chart as growth_chart
 from .charts import load_chart as load_chart
+from .charts import reference_region as reference_region
 from .charts import standard as standard
 from .charts.lms import fit_lms as fit_lms
 from .depth import bagplot as bagplot

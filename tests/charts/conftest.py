@@ -13,7 +13,7 @@ def children():
 
 @pytest.fixture(scope="session")
 def chart(children):
-    return qt.growth_chart(children, **COLUMNS, by="sex", knots=[6, 24])
+    return qt.growth_chart(children, **COLUMNS, by="sex")
 
 
 @pytest.fixture(scope="session")

@@ -26,8 +26,6 @@ def test_chart_then_screen_match_the_library(cli, children, chart, clinic, tmp_p
         "chart",
         "reference.csv",
         *FIT,
-        "--knots",
-        "6,24",
         "--out",
         "c.json",
         "--plot",
@@ -69,7 +67,7 @@ def test_a_clinics_own_spreadsheet(cli, chart, chart_file, girl, tmp_path):
     sheet = openpyxl.load_workbook("out.xlsx").active
     assert [(cell.value, cell.data_type) for cell in sheet["A"][1:]] == [("007", "s"), ("=1+1", "s")]
     assert [cell.value for cell in sheet["G"]] == ["status", "ok", "invalid"]
-    assert sheet["J2"].value == pytest.approx(chart.screen(girl()).depth[0], rel=1e-5)
+    assert sheet["J2"].value == pytest.approx(chart.screen(girl(age_months=920 / 30.4375)).depth[0], rel=1e-5)
     assert "\n'=1+1," in cli("screen", chart_file, "bilan.csv", *options).out
 
 

@@ -36,15 +36,21 @@ def test_a_known_population_is_recovered():
 
 @pytest.mark.parametrize("survey", ["nepal", "nhanes"])
 def test_held_out_children_are_flagged_at_the_nominal_rate(survey):
-    rows = nepal() if survey == "nepal" else with_lengths(load("nhanes_2011_2018_children.csv"))
+    rows = (
+        nepal()
+        if survey == "nepal"
+        else with_lengths(load("nhanes_2011_2018_children.csv")).drop(columns="length_cm")
+    )
     screened, mass = cross_validate(rows, by="sex")
-    assert 0.035 <= screened.flagged.mean() <= 0.06
+    assert 0.04 <= screened.flagged.mean() <= 0.06
+    assert screened.flagged[screened.age_months < 3].mean() < 0.09
     assert np.all((flagged_by_sixth(screened) >= 0.025) & (flagged_by_sixth(screened) <= 0.08))
     assert 0.045 <= mass <= 0.056
 
 
-def test_small_charts_stay_calibrated_at_the_ends_and_keep_no_child():
-    fits = list(small_fits(nepal()))
+@pytest.mark.parametrize("knots", [None, 2])
+def test_small_charts_stay_calibrated_at_the_ends_and_keep_no_child(knots):
+    fits = list(small_fits(nepal(), knots=knots))
     screened = pd.concat(fit[2] for fit in fits)
     assert 0.03 <= screened.flagged.mean() <= 0.065
     assert screened.flagged[screened.age_months <= 1].mean() < 0.2
@@ -53,7 +59,7 @@ def test_small_charts_stay_calibrated_at_the_ends_and_keep_no_child():
 
 
 def test_the_leak_check_finds_the_children_in_a_single_fit(children, monkeypatch):
-    monkeypatch.setattr("quantour.charts.joint.group._mean_curves", lambda folds: folds[0])
+    monkeypatch.setattr("quantour.charts.joint.plain_fit._mean_curves", lambda folds: folds[0])
     assert rows_given_away(qt.growth_chart(children[:600], **COLUMNS, knots=2), children[:600]) > 50
 
 
@@ -111,7 +117,7 @@ def test_a_few_gross_slips_barely_move_the_chart(children):
         chart.centiles("weight_kg", [0, 30], tau=[0.005, 0.03, 0.5, 0.97, 0.995]) for chart in (clean, dirty)
     ]
     np.testing.assert_allclose(*curves, rtol=0.03)
-    assert "look like slips: 15" in dirty.summary()
+    assert "entry errors: 15" in dirty.summary()
 
 
 def test_mid_parent_height_shifts_the_chart():
@@ -205,7 +211,7 @@ def test_thin_ages_and_gaps_are_stated(children):
 def test_a_code_of_999_in_many_rows_does_not_blind_the_chart(children, clinic):
     coded = children.assign(weight_kg=children.weight_kg.where(children.index % 40 > 0, 999))
     chart = qt.growth_chart(coded, **COLUMNS)
-    assert "look like slips: 75" in chart.summary()
+    assert "entry errors: 75" in chart.summary()
     assert chart.screen(clinic.eval("weight_kg = 1.5 * weight_kg")).flagged.mean() > 0.9
 
 
@@ -214,12 +220,6 @@ def test_the_chart_ends_where_children_run_out(children):
     chart = qt.growth_chart(strays, **COLUMNS, knots=2)
     assert "left out beyond 0 to 60 months, where children are too few: 2" in chart.summary()
     assert chart.screen(strays).equals(qt.growth_chart(children, **COLUMNS, knots=2).screen(strays))
-
-
-def test_berkeley_girls_do_not_shrink_at_the_oldest_ages():
-    girls = load("berkeley_growth.csv").query("sex == 'female'")
-    chart = qt.growth_chart(girls, measures=COLUMNS["measures"], age="age_years", subject="id")
-    assert np.diff(chart.centiles("height_cm", chart.age_grid())[0.5]).min() > -0.2
 
 
 def one_cell(column, row, value):

@@ -13,10 +13,11 @@ SCORES = ["joint_centile", "depth", "height_cm_centile", "height_cm_z", "weight_
 
 def slow_score(curves, age, point):
     """The joint score, one direction at a time, straight from its definition."""
-    predictors, levels = np.array([[age]], float), curves.joint.scores
-    whitened = np.linalg.solve(
-        curves.factor, np.log(point) - (curves.terms.design(predictors) @ curves.centre)[0]
-    )
+    predictors, levels = np.array([[age + 0.5, 1]], float), curves.joint.scores
+    design = curves.terms.design(predictors)[0]
+    (log_first, _), (slope, log_second) = np.tensordot(design, curves.factor, 1)
+    height, weight = np.log(point) - design @ curves.centre
+    whitened = np.array([height / np.exp(log_first), (weight - slope * height) / np.exp(log_second)])
     ladders = np.tensordot(curves.terms.design(predictors, held=True)[0], curves.joint.coef, 1).T
     scores = []
     for normal, rungs in zip(curves.joint.normals, np.sort(ladders), strict=True):
@@ -135,14 +136,11 @@ def test_ages_outside_the_range_are_marked_and_the_rest_scored(children, girl):
 
 
 def test_one_age_in_any_unit_or_from_dates_scores_alike(chart, girl):
-    child = girl(age_months=60, height_cm=105.0, weight_kg=17.0)
-    ageless, expected = child.drop(columns="age_months"), chart.screen(child).depth[0]
-    assert chart.screen(child.assign(age_months=5), age_unit="years", exact_ages=True).depth[0] == expected
-    assert (
-        chart.screen(ageless.assign(age_days=1826.25), columns={"age_months": "age_days"}).depth[0]
-        == expected
-    )
-    dated = ageless.assign(born="03/04/2020", seen="03/04/2025")
+    child = girl(age_months=48, height_cm=100.0, weight_kg=15.5)
+    ageless, expected = child.drop(columns="age_months"), chart.screen(child, exact_ages=True).depth[0]
+    assert chart.screen(child.assign(age_months=4), age_unit="years", exact_ages=True).depth[0] == expected
+    assert chart.screen(ageless.assign(age_days=1461)).depth[0] == pytest.approx(expected)
+    dated = ageless.assign(born="03/04/2020", seen="03/04/2024")
     assert chart.screen(dated, birth_date="born", visit_date="seen", date_order="dmy").depth[0] == expected
     assert chart.screen(dated, birth_date="seen", visit_date="born", date_order="dmy").status[0] == "invalid"
     with pytest.raises(ValueError, match="date-order"):
@@ -151,7 +149,7 @@ def test_one_age_in_any_unit_or_from_dates_scores_alike(chart, girl):
         chart.screen(ageless)
 
 
-def test_a_chart_of_completed_years_rounds_exact_ages_down():
+def test_a_chart_of_completed_years_centres_finer_ages():
     survey = with_lengths(load("nhanes_2011_2018_children.csv")).eval("age_years = age_months / 12")
     young = survey.query("2 <= age_years < 6")
     columns = {"measures": COLUMNS["measures"], "age": "age_years", "by": "sex"}
@@ -189,17 +187,20 @@ def test_group_codes_are_never_guessed(chart, clinic):
     assert chart.screen(coded, groups={1: "male", "2": "Female"}).depth.equals(chart.screen(clinic).depth)
 
 
-def test_length_is_not_taken_for_height(chart, clinic):
+def test_a_length_is_converted_for_a_chart_of_heights_but_not_the_reverse(chart, children, clinic):
+    lying = clinic.assign(length_cm=clinic.height_cm + 0.7 * (clinic.age_months >= 24)).drop(
+        columns="height_cm"
+    )
+    np.testing.assert_allclose(chart.screen(lying).depth, chart.screen(clinic).depth)
+    lengths = children.rename(columns={"height_cm": "length_cm"})
     with pytest.raises(ValueError, match="Lying length exceeds standing height"):
-        chart.screen(clinic.rename(columns={"height_cm": "length_cm"}))
+        qt.growth_chart(lengths, measures=["length_cm", "weight_kg"], age="age_months").screen(clinic)
 
 
-def test_a_renamed_column_is_converted_from_its_stated_unit_but_not_from_another_posture(chart, clinic):
+def test_a_renamed_column_is_converted_from_its_stated_unit(chart, clinic):
     imperial = clinic.eval("weight_lb = weight_kg / 0.45359237").drop(columns="weight_kg")
     screened = chart.screen(imperial, columns={"weight_kg": "weight_lb"})
     np.testing.assert_allclose(screened.depth, chart.screen(clinic).depth)
-    with pytest.raises(ValueError, match="Lying length"):
-        chart.screen(clinic.eval("length_cm = height_cm"), columns={"height_cm": "length_cm"})
 
 
 def test_levels_beyond_the_reference_are_refused(chart, clinic):

@@ -1,7 +1,9 @@
 import copy
 import errno
+import gzip
 import json
 import pickle
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -41,6 +43,32 @@ def test_a_format_1_file_still_scores_as_it_did():
         np.testing.assert_allclose(screened[name], stored[name], rtol=1e-9)
 
 
+def test_a_format_1_file_of_exact_ages_and_covariates_does_too_and_saves_as_format_2(tmp_path):
+    (tmp_path / "old.json").write_bytes(
+        gzip.decompress(data_path("chart_format_1_exact.json.gz").read_bytes())
+    )
+    qt.load_chart(tmp_path / "old.json").save(tmp_path / "new.json")
+    stored = pd.read_csv(data_path("chart_format_1_exact_scores.csv"))
+    for name in ("old.json", "new.json"):
+        screened = qt.load_chart(tmp_path / name).screen(
+            stored.iloc[:, :5], 0.8, indices=["bmi", 1.5, "weight_for_height"]
+        )
+        assert screened.status.tolist() == stored.status.tolist()
+        np.testing.assert_allclose(
+            screened[stored.select_dtypes("number").columns], stored.select_dtypes("number"), rtol=1e-8
+        )
+
+
+def test_the_largest_default_chart_loads(tmp_path):
+    rng, names = np.random.default_rng(0), [f"x{place}" for place in range(14)]
+    rows = pd.DataFrame(rng.normal(size=(120, 14)), columns=names).assign(t=rng.random(120), site="a")
+    one = qt.growth_chart(rows, measures=names[:4], covariates=names[4:], age="t", by="site", log=False)
+    replace(one, references=dict.fromkeys([*map(str, range(49)), "a"], one.reference())).save(
+        tmp_path / "c.json"
+    )
+    assert qt.load_chart(tmp_path / "c.json").screen(rows).depth.equals(one.screen(rows).depth)
+
+
 def test_the_file_holds_no_ones_measurements(children, tmp_path):
     rng = np.random.default_rng(0)
     rows = children.assign(parent=rng.normal(170, 5, len(children)))
@@ -62,8 +90,8 @@ def test_the_file_holds_no_ones_measurements(children, tmp_path):
         (lambda text: "", "damaged"),
         (lambda text: "[" * 100_000, "damaged"),
         (lambda text: '{"a": 1}', "not a chart file"),
-        (lambda text: text.replace('"version":1', '"version":2'), "format 2.*Upgrade"),
-        (lambda text: text.replace("[6.0,24.0]", "[6.0,25.0]"), "changed after it was saved"),
+        (lambda text: text.replace('"version":2', '"version":3'), "format 3.*Upgrade"),
+        (lambda text: text.replace("[0.0,61.0]", "[0.0,62.0]"), "changed after it was saved"),
     ],
 )
 def test_a_damaged_or_newer_file_is_refused(chart_file, tmp_path, damage, message):
@@ -79,9 +107,12 @@ def test_a_file_that_an_editor_reformatted_still_loads(chart, chart_file, tmp_pa
 
 
 @pytest.mark.filterwarnings("ignore::RuntimeWarning", "ignore::UserWarning")
-def test_fuzzed_contents_are_refused_or_work(clinic):
+@pytest.mark.parametrize("version", [1, 2])
+def test_fuzzed_contents_are_refused_or_work(clinic, chart_file, version):
     """With the checksum out of the way, so that the checks behind it are reached."""
-    original = json.loads(data_path("chart_format_1.json").read_text())["chart"]
+    original = json.loads((data_path("chart_format_1.json") if version == 1 else chart_file).read_text())[
+        "chart"
+    ]
     places = sorted(
         {
             path[:depth]
@@ -102,7 +133,7 @@ def test_fuzzed_contents_are_refused_or_work(clinic):
         if rng.random() < 0.15:
             del node[last]
         try:
-            chart = qt.GrowthChart(*storage.contents(fuzzed, "fuzzed.json"))
+            chart = qt.GrowthChart(*storage.contents(fuzzed, version, "fuzzed.json"))
             screened = chart.screen(clinic.eval("age_years = 2 + age_months / 12"), check_units=False)
             assert len(screened) == len(clinic)
             assert chart.summary()

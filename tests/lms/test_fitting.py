@@ -5,7 +5,8 @@ import pytest
 from scipy.interpolate import BSpline
 
 import quantour as qt
-from quantour.charts.lms.likelihood import COLUMNS, KNOTS, Sample, expand
+from quantour.charts.lms.likelihood import COLUMNS, Sample, expand
+from quantour.charts.splines import KNOTS
 from tests.datasets import load, nepal
 from tests.lms.oracles import log_density, simulate, true_curves
 

@@ -16,7 +16,7 @@ def survey():
 
 @pytest.fixture(scope="session")
 def chart(survey):
-    return qt.growth_chart(survey, measures=["height_cm", "weight_kg"], age="age_years", by="sex", knots=1)
+    return qt.growth_chart(survey, measures=["height_cm", "weight_kg"], age="age_years", by="sex")
 
 
 @pytest.fixture(scope="session")
@@ -37,7 +37,7 @@ def lab():
     values = rng.normal(size=(400, 4)) @ (np.eye(4) + 0.4) + np.outer(age, [1, 0, 0, 0])
     frame = pd.DataFrame(values, columns=[*AWKWARD["measures"], *AWKWARD["covariates"]])
     frame = frame.assign(**{AWKWARD["age"]: age, AWKWARD["by"]: "<i>one</i>"})
-    chart = qt.growth_chart(frame, **AWKWARD, log=False, knots=0)
+    chart = qt.growth_chart(frame, **AWKWARD, log=False)
     frame.iloc[::20, 1] += 4
     return chart, frame
 

@@ -15,10 +15,10 @@ if TYPE_CHECKING:
 
 _OWN_FILE, _CURVES = "If your headings or codes are not understood", "For a file of LMS curves"
 _STANDARDS = ("who", "cdc")
-_BUILT_IN = _STANDARDS
+_BUILT_IN = (*_STANDARDS, "nhanes")
 
 ReferenceName = Annotated[
-    str, Argument(metavar="REFERENCE", help="who, cdc, a chart file, or a table of L, M and S.")
+    str, Argument(metavar="REFERENCE", help="who, cdc, nhanes, a chart file, or a table of L, M and S.")
 ]
 Measure = Annotated[
     str | None, Option(metavar="COL", help="The column that they score.", rich_help_panel=_CURVES)
@@ -104,6 +104,9 @@ def load_reference(name: str, source: dict[str, Any], **own: Any) -> Any:
     if name.casefold() in _STANDARDS:
         allow("a standard")
         return qt.standard(name)
+    if name.casefold() == "nhanes":
+        allow("a joint chart", "standard", "coverage", "index")
+        return qt.charts.nhanes_chart()
     if not Path(name).exists():
         raise ValueError(f"There is no file {name}. Give {', '.join(_BUILT_IN)}, or the path of a reference.")
     if own.get("measure") is None:

@@ -52,7 +52,7 @@ def plot_path(chart: GrowthChart, data: Any, coverage: float, **source: Any) -> 
     rows = rows[np.argsort(visits.age[rows], kind="stable")]
     group, predictors = chart.groups[visits.group[rows[0]]], spec.predictors(visits)[rows]
     ages, flagged = predictors[:, 0], screened["flagged"][rows].to_numpy(bool)
-    covariates = dict(zip(spec.covariates, predictors[-1, 1:], strict=True))
+    covariates = dict(zip(spec.covariates, predictors[-1, 1:-1], strict=True))
     panels = new_panels(1, len(chart.measures) + 1)[0]
     for measure, ax in zip(chart.measures, panels, strict=False):
         plot_centiles(chart, measure, ax=ax, group=group, covariates=covariates)

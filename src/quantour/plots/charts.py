@@ -92,7 +92,8 @@ def plot_centiles(
         if children is not None:
             mark_children(ax, children.values[:, places], children.flagged)
     else:
-        quantity, ages = spec.quantity(measure), chart.age_grid(group)
+        quantity, gaps = spec.quantity(measure), chart.reference(group).curves.terms.gaps
+        ages = np.setdiff1d(chart.drawn_ages(group), gaps.mean(axis=1))
         covariates = covariates or chart.mean_covariates(group)
         asked: dict[str, Any] = {"group": group, "tau": tau, "covariates": covariates}
         curves, x_label, y_label = (
@@ -107,7 +108,7 @@ def plot_centiles(
             lower, upper = bands.centiles(measure, ages, **asked)
             for level in curves:
                 ax.fill_between(ages, lower[level], upper[level], color=LINE, alpha=0.18, linewidth=0)
-        for start, stop in chart.reference(group).curves.terms.gaps:
+        for start, stop in gaps:
             curves = curves.reindex(curves.index.union([(start + stop) / 2]))  # a break in each line
     for level in curves:
         ax.plot(curves.index, curves[level], color=LINE, linewidth=1.8 if level == 0.5 else 0.9)
@@ -160,7 +161,7 @@ def plot_envelopes(
             for limit in bands.region(age, group=group, covariates=covariates, **contours[0]):
                 plot_outline(shadow(limit, places), ax, color=color, linewidth=0.5)
         if children is not None:
-            near = np.abs(children.ages - chart.spec.counted(age)) <= window
+            near = np.abs(children.ages - chart.predictors(age, group, covariates)[0, 0]) <= window
             mark_children(ax, children.values[near][:, places], children.flagged[near], color, color)
     for contour, dashes in zip(contours, cycle(_DASHES)):
         label = f"p = {contour['p']:g}" if "p" in contour else f"Holds {100 * contour['coverage']:g}%"

@@ -108,9 +108,12 @@ class Children:
         ages = map(partial(age_text, unit=needs.age_unit), visits.age.tolist(), visits.interval.tolist())
         facts = [
             column(
-                "Age" if needs.age_unit else needs.age, list(ages), *(c.heading for c in visits.layout.ages)
+                "Age" if needs.age_unit else needs.age or "",
+                list(ages),
+                *(c.heading for c in visits.layout.ages),
             )
         ]
+        facts = facts if needs.age else []
         if needs.by and visits.layout.by:
             groups = [str(needs.groups[place]) if place >= 0 else "" for place in visits.group.tolist()]
             facts.insert(0, column("Sex" if needs.by == "sex" else needs.by, groups, visits.layout.by))

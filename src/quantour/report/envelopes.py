@@ -78,12 +78,14 @@ def _own_views(chart: GrowthChart, answer: Answer, rows: Ints, coverages: list[f
 
 def _group(chart: GrowthChart, group: str | None, coverages: list[float]) -> Json:
     means, gaps = chart.mean_covariates(group), chart.reference(group).curves.terms.gaps
-    stops = np.union1d(chart.age_grid(group, _SLIDER_AGES[len(chart.measures)]), gaps)
+    stops = np.union1d(
+        chart.age_grid(group, _SLIDER_AGES[len(chart.measures)]), gaps - [chart.spec.age_step, 0]
+    )
     rows = tracked(chart.predictors(stops, group, means), "Drawing envelopes", len(stops))
     return {
         "averages": ", ".join(f"{name} = {mean:.4g}" for name, mean in means.items()),
         "tangentMasses": [float(ndtr(chart.score_of(None, share, group))) for share in coverages],
-        "gaps": gaps.tolist(),
+        "gaps": (gaps + np.array([-1, 1]) * chart.spec.age_step / 2).tolist(),
         "stops": [_view(chart, group, predictors, coverages) for predictors in rows],
     }
 
@@ -97,7 +99,7 @@ def _view(chart: GrowthChart, group: str | None, predictors: Floats, coverages: 
     box = [curves.quantiles(row, contrast, _BOX)[0] for contrast in np.eye(len(chart.measures))]
     return {
         "age": predictors[0],
-        "ageText": age_text(predictors[0] + spec.age_step / 2, spec.age_step, spec.age_unit),
+        "ageText": age_text(predictors[0], predictors[-1], spec.age_unit),
         "outlines": outlines,
         "box": [rounded(spec.restore(limits)) for limits in box],
     }

@@ -120,6 +120,13 @@ def parse_numbers(
     return np.where(infinite, np.nan, values), invalid | infinite
 
 
+def parse_bounds(column: pd.Series) -> tuple[Floats, Floats]:
+    """The number in each cell such as ``<0.1`` or ``>= 90``, and -1 or 1 for its side; else NaN and 0."""
+    parts = column.astype(str).str.extract("^ *([<>\u2264\u2265])=?(.*)")
+    values = parse_numbers(parts[1].rename(column.name))[0]
+    return values, np.where(np.isnan(values), 0.0, np.where(parts[0].isin(["<", "\u2264"]), -1.0, 1.0))
+
+
 def holds_numbers(column: pd.Series) -> bool:
     """Whether most filled cells are numbers, and none is an identifier such as 007."""
     if column.dtype.kind != "O":

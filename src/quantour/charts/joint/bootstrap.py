@@ -14,9 +14,10 @@ from quantour.base.checks import as_count, as_level, as_levels
 from quantour.base.threads import run_tasks
 from quantour.charts.joint.chart import Covariates, GrowthChart
 from quantour.charts.joint.curves import Curves
-from quantour.charts.joint.group import curve_fitter, fitted_contrasts
+from quantour.charts.joint.group import GroupFit, curve_fitter
+from quantour.charts.joint.reading import read_reference
 from quantour.charts.joint.regions import chart_region
-from quantour.charts.joint.sample import Sample, reference_samples
+from quantour.charts.joint.sample import Sample
 from quantour.charts.screening.vocabulary import CENTILES
 from quantour.geometry import Region
 from quantour.tables import as_frame
@@ -26,7 +27,7 @@ MOST_RESAMPLES = 2000
 
 @dataclass(frozen=True, eq=False)
 class ChartBands:
-    """Pointwise confidence bands. They hold the knots fixed, and the score that a coverage stands for."""
+    """Pointwise confidence bands. They hold the smoothness fixed, and the score that a coverage means."""
 
     chart: GrowthChart = field(repr=False)
     n_resamples: int
@@ -60,8 +61,7 @@ class ChartBands:
             lambda curves: curves.quantiles(predictors, quantity.contrast, scores), group, confidence
         )
         lower, upper = (
-            pd.DataFrame(limit, estimate.index, estimate.columns)
-            for limit in quantity.factor * spec.restore(band)
+            pd.DataFrame(limit, estimate.index, estimate.columns) for limit in spec.measured(quantity, band)
         )
         return lower, upper
 
@@ -81,29 +81,47 @@ class ChartBands:
             self.chart.predictors([age], group, covariates),
         )
         normals = self.chart.reference(group).curves.halfspaces(predictors, score)[0]
-        outer, inner = self._band(lambda curves: curves.halfspaces(predictors, score)[1], group, confidence)
+
+        def offsets(curves: Curves) -> Floats:
+            """A resample's whitening turns its faces a little, so they are turned back about its centre."""
+            (theirs, offsets), local = curves.halfspaces(predictors, score), curves.at(predictors)
+            stretch = local.spread(normals)[:, 0] / local.spread(theirs)[:, 0]
+            return normals @ local.centre[:, 0] + stretch * (offsets - theirs @ local.centre[:, 0])
+
+        outer, inner = self._band(offsets, group, confidence)
         return chart_region(self.chart.spec, normals, inner), chart_region(self.chart.spec, normals, outer)
 
 
-def bootstrap_chart(chart: GrowthChart, data: Any, n_resamples: int, rng: Seed) -> ChartBands:
+def bootstrap_chart(
+    chart: GrowthChart, data: Any, n_resamples: int, rng: Seed, missing: ArrayLike
+) -> ChartBands:
     """Refit under random positive weights that a subject's visits share (Rubin 1981), so no age is lost."""
     count, generator = (
         as_count(n_resamples, "n_resamples", least=20, most=MOST_RESAMPLES),
         np.random.default_rng(rng),
     )
-    samples = reference_samples(as_frame(data), chart.spec)[0]
+    groups = read_reference(as_frame(data), chart.spec, missing).groups
 
-    def replicate(group: str | None, sample: Sample | None) -> list[Curves]:
-        curves = chart.references[group].curves
-        fitter = sample and curve_fitter(
-            sample, curves.terms, fitted_contrasts(chart.spec), chart.measures, log=chart.spec.log
-        )
-        if sample is None or not fitter or not np.allclose(fitter.factor, curves.factor, rtol=1e-6, atol=0):
+    def replicate(group: str | None) -> list[Curves]:
+        fit = chart.references[group]
+        if group not in groups or not _was_fitted_on(fit, sample := groups[group].sample):
             raise ValueError("Bootstrap bands need the very data that the chart was fitted on; these differ.")
+        terms = fit.curves.terms
+        fit_under = curve_fitter(sample, chart.spec, terms if terms.is_plain else None).resampler(
+            sample.weight
+        )
 
         def refit(draw: np.random.Generator) -> Curves:
-            return fitter.fit(sample.weight * draw.exponential(size=sample.subject.max() + 1)[sample.subject])
+            return fit_under(sample.weight * draw.exponential(size=sample.subject.max() + 1)[sample.subject])
 
         return run_tasks(refit, generator.spawn(count), f"Resampling {sample.name}")
 
-    return ChartBands(chart, count, {group: replicate(group, samples.get(group)) for group in chart.groups})
+    return ChartBands(chart, count, {group: replicate(group) for group in chart.groups})
+
+
+def _was_fitted_on(fit: GroupFit, sample: Sample) -> bool:
+    """A chart keeps no rows to compare, but their number should agree, and its centre should be theirs."""
+    if abs(len(sample.ages) / fit.bands.rows.sum() - 1) > 0.01 + fit.implausible / len(sample.ages):
+        return False
+    residuals = fit.curves.whitened(sample.predictors, sample.values)[0]
+    return bool(sample.censored.any() or np.abs(np.average(residuals, 0, sample.weight)).max() < 0.03)

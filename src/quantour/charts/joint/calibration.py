@@ -4,16 +4,18 @@ from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
-from scipy.special import ndtr, ndtri
+from scipy.special import chdtri, ndtr, ndtri
 
 from quantour.base.arrays import Bools, Floats
 from quantour.base.checks import as_level
 from quantour.base.weighted import weighted_quantile
+from quantour.charts.joint.curves import coarse_order
 
 ON_BOUNDARY = 1e-9  # a score this close to a cut-off is on the boundary, which is inside
 IMPLAUSIBLE_SCORE = -8.0
 WORM_LEVELS = ndtr(np.linspace(-2.25, 2.25, 19))
 _BANDS = 6
+_BANDWIDTH = 1.5
 
 
 def is_flagged(scores: Floats, cutoff: float) -> Bools:
@@ -22,7 +24,7 @@ def is_flagged(scores: Floats, cutoff: float) -> Bools:
 
 
 def _smooth_quantiles(values: Floats, weight: Floats, levels: Floats) -> Floats:
-    """Interpolated so that, of n equal weights, the i-th least value has level i / (n + 1)."""
+    """Interpolated so that the i-th of n equal weights has level i / (n + 1)."""
     order = np.lexsort((weight, values))
     share = weight[order] / weight.mean()
     return np.interp(levels, (np.cumsum(share) + (1 - share) / 2) / (len(values) + 1), values[order])
@@ -36,11 +38,20 @@ class Calibration:
     scores: Floats
 
     @classmethod
-    def of(cls, scores: Floats, weight: Floats) -> Self:
-        """Summarise held-out scores, finely in the tail where flags are raised."""
+    def of(cls, scores: Floats, weight: Floats, dimension: int) -> Self:
+        """Summarise held-out scores, finely in the tail where flags are raised.
+
+        For normal data minus a score has the chi distribution. Against that, the scores' quantiles lie near
+        a line, so a local line through them is steadier than they are. It narrows as the sample grows.
+        """
         reach = ndtri(1 / (len(scores) + 1))
         tails = ndtr(np.linspace(reach, -reach, min(len(scores) // 2, 400)))
-        return cls(tails, np.maximum.accumulate(_smooth_quantiles(scores, weight, tails)))
+        radius, rough = np.sqrt(chdtri(dimension, tails)), _smooth_quantiles(scores, weight, tails)
+        gaps = radius - radius[:, None]
+        near = np.exp(-((gaps / (_BANDWIDTH * len(scores) ** -0.2)) ** 2) / 2) * np.gradient(tails)
+        first, second = ((near * gaps**power).sum(axis=1, keepdims=True) for power in (1, 2))
+        near *= second - first * gaps
+        return cls(tails, np.maximum.accumulate(near @ rough / near.sum(axis=1)))
 
     def cutoff(self, coverage: float) -> float:
         """The score below which a child is outside the region that holds `coverage` of the reference."""
@@ -54,7 +65,13 @@ class Calibration:
 
     def joint_centile(self, scores: Floats) -> Floats:
         """The percentage of the reference that is more central."""
-        return 100 * (1 - np.interp(scores, self.scores, self.tails, left=0, right=1))
+        # np.interp starts each search where the last one ended, so near-sorted scores are quicker.
+        order, tails = (
+            coarse_order(scores.clip(self.scores[0], self.scores[-1]), np.uint8),
+            np.empty(len(scores)),
+        )
+        tails[order] = np.interp(scores.take(order), self.scores, self.tails, left=0, right=1)
+        return 100 * (1 - tails)
 
 
 @dataclass(frozen=True, eq=False)

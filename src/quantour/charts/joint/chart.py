@@ -25,10 +25,11 @@ from quantour.charts.joint.diagnostics import calibration_table, calibration_ver
 from quantour.charts.joint.group import GroupFit
 from quantour.charts.joint.regions import chart_region
 from quantour.charts.joint.spec import ChartSpec
-from quantour.charts.joint.storage import read_chart, write_chart
+from quantour.charts.joint.storage import write_chart
+from quantour.charts.screening.ages import YEAR, intervals
 from quantour.charts.screening.driver import Answer, Screener
 from quantour.charts.screening.reference import Source
-from quantour.charts.screening.vocabulary import CENTILES
+from quantour.charts.screening.vocabulary import AGE_UNITS, CENTILES
 from quantour.charts.standards.standard import Standard, findings_from
 from quantour.geometry import Region
 from quantour.tables import as_frame, label_key, numbers
@@ -137,7 +138,7 @@ class GrowthChart:
         """The driver behind `screen`, given its options."""
         indices = [indices] if isinstance(indices, str | float | int) else indices
         scorer = scoring.ChartScorer(self, coverage, indices)
-        return Screener(scorer, Source(**source), findings_from(standard))
+        return Screener(scorer, Source(**source), findings_from(standard if self.spec.age else None))
 
     def answer(self, data: Any, coverage: float = 0.95, **source: Any) -> Answer:
         """The chart's own reading and scores of a table, as plots and checks need them."""
@@ -151,14 +152,16 @@ class GrowthChart:
         coverage: float | None = None,
         group: object = None,
         covariates: Covariates = None,
+        exact_ages: bool = False,
     ) -> Region:
         """The envelope at one age, in the measures' units. Inner envelopes may be empty.
 
         Give either `p`, the share of children beyond each line that touches it, or `coverage`, the share
         inside it. A child is outside ``region(coverage=c)`` exactly when ``screen(coverage=c)`` flags it.
+        On a chart of completed ages, a whole `age` is a completed one unless `exact_ages` is set.
         """
         score = self.score_of(p, coverage, group)
-        predictors = self.predictors(age, group, covariates)
+        predictors = self.predictors(age, group, covariates, exact_ages)
         if len(predictors) != 1:
             raise ValueError(f"age must be a single number; got {len(predictors)} of them.")
         return chart_region(self.spec, *self.reference(group).curves.halfspaces(predictors, score))
@@ -171,16 +174,18 @@ class GrowthChart:
         group: object = None,
         tau: ArrayLike = CENTILES,
         covariates: Covariates = None,
+        exact_ages: bool = False,
     ) -> pd.DataFrame:
         """Centile curves, which never cross: one row per age and one column per level.
 
         `measure` is a measure's name, "bmi", "rohrer", or the power a of weight / height^a. Indices are
         in kilograms and metres if the measures' names end in their units, and otherwise in the data's.
+        On a chart of completed ages, whole `ages` are completed ones unless `exact_ages` is set.
         """
         quantity, levels = self.spec.quantity(measure), as_levels(tau)
-        predictors = self.predictors(ages, group, covariates)
+        predictors = self.predictors(ages, group, covariates, exact_ages)
         values = self.reference(group).curves.quantiles(predictors, quantity.contrast, ndtri(levels))
-        return _curve_frame(quantity.factor * self.spec.restore(values), ages, self.spec.age, levels)
+        return _curve_frame(self.spec.measured(quantity, values), ages, self.spec.age or "age", levels)
 
     def weight_for_height(
         self, heights: ArrayLike, *, group: object = None, tau: ArrayLike = CENTILES
@@ -190,7 +195,9 @@ class GrowthChart:
         given, (shortest, tallest) = as_vector(heights, "heights"), self.spec.restore(curves.terms.span)
         if (outside := given[(given < shortest * (1 - 1e-9)) | (given > tallest * (1 + 1e-9))]).size:
             raise ValueError(f"heights must be from {shortest:.4g} to {tallest:.4g}; got {outside[0]:g}.")
-        values = curves.quantiles(self.spec.transform(given)[:, None], np.ones(1), ndtri(levels))
+        values = curves.quantiles(
+            curves.terms.average_child(self.spec.transform(given)), np.ones(1), ndtri(levels)
+        )
         name = self.measures[(self.spec.height_and_weight or (0, 1))[0]]
         return _curve_frame(self.spec.restore(values), given, name, levels)
 
@@ -207,8 +214,8 @@ class GrowthChart:
             their_ages = self.age_grid(group, 120) if ages is None else ages
             for measure in self.measures + self.spec.indices:
                 curves = self.centiles(measure, their_ages, group=group, tau=tau, covariates=held)
-                keys = {} if self.spec.by is None else {self.spec.by: group}
-                keys |= {"measure": measure, **held, self.spec.age: curves.index}  # type: ignore[dict-item]
+                keys: dict[Any, Any] = {} if self.spec.by is None else {self.spec.by: group}
+                keys.update({"measure": measure, **held, str(self.spec.age): curves.index})
                 tables.append(
                     pd.DataFrame(keys | {f"P{100 * level:g}": curves[level].to_numpy() for level in curves})
                 )
@@ -236,11 +243,13 @@ class GrowthChart:
         answer = self.answer(frame, **source)
         return scoring.age_bands(self.references, answer.visits, answer.scores, weight)
 
-    def bootstrap(self, data: Any, *, n_resamples: int = 200, rng: Seed = 0) -> "ChartBands":
+    def bootstrap(
+        self, data: Any, *, n_resamples: int = 200, rng: Seed = 0, missing: ArrayLike = ()
+    ) -> "ChartBands":
         """Confidence bands for curves and contours, by resampling the subjects in the reference `data`."""
         from quantour.charts.joint.bootstrap import bootstrap_chart
 
-        return bootstrap_chart(self, data, n_resamples, rng)
+        return bootstrap_chart(self, data, n_resamples, rng, missing)
 
     def save(self, path: PathLike) -> None:
         """Write the chart as JSON, atomically. `load_chart` reads it back."""
@@ -360,10 +369,12 @@ class GrowthChart:
         return dict(zip(self.spec.covariates, means.tolist(), strict=True))
 
     def age_grid(self, group: object = None, most: int = 240) -> Floats:
-        """About `most` round ages or fewer that span the group's range."""
+        """About `most` round ages or fewer that span the group's range, completed if the chart's are."""
         terms = self.reference(group).curves.terms
-        youngest, oldest = terms.span
-        unit = self.spec.age_step or 10 ** np.floor(np.log10((oldest - youngest) / most))
+        if self.spec.age is None:
+            return np.zeros(1)
+        youngest, oldest = (terms.span - [0, terms.step]).round(12)
+        unit = terms.step or 10 ** np.floor(np.log10((oldest - youngest) / most))
         step = unit * next(
             size
             for size in (1, 2, 5, 10, 30, 1e3, 1e6, np.inf)
@@ -371,11 +382,24 @@ class GrowthChart:
         )
         inner = np.arange(np.floor(youngest / step + 1e-6) + 1, np.ceil(oldest / step - 1e-6)) * step
         ages = np.concatenate([[youngest], inner.round(12), [oldest]])
-        return ages[
-            ~terms.outside(np.column_stack([ages, np.tile(terms.covariates[:, 0], (len(ages), 1))]))[:, 0]
-        ]
+        return ages[~terms.outside(terms.average_child(ages + terms.step / 2))[:, 0]]
 
-    def predictors(self, ages: ArrayLike, group: object, covariates: Covariates) -> Floats:
+    def exact_span(self, group: object = None) -> tuple[float, float]:
+        """The exact ages that can be scored. Whole years say too little about infants."""
+        youngest, oldest = self.reference(group).curves.terms.span
+        in_years = self.spec.age_step * AGE_UNITS.get(self.spec.age_unit or "", 0) > YEAR - 1
+        return (self.spec.age_step if in_years and youngest == 0 else youngest), oldest
+
+    def drawn_ages(self, group: object = None, count: int = 160) -> Floats:
+        """Exact ages at which to draw the curves, closer in infancy, with one inside each gap."""
+        (youngest, oldest), gaps = self.exact_span(group), self.reference(group).curves.terms.gaps
+        ages = youngest + (oldest - youngest) * np.linspace(0, 1, count) ** 1.4
+        in_gap = ((ages[:, None] > gaps[:, 0]) & (ages[:, None] < gaps[:, 1])).any(axis=1)
+        return np.union1d(ages[~in_gap], np.r_[gaps.ravel(), gaps.mean(axis=1)])
+
+    def predictors(
+        self, ages: ArrayLike, group: object, covariates: Covariates, exact_ages: bool = False
+    ) -> Floats:
         """Ages and covariates as the curves take them, refusing any that the reference does not cover."""
         reference, given = self.reference(group), as_vector(ages, "age")
         held = {label_key(name): value for name, value in (covariates or {}).items()}
@@ -383,7 +407,8 @@ class GrowthChart:
             means = {name: float(f"{mean:.4g}") for name, mean in self.mean_covariates(group).items()}
             raise ValueError(f"covariates must be like {means}, an average child's; got {covariates}.")
         row = [as_vector(held[label_key(name)], name, rows=1)[0] for name in self.spec.covariates]
-        predictors = np.column_stack([self.spec.counted(given), np.tile(row, (len(given), 1))])
+        interval = intervals(given, self.spec.age_step, exact_ages)
+        predictors = np.column_stack([given + interval / 2, np.tile(row, (len(given), 1)), interval])
         for index, place in np.argwhere(reference.curves.terms.outside(predictors))[:1]:
             name, value = [self.spec.age, *self.spec.covariates][place], [given[index], *row][place]
             raise ValueError(f"{name} = {value:g} {scoring.range_text(self.spec, reference, place)}.")
@@ -392,15 +417,15 @@ class GrowthChart:
     def summary(self) -> str:
         """What was fitted on how many children, and the notes."""
         spec = self.spec
-        given = " and ".join([spec.age, *spec.covariates])
-        lines = [f"Growth chart of {', '.join(spec.measures)} by {given}"]
+        given = " and ".join([*filter(None, [spec.age]), *spec.covariates])
+        kind, who = ("Growth chart", "children") if spec.age else ("Reference region", "people")
+        lines = [f"{kind} of {', '.join(spec.measures)}" + (f" by {given}" if given else "")]
         for group, reference in self.references.items():
             terms, rows = reference.curves.terms, int(reference.bands.rows.sum())
-            visits = f" ({rows:,} visits)" if rows != reference.subjects else ""
-            lines.append(
-                f"  {'all' if group is None else group}: {reference.subjects:,} children{visits}, ages "
-                f"{terms.span[0]:.4g} to {terms.span[1]:.4g}, interior knots: {len(terms.knots)}"
-            )
+            line = f"  {'all' if group is None else group}: {reference.subjects:,} {who}"
+            line += f" ({rows:,} visits)" if rows != reference.subjects else ""
+            line += f", ages {terms.span[0]:.4g} to {terms.span[1] - terms.step:.4g}" if spec.age else ""
+            lines.append(line + (f", interior knots: {len(terms.knots) - 8}" if terms.is_plain else ""))
         return "\n".join(lines + self.notes)
 
     def __repr__(self) -> str:
@@ -411,8 +436,3 @@ def _curve_frame(values: Floats, index: ArrayLike, name: str, levels: Floats) ->
     return pd.DataFrame(
         values, index=pd.Index(as_vector(index, name), name=name), columns=pd.Index(levels, name="tau")
     )
-
-
-def load_chart(path: PathLike) -> GrowthChart:
-    """Read a chart that `GrowthChart.save` or ``quantour chart`` wrote. Nothing in the file is executed."""
-    return GrowthChart(*read_chart(path))

@@ -1,67 +1,18 @@
-"""One group's fitted curves: a centre that follows age, and ladders of quantiles around it."""
+"""One group's fitted curves: ladders of quantiles around a centre and a whitening that follow age."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
 
-from quantour.base.arrays import Bools, Floats, Ints
+from quantour.base.arrays import Floats, Ints
 from quantour.base.threads import run_tasks, slices
 from quantour.charts.joint.ladders import Ladders
+from quantour.charts.joint.moments import Moments
 from quantour.geometry.directions import unit_rows
-from quantour.tables.splines import spline_basis
 
 _ROWS_PER_TASK = 25_000
-
-
-@dataclass(frozen=True, eq=False)
-class Terms:
-    """The design: cubic B-splines in age, then standardised covariates.
-
-    Predictors come as the columns of one array, age first.
-
-    Attributes
-    ----------
-    span : ndarray of shape (2,)
-        The youngest and oldest age.
-    knots : ndarray
-        Interior knots, as ages.
-    steady : ndarray of shape (2,)
-        Beyond these ages too few children remain to fit quantiles, so their offsets are held constant.
-    gaps : ndarray of shape (g, 2)
-        Long stretches of age with no children, ends excluded.
-    covariates : ndarray of shape (c, 4)
-        Each covariate's mean, standard deviation, and lowest and highest value that may be scored.
-    """
-
-    span: Floats
-    knots: Floats
-    steady: Floats
-    gaps: Floats
-    covariates: Floats
-
-    @property
-    def width(self) -> int:
-        """The number of columns."""
-        return len(self.knots) + 4 + len(self.covariates)
-
-    def design(self, predictors: Floats, *, held: bool = False) -> Floats:
-        """The columns for the centre or, if `held`, for the offsets from it."""
-        youngest, length = self.span[0], self.span[1] - self.span[0]
-        ages = np.clip(predictors[:, 0], *(self.steady if held else self.span))
-        splines = spline_basis((ages - youngest) / length, (self.knots - youngest) / length)
-        if len(self.covariates) == 0:
-            return splines
-        return np.hstack([splines, (predictors[:, 1:] - self.covariates[:, 0]) / self.covariates[:, 1]])
-
-    def outside(self, predictors: Floats) -> Bools:
-        """Which of the predictors lie beyond what the reference supports."""
-        slack = 1e-9 * (self.span[1] - self.span[0])
-        lowest, highest = np.vstack([self.span + np.array([-slack, slack]), self.covariates[:, 2:]]).T
-        outside = ~((lowest <= predictors) & (predictors <= highest))
-        for start, stop in self.gaps:
-            outside[:, 0] |= (start + slack < predictors[:, 0]) & (predictors[:, 0] < stop - slack)
-        return outside
 
 
 class Scores(NamedTuple):
@@ -72,101 +23,136 @@ class Scores(NamedTuple):
 
 
 @dataclass(frozen=True, eq=False)
-class Curves:
+class Curves(Moments):
     """The conditional quantiles of transformed measures in every direction.
 
     Attributes
     ----------
-    centre : ndarray of shape (k, d)
-        Least-squares coefficients.
-    factor : ndarray of shape (d, d)
-        The Cholesky factor of the residuals' covariance.
     joint : Ladders
-        Levels up to the median, in evenly spaced directions.
+        Levels up to the median, in evenly spaced whitened directions.
     single : Ladders
-        Levels on both sides, for each measure and named index.
+        Levels on both sides, for each measure and named index. Its normals act on unwhitened residuals.
     """
 
-    terms: Terms
-    centre: Floats
-    factor: Floats
     joint: Ladders
     single: Ladders
 
-    def _ladders_for(self, contrasts: Floats) -> Ladders:
-        """Two-sided ladders for combinations of the measures: fitted ones, or else interpolated."""
-        normals = unit_rows(contrasts @ self.factor)
-        coef = np.empty((self.terms.width, len(self.single.scores), len(normals)))
-        for place, normal in enumerate(normals):
-            fitted = np.flatnonzero(np.abs(self.single.normals - normal).max(axis=1) < 1e-12)
-            if fitted.size:
-                coef[..., place] = self.single.coef[..., fitted[0]]
+    def ladders_for(self, contrasts: Floats) -> Ladders:
+        """Two-sided ladders for combinations of the measures: stored ones, or else from the joint ladders."""
+        stored, normals, coef = unit_rows(self.single.normals), [], []
+        for contrast in contrasts:
+            if (found := np.flatnonzero(np.abs(stored - unit_rows(contrast[None])).max(axis=1) < 1e-9)).size:
+                normals.append(self.single.normals[found[0]])
+                coef.append(self.single.coef[..., found[0]])
             else:
-                coef[..., place] = two_sided(self._interpolated(normal), self._interpolated(-normal))
-        return Ladders(self.single.scores, normals, coef)
+                (normal, along), (_, against) = self._projected(contrast), self._projected(-contrast)
+                normals.append(normal)
+                coef.append(self._with_far_rungs(two_sided(along, against)))
+        return Ladders(self.single.scores, np.array(normals), np.stack(coef, axis=2))
 
-    def _interpolated(self, normal: Floats) -> Floats:
-        nearest = np.argsort(-self.joint.normals @ normal)[: 4 * len(normal) - 6]
-        shares = np.linalg.lstsq(self.joint.normals[nearest].T, normal)[0]
-        return self.joint.coef[..., nearest] @ (shares / shares.sum())
+    def _with_far_rungs(self, coef: Floats) -> Floats:
+        """Add any outer rungs that the single ladders have, on the lines that scores follow out there."""
+        scores, far = self.joint.scores, self.single.scores[0]
+        if far == scores[0]:
+            return coef
+        share, quartile = (far - scores[0]) / (scores[-2] - scores[0]), len(scores) - 2
+        low, high = (
+            coef[:, [end]] + share * (coef[:, [inner]] - coef[:, [end]])
+            for end, inner in [(0, quartile), (-1, -1 - quartile)]
+        )
+        return np.hstack([low, coef, high])
 
-    def _scored(
-        self, predictors: Floats, values: Floats, asked: list[tuple[Ladders, Ints | None]], label: str | None
-    ) -> Floats:
-        """The columns that `Ladders.score` gives for each pair of ladders and directions."""
-        inverse, order = np.linalg.inv(self.factor), np.argsort(predictors[:, 0])
-        out = np.empty((len(order), sum(1 if chosen is None else len(chosen) for _, chosen in asked)))
+    def _projected(self, contrast: Floats) -> tuple[Floats, Floats]:
+        """A combination's normal and one-sided coefficients. Its whitened direction turns with age."""
+        terms = self.terms
+        ends = (terms.span - terms.origin) ** terms.power
+        positions = np.interp(
+            np.arange(0, terms.splines - 2.9, 0.2), np.arange(terms.splines - 2), terms.knots[3:-3]
+        )
+        ages = terms.origin + (ends[0] + positions * (ends[1] - ends[0])) ** (1 / terms.power)
+        design = terms.design(terms.average_child(ages))[:, : terms.splines]
+        directions = np.tensordot(contrast, self.at(terms.average_child(ages, terms.step)).factor, 1).T
+        spread = np.linalg.norm(directions, axis=1)
+        directions /= spread[:, None]
+        nearest = np.argsort(-directions @ self.joint.normals.T, axis=1)[:, : max(4 * len(contrast) - 6, 1)]
+        shares = (directions[:, None] @ np.linalg.pinv(self.joint.normals[nearest]))[:, 0]
+        shares *= (spread / spread.min() / shares.sum(axis=1))[:, None]
+        coef = np.einsum("klgn,gn->gkl", self.joint.coef[..., nearest], shares)
+        curves = np.einsum("gk,gkl->gl", design, coef[:, : terms.splines])
+        return contrast / spread.min(), np.vstack(
+            [np.linalg.lstsq(design, curves)[0], coef[:, terms.splines :].mean(axis=0)]
+        )
 
-        def score_rows(piece: slice) -> None:
-            rows = order[piece]
-            distinct, design_row = _runs(predictors.take(rows, axis=0))
-            design = self.terms.design(distinct)
-            residuals = values.take(rows, axis=0) - (design @ self.centre).take(design_row, axis=0)
-            points = (residuals.clip(-1e100, 1e100) @ inverse.T).clip(-1e100, 1e100)
-            near_end = (distinct[:, 0] < self.terms.steady[0]) | (distinct[:, 0] > self.terms.steady[1])
-            design[near_end] = self.terms.design(distinct[near_end], held=True)
-            out[rows] = np.hstack(
-                [ladders.score(design, design_row, points, chosen) for ladders, chosen in asked]
-            )
-
-        run_tasks(score_rows, slices(len(order), _ROWS_PER_TASK), label)
-        return out
+    def with_singles(self, contrasts: Floats, scores: Floats) -> "Curves":
+        """These curves, with single ladders on `scores` taken from the joint ones."""
+        bare = replace(
+            self, single=Ladders(scores, contrasts[:0], np.empty((self.terms.width, len(scores), 0)))
+        )
+        return replace(self, single=bare.ladders_for(contrasts))
 
     def score(
         self, predictors: Floats, values: Floats, contrasts: Floats, label: str | None = None
     ) -> Scores:
         """Score transformed measurements jointly, and singly along each of `contrasts`."""
-        asked = [(self.joint, None), (self._ladders_for(contrasts), np.arange(len(contrasts)))]
-        out = self._scored(predictors, values, asked, label)
+        single, order = self.ladders_for(contrasts), coarse_order(predictors[:, 0], np.uint16)
+        on_axes, each = replace(single, normals=np.eye(len(contrasts))), np.arange(len(contrasts))
+        out = np.empty((len(order), 1 + len(contrasts)))
+
+        def score_rows(piece: slice) -> None:
+            rows = order[piece]
+            distinct, counts = _runs(predictors.take(rows, axis=0))
+            local = self.at(distinct, design := self.terms.design(distinct))
+            near_end = (distinct[:, 0] < self.terms.steady[0]) | (distinct[:, 0] > self.terms.steady[1])
+            design[near_end] = self.terms.design(distinct[near_end], held=True)
+            centre, inverse, narrowing = (
+                np.repeat(part, counts, axis=-1)
+                for part in (local.centre, local.inverse(), local.narrowing(contrasts))
+            )
+            residuals = (values.take(rows, axis=0).T - centre).clip(-1e100, 1e100)
+            design_row = np.repeat(np.arange(len(counts)), counts)
+            joint = self.joint.score(design, design_row, (inverse * residuals).sum(axis=1).T)
+            out[rows] = np.hstack(
+                [joint, on_axes.score(design, design_row, (single.normals @ residuals / narrowing).T, each)]
+            )
+
+        run_tasks(score_rows, slices(len(order), _ROWS_PER_TASK), label)
         return Scores(out[:, 0], out[:, 1:])
+
+    @cached_property
+    def _axes(self) -> Ladders:
+        """The joint ladders for being low and being high on each whitened axis."""
+        signed = np.kron(np.eye(self.centre.shape[1]), [[1.0], [-1.0]])
+        axes = (signed @ self.joint.normals.T).argmax(axis=1)
+        return Ladders(self.joint.scores, self.joint.normals[axes], self.joint.coef[..., axes])
 
     def axis_scores(self, predictors: Floats, values: Floats) -> Floats:
         """Each row's scores for being low and being high on each whitened axis: shape (rows, d, 2)."""
-        signed_axes = np.kron(np.eye(len(self.factor)), [[1.0], [-1.0]])
-        axes = (signed_axes @ self.joint.normals.T).argmax(axis=1)
-        return self._scored(predictors, values, [(self.joint, axes)], None).reshape(-1, len(self.factor), 2)
+        design, points = self.terms.design(predictors, held=True), self.whitened(predictors, values)[0]
+        scores = self._axes.score(design, np.arange(len(design)), points, np.arange(len(self._axes.normals)))
+        return scores.reshape(*values.shape, 2)
 
     def axis_ranges(self, predictors: Floats, values: Floats, score: float) -> Floats:
-        """Where each measure would reach `score` on its axis, low and high, given the earlier ones."""
-        signed_axes = np.kron(np.eye(len(self.factor)), [[1.0], [-1.0]])
-        axes = (signed_axes @ self.joint.normals.T).argmax(axis=1)
-        ladders = Ladders(self.joint.scores, self.joint.normals[axes], self.joint.coef[..., axes])
-        offsets = ladders.offsets(self.terms.design(predictors, held=True), np.array([score]))
-        points = (values - self.terms.design(predictors) @ self.centre) @ np.linalg.inv(self.factor).T
-        limits = offsets.reshape(-1, len(self.factor), 2) * [1, -1]
-        return values[..., None] + (limits - points[..., None]) * self.factor.diagonal()[:, None]
+        """Where each measure would reach `score` on its axis, low and high, given the others."""
+        points, inverse = self.whitened(predictors, values)
+        offsets = self._axes.offsets(self.terms.design(predictors, held=True), np.array([score]))
+        limits = offsets.reshape(*values.shape, 2) * [1, -1]
+        return (
+            values[..., None] + (limits - points[..., None]) / inverse.diagonal(axis1=1, axis2=2)[..., None]
+        )
 
     def quantiles(self, predictors: Floats, contrast: Floats, scores: Floats) -> Floats:
         """The values of one combination of the measures at normal `scores`: shape (rows, len(scores))."""
-        offsets = self._ladders_for(contrast[None]).offsets(self.terms.design(predictors, held=True), scores)
-        centre = self.terms.design(predictors) @ self.centre @ contrast
-        return centre[:, None] + np.linalg.norm(contrast @ self.factor) * offsets[..., 0]
+        ladders, local = self.ladders_for(contrast[None]), self.at(predictors)
+        offsets = ladders.offsets(self.terms.design(predictors, held=True), scores)[..., 0]
+        scale = np.linalg.norm(contrast) / np.linalg.norm(ladders.normals) * local.narrowing(contrast[None]).T
+        return (contrast @ local.centre)[:, None] + scale * offsets
 
     def halfspaces(self, predictors: Floats, score: float) -> tuple[Floats, Floats]:
         """The normals and offsets that enclose the points scoring at least `score`, for one row."""
-        normals = self.joint.normals @ np.linalg.inv(self.factor)
+        local = self.at(predictors)
+        normals = self.joint.normals @ local.inverse()[..., 0]
         offsets = self.joint.offsets(self.terms.design(predictors, held=True), np.array([score]))[0, 0]
-        return normals, offsets + normals @ (self.terms.design(predictors) @ self.centre)[0]
+        return normals, offsets + normals @ local.centre[:, 0]
 
 
 def two_sided(along: Floats, against: Floats) -> Floats:
@@ -174,7 +160,17 @@ def two_sided(along: Floats, against: Floats) -> Floats:
     return np.concatenate([along[:, :-1], (along[:, -1:] - against[:, -1:]) / 2, -against[:, -2::-1]], axis=1)
 
 
+def coarse_order(values: Floats, bins: type[np.unsignedinteger]) -> Ints:
+    """An order that is right but for near ties. Small whole numbers sort in linear time."""
+    if not len(values):
+        return np.empty(0, np.int64)
+    return np.argsort(
+        ((values - values.min()) * (np.iinfo(bins).max / (np.ptp(values) or 1))).astype(bins), kind="stable"
+    )
+
+
 def _runs(predictors: Floats) -> tuple[Floats, Ints]:
-    """The first of each run of equal rows, and the run that each row is in."""
-    starts = np.concatenate([[True], (predictors[1:] != predictors[:-1]).any(axis=1)])
-    return predictors[starts], np.cumsum(starts) - 1
+    """The first of each run of equal rows, and the runs' lengths."""
+    changes = np.logical_or.reduce([column[1:] != column[:-1] for column in predictors.T])
+    starts = np.flatnonzero(np.concatenate([[True], changes]))
+    return predictors[starts], np.diff(starts, append=len(predictors))

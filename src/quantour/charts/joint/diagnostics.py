@@ -46,10 +46,18 @@ def calibration_verdict(spec: ChartSpec, bands_by_group: dict[str | None, AgeBan
 
 def chart_notes(spec: ChartSpec, references: dict[str | None, GroupFit], left_out: int) -> Iterator[str]:
     """What a reader should know before trusting the chart."""
+    yield from filter(None, [spec.description, *spec.remarks])
+    for name, (low, high) in zip(spec.measures, spec.limits, strict=True):
+        for side, limit in (("under", low), ("over", high)):
+            if np.isfinite(limit):
+                yield (
+                    f"Values of {name} {side} {limit:g} were kept as censored. No centile is given there, "
+                    "and the envelope there assumes a normal tail."
+                )
     if left_out:
         yield f"Reference rows left out for a missing or unreadable value: {left_out:,}."
     if spec.age_step:
-        yield f"Ages are taken as completed {spec.step_name}, so exact ages are rounded down."
+        yield f"Ages are taken as completed {spec.step_name}, and fitted at the middle of each."
     by_group = {group: list(_group_notes(spec, reference)) for group, reference in references.items()}
     for note in dict.fromkeys(chain(*by_group.values())):
         groups = [str(group) for group in by_group if note in by_group[group]]
@@ -59,13 +67,16 @@ def chart_notes(spec: ChartSpec, references: dict[str | None, GroupFit], left_ou
 
 def _group_notes(spec: ChartSpec, reference: GroupFit) -> Iterator[str]:
     terms, unit = reference.curves.terms, f" {spec.age_unit}" if spec.age_unit else ""
-    if (outermost := 100 * ndtr(reference.curves.joint.scores[0])) > 1.5:
+    rows = reference.bands.rows.sum()
+    outermost = 100 * (ndtr(reference.curves.joint.scores[0]) if terms.is_plain else 5 / rows)
+    if outermost > 1.5:
         limits = f"under {outermost:.2g} or over {100 - outermost:.3g}"
         yield f"data are too thin to fit centiles {limits}, so those are extrapolated."
-    if reference.subjects < 500:
+    if reference.subjects < 500 and terms.is_plain:
         yield "with under 500 children the chart is cautious: it may flag half the stated share, or fewer."
-    edges = np.linspace(terms.span[0], terms.span[1], 11)
-    if spec.age_step == 0 or terms.span[1] - terms.span[0] >= 10 * spec.age_step:
+    youngest, oldest = terms.span - [0, terms.step]
+    edges = np.linspace(youngest, oldest, 11)
+    if spec.age is not None and oldest - youngest >= 10 * spec.age_step:
         for thin, run in groupby(range(10), key=lambda tenth: reference.children_by_age[tenth] < _THIN):
             tenths = list(run)
             if thin:
@@ -73,10 +84,12 @@ def _group_notes(spec: ChartSpec, reference: GroupFit) -> Iterator[str]:
                     f"data are thin from {edges[tenths[0]]:.3g} to {edges[tenths[-1] + 1]:.3g}{unit} (under "
                     f"{_THIN} children per tenth of the ages), so flags there are less sure."
                 )
-    for start, stop in terms.gaps:
+    for start, stop in terms.gaps - [terms.step, 0]:
         yield f"there are no children between {start:g} and {stop:g}{unit}, so those ages are not scored."
     if reference.isolated:
-        ends = f"{terms.span[0]:.4g} to {terms.span[1]:.4g}{unit}"
+        ends = f"{youngest:.4g} to {oldest:.4g}{unit}"
         yield f"rows left out beyond {ends}, where children are too few: {reference.isolated:,}."
     if reference.implausible:
-        yield f"rows that look like slips: {reference.implausible:,}. Screen the reference to find them."
+        yield f"rows left out as entry errors: {reference.implausible:,}. Screen the reference to find them."
+    if reference.repeated:
+        yield f"rows left out as repeats of others: {reference.repeated:,}. Check how the table was joined."

@@ -1,18 +1,18 @@
-"""`growth_chart`: from a frame to a fitted chart."""
+"""`growth_chart` and `reference_region`: from a frame to a fitted reference."""
 
 from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
-import numpy as np
 from numpy.typing import ArrayLike
 
 from quantour.base.checks import check_choice
 from quantour.charts.joint.chart import GrowthChart
-from quantour.charts.joint.group import fit_reference
-from quantour.charts.joint.sample import reference_samples
+from quantour.charts.joint.group import fit_group
+from quantour.charts.joint.plain_fit import plain_terms
+from quantour.charts.joint.reading import read_reference
+from quantour.charts.joint.reference_region import ReferenceRegion
 from quantour.charts.joint.spec import MOST_MEASURES, ChartSpec
-from quantour.charts.screening.ages import age_step
 from quantour.charts.screening.vocabulary import AGE_UNITS, unit_in_name
 from quantour.tables import as_frame, find_column
 
@@ -32,8 +32,11 @@ def growth_chart(
     log: bool = True,
     age_unit: str | None = None,
     exact_ages: bool = False,
+    missing: ArrayLike = (),
 ) -> GrowthChart:
-    """Fit a joint reference for several measures by age. Incomplete rows are left out and counted.
+    """Fit a joint reference for several measures by age.
+
+    Incomplete rows, entry errors and repeated rows are left out, and the chart's notes count them.
 
     Parameters
     ----------
@@ -41,7 +44,7 @@ def growth_chart(
         pandas, polars, or a dict of columns.
     measures : list of str
         Two to four columns. Put height first: each is judged given those before it, as in
-        "heavy for height".
+        "heavy for height". A cell such as ``<0.1`` is kept as censored.
     age : str
     by : str, optional
         A column such as sex, whose groups are fitted separately.
@@ -52,47 +55,91 @@ def growth_chart(
     covariates : list of str
         Numeric columns, such as mid-parent height, that shift the curves linearly.
     knots : int or list of ages, optional
-        A number of interior knots, or their places. By default they are chosen by cross-validation.
+        Ask for Kong's plain fit on this many interior knots, or on these, in place of the smoothed model.
     log : bool
         Fit on logs, so that every index weight / height^a is a direction. Turn it off for measures
         that can be zero or negative.
     age_unit : {"days", "weeks", "months", "years"}, optional
         By default, what the name of the age column ends in, if anything.
     exact_ages : bool
-        Ages that are all whole years or months are taken as completed ones, and the chart rounds down
-        the ages that it is asked about. Set this if they are exact, or rounded to the nearest.
+        Ages that are all whole years or months are taken as completed ones. Set this if they are exact, or
+        rounded to the nearest.
+    missing : list of float
+        Codes that mean "not measured", such as 999.4.
     """
-    frame, optional = as_frame(data), ("by", "subject", "sample_weight")
-
-    def column(name: str | None, argument: str) -> Any:
-        if not isinstance(name, str) and (name is not None or argument not in optional):
-            raise ValueError(f"{argument} must be the name of one column; got {type(name).__name__}.")
-        return None if name is None else str(find_column(frame, name))
-
-    def columns(names: Sequence[str], argument: str) -> tuple[str, ...]:
-        return tuple(column(name, argument) for name in ([names] if isinstance(names, str) else names))
-
+    frame = as_frame(data)
     if age_unit is not None:
         check_choice(age_unit, "age_unit", AGE_UNITS)
+    age = _column(frame, age, "age")
+    spec = _spec(frame, measures, age, by, covariates, subject, sample_weight, log)
+    spec = replace(spec, age_unit=age_unit or unit_in_name(age, AGE_UNITS), exact_ages=bool(exact_ages))
+    return _fit(frame, spec, missing, knots)
+
+
+def reference_region(
+    data: Any,
+    *,
+    measures: Sequence[str],
+    by: str | None = None,
+    sample_weight: str | None = None,
+    subject: str | None = None,
+    covariates: Sequence[str] = (),
+    log: bool = True,
+    missing: ArrayLike = (),
+) -> ReferenceRegion:
+    """Fit a joint reference for two to four values that do not depend on age, such as laboratory results.
+
+    It is calibrated on held-out rows, so its region leaves out the stated share of new people.
+    `growth_chart` describes the parameters.
+    """
+    frame = as_frame(data)
+    spec = _spec(frame, measures, None, by, covariates, subject, sample_weight, log)
+    return ReferenceRegion(_fit(frame, spec, missing, None))
+
+
+def _fit(frame: Any, spec: ChartSpec, missing: ArrayLike, knots: object) -> GrowthChart:
+    spec, groups, incomplete = read_reference(frame, spec, missing)
+    fits = {
+        name: fit_group(rows, spec, None if knots is None else plain_terms(rows.sample, knots))
+        for name, rows in groups.items()
+    }
+    return GrowthChart(spec, fits, incomplete)
+
+
+def _column(frame: Any, name: object, argument: str) -> str:
+    if not isinstance(name, str):
+        raise ValueError(f"{argument} must be the name of one column; got {type(name).__name__}.")
+    return str(find_column(frame, name))
+
+
+def _spec(
+    frame: Any,
+    measures: Sequence[str],
+    age: str | None,
+    by: str | None,
+    covariates: Sequence[str] | None,
+    subject: str | None,
+    sample_weight: str | None,
+    log: bool,
+) -> ChartSpec:
+    def several(names: Sequence[str] | None, argument: str) -> tuple[str, ...]:
+        listed = () if names is None else [names] if isinstance(names, str) else names
+        return tuple(_column(frame, name, argument) for name in listed)
+
+    def optional(name: str | None, argument: str) -> str | None:
+        return None if name is None else _column(frame, name, argument)
+
     spec = ChartSpec(
-        columns(measures, "Each measure"),
-        column(age, "age"),
-        column(by, "by"),
-        columns(() if covariates is None else covariates, "Each covariate"),
-        column(subject, "subject"),
-        column(sample_weight, "sample_weight"),
-        bool(log),
-        age_unit or unit_in_name(column(age, "age"), AGE_UNITS),
-        0.0,
+        measures=several(measures, "Each measure"),
+        age=age,
+        by=optional(by, "by"),
+        covariates=several(covariates, "Each covariate"),
+        subject=optional(subject, "subject"),
+        sample_weight=optional(sample_weight, "sample_weight"),
+        log=bool(log),
     )
     _check_roles(spec)
-    samples, left_out = reference_samples(frame, spec)
-    if not exact_ages:
-        spec = replace(
-            spec, age_step=age_step(np.concatenate([s.predictors[:, 0] for s in samples.values()]))
-        )
-    references = {group: fit_reference(sample, spec, knots) for group, sample in samples.items()}
-    return GrowthChart(spec, references, left_out)
+    return spec
 
 
 def _check_roles(spec: ChartSpec) -> None:

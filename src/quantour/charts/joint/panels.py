@@ -17,15 +17,14 @@ if TYPE_CHECKING:
 def chart_panels(chart: "GrowthChart", group: str | None) -> list[Panel]:
     """Each measure by age and, with height and weight, BMI by age and weight by height."""
     spec, fit = chart.spec, chart.references[group]
-    gaps = fit.curves.terms.gaps
-    ages = np.union1d(chart.age_grid(group, 120), np.r_[gaps.ravel(), gaps.mean(axis=1)])
-    predictors = np.column_stack([ages, np.tile(fit.curves.terms.covariates[:, 0], (len(ages), 1))])
+    ages = chart.drawn_ages(group)
+    predictors = fit.curves.terms.average_child(ages)
     in_gap = fit.curves.terms.outside(predictors)[:, :1]
 
     def by_age(quantity: Quantity) -> Panel:
         def at(scores: Floats) -> Floats:
-            values = spec.restore(fit.curves.quantiles(predictors, quantity.contrast, scores))
-            return np.where(in_gap, np.nan, quantity.factor * values)
+            values = fit.curves.quantiles(predictors, quantity.contrast, scores)
+            return np.where(in_gap, np.nan, spec.measured(quantity, values))
 
         @np.errstate(over="ignore")
         def points(visits: Visits) -> Floats:
@@ -47,7 +46,9 @@ def chart_panels(chart: "GrowthChart", group: str | None) -> list[Panel]:
                 None,
                 axis_label(names[1]),
                 spec.restore(heights),
-                lambda scores: spec.restore(curves.quantiles(heights[:, None], np.ones(1), scores)),
+                lambda scores: spec.restore(
+                    curves.quantiles(curves.terms.average_child(heights), np.ones(1), scores)
+                ),
                 CENTILE_LINES,
                 lambda visits: visits.table(names),
             )

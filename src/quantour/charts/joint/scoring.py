@@ -46,16 +46,20 @@ class ChartScorer:
     def notes(self) -> list[str]:
         return [line.strip() for line in self.chart.summary().splitlines()]
 
+    @property
+    def caveats(self) -> Sequence[str]:
+        return list(filter(None, [self.chart.spec.description]))
+
     def panels(self, group: int, visits: Visits | None) -> list[Panel]:
-        return chart_panels(self.chart, self.chart.groups[group])
+        return chart_panels(self.chart, self.chart.groups[group]) if self.chart.spec.age else []
 
     def medians(self, visits: Visits) -> tuple[Floats, Floats]:
         spec, predictors = self.chart.spec, self.chart.spec.predictors(visits)
         nearest, medians = visits.age.copy(), np.full((len(predictors), len(spec.measures)), np.nan)
         for place, fit in enumerate(self.chart.references.values()):
-            rows, terms = (visits.group == place) & ~np.isnan(predictors).any(axis=1), fit.curves.terms
-            nearest[rows] = visits.age[rows].clip(terms.span[0], terms.span[1] + spec.age_step)
-            medians[rows] = spec.restore(terms.design(predictors[rows]) @ fit.curves.centre)
+            rows = (visits.group == place) & ~np.isnan(predictors).any(axis=1)
+            nearest[rows] = visits.age[rows].clip(*fit.curves.terms.span)
+            medians[rows] = spec.restore(fit.curves.at(predictors[rows]).centre.T)
         return nearest, medians
 
     def score(self, visits: Visits, status: RowStatus) -> Scores:
@@ -70,24 +74,43 @@ class ChartScorer:
         joint, centile = np.full(size, np.nan), np.full(size, np.nan)
         z, flagged = np.full((len(names), size), np.nan), np.zeros(size, dtype=bool)
         refuse_coarse_ages(visits, self.needs, status)
+        censored = (
+            np.column_stack([visits.censored.get(name, np.zeros(size)) for name in spec.measures])
+            if visits.censored
+            else None
+        )
 
         for place, (fit, cutoff) in enumerate(zip(self.chart.references.values(), cutoffs, strict=True)):
             rows = np.flatnonzero(visits.group == place)
-            _mark_out_of_range(spec, fit, visits, predictors[rows], rows, status)
-            rows = rows[status.has("ok")[rows]]
-            transformed = spec.transform(values[rows])
-            scores = fit.curves.score(predictors[rows], transformed, contrasts, "Screening")
+            theirs = predictors.take(rows, axis=0)
+            self._mark_out_of_range(place, visits, theirs, rows, status)
+            if not (usable := status.has("ok")[rows]).all():
+                rows, theirs = rows[usable], theirs[usable]
+            transformed = spec.transform(values.take(rows, axis=0))
+            if censored is not None:
+                transformed = fit.curves.likeliest(theirs, transformed, censored[rows])
+            scores = fit.curves.score(theirs, transformed, contrasts, "Screening")
             joint[rows], centile[rows] = scores.joint, fit.calibration.joint_centile(scores.joint)
-            z[: len(quantities), rows] = scores.single.T
+            for column, theirs_z in zip(z, scores.single.T, strict=False):
+                column[rows] = theirs_z
             if by_height:
                 z[-1, rows] = _weight_for_height_z(spec, fit, transformed)
-            outside = is_flagged(scores.joint, cutoff)
+            outside = np.flatnonzero(is_flagged(scores.joint, cutoff))
             rows = rows[outside]
             flagged[rows] = True
             _name_axes(
-                spec.measures, fit.curves.axis_scores(predictors[rows], transformed[outside]), rows, status
+                spec.measures, fit.curves.axis_scores(theirs[outside], transformed[outside]), rows, status
             )
             status.give(rows[joint[rows] < IMPLAUSIBLE_SCORE], "implausible")
+        for name, sides in visits.censored.items():
+            place = spec.measures.index(name)
+            beyond = (
+                (sides != 0)
+                | (values[:, place] < spec.limits[place][0])
+                | (values[:, place] > spec.limits[place][1])
+            )
+            z[place, beyond] = np.nan
+            status.give(beyond, "ok", f"{in_words(name)} is beyond its limit of detection")
 
         columns = {
             "flagged": pd.arrays.BooleanArray(flagged, np.isnan(joint)),
@@ -97,6 +120,18 @@ class ChartScorer:
         for name, column in zip(names, z, strict=True):
             columns |= {f"{name}_centile": 100 * ndtr(column), f"{name}_z": column}
         return Scores(columns, dict(zip(names, z, strict=True)), ~np.isnan(joint), flagged)
+
+    def _mark_out_of_range(
+        self, group: int, visits: Visits, predictors: Floats, rows: Ints, status: RowStatus
+    ) -> None:
+        spec, name = self.chart.spec, self.chart.groups[group]
+        fit, youngest = self.chart.references[name], self.chart.exact_span(name)[0]
+        outside = fit.curves.terms.outside(predictors) & ~np.isnan(predictors[:, :-1])
+        for place, heading in enumerate([visits.age_heading, *map(visits.heading, spec.covariates)]):
+            status.give(rows[outside[:, place]], "out_of_range", f"{heading} {range_text(spec, fit, place)}")
+        if youngest > fit.curves.terms.span[0]:
+            infants = (predictors[:, 0] < youngest) & (predictors[:, -1] < spec.age_step / 2)
+            status.give(rows[infants], "out_of_range", "a chart in whole years cannot place an infant")
 
 
 def _name_axes(measures: tuple[str, ...], scores: Floats, rows: Ints, status: RowStatus) -> None:
@@ -118,20 +153,15 @@ def _name_axes(measures: tuple[str, ...], scores: Floats, rows: Ints, status: Ro
             status.give(rows[kinds == kind], "ok", f"{words} for {given}" if given else words)
 
 
-def _mark_out_of_range(
-    spec: ChartSpec, fit: GroupFit, visits: Visits, predictors: Floats, rows: Ints, status: RowStatus
-) -> None:
-    outside = fit.curves.terms.outside(predictors) & ~np.isnan(predictors)
-    for place, name in enumerate([visits.age_heading, *map(visits.heading, spec.covariates)]):
-        status.give(rows[outside[:, place]], "out_of_range", f"{name} {range_text(spec, fit, place)}")
-
-
 def range_text(spec: ChartSpec, fit: GroupFit, predictor: int) -> str:
     """The end of a sentence about a value of age (predictor 0) or a covariate that cannot be scored."""
     terms = fit.curves.terms
     if predictor:
         return "is outside the chart's {:.4g} to {:.4g}".format(*terms.covariates[predictor - 1, 2:])
-    ends = np.concatenate([terms.span[:1], terms.gaps.ravel(), terms.span[1:]]).reshape(-1, 2)
+    ends = np.concatenate([terms.span[:1], terms.gaps.ravel(), terms.span[1:]]).reshape(-1, 2) - [
+        0,
+        terms.step,
+    ]
     stretches = " and ".join(f"{start:.4g} to {stop:.4g}" for start, stop in ends)
     return f"is outside the chart's {stretches} {spec.age_unit or ''}".strip()
 
@@ -146,8 +176,10 @@ def weight_for_height_curves(fit: GroupFit) -> Curves:
 def _weight_for_height_z(spec: ChartSpec, fit: GroupFit, transformed: Floats) -> Floats:
     curves = weight_for_height_curves(fit)
     heights, weights = (transformed[:, [place]] for place in spec.height_and_weight or ())
-    z = curves.score(heights, weights, np.eye(1)).single
-    return np.where(curves.terms.outside(heights), np.nan, z)[:, 0]
+    predictors = curves.terms.average_child(heights[:, 0])
+    return np.where(
+        curves.terms.outside(predictors), np.nan, curves.score(predictors, weights, np.eye(1)).single
+    )[:, 0]
 
 
 def age_bands(

@@ -10,7 +10,14 @@ from quantour.base.checks import suggest
 from quantour.charts.screening.ages import step_name
 from quantour.charts.screening.reference import Needs
 from quantour.charts.screening.visits import Visits
-from quantour.charts.screening.vocabulary import LENGTH_UNITS, MASS_UNITS, axis_label, role, unit_in_name
+from quantour.charts.screening.vocabulary import (
+    LENGTH_UNITS,
+    MASS_UNITS,
+    axis_label,
+    heading_meaning,
+    role,
+    unit_in_name,
+)
 from quantour.tables import label_key
 
 NAMED_POWERS = {"bmi": 2.0, "rohrer": 3.0}
@@ -31,19 +38,38 @@ class Quantity:
 class ChartSpec:
     """The part of a chart that all its groups share.
 
-    `age_step` is the year or month of which the reference's ages are completed counts, in the age
-    column's unit; it is 0 when ages are exact.
+    Attributes
+    ----------
+    age : str or None
+        None for a reference region.
+    age_step : float
+        The year or month of which the reference's ages are completed counts, in their unit; or 0.
+    exact_ages : bool
+        Whether whole ages are exact, in the reference and by default in what is screened.
+    either_posture : bool
+        Whether a height may be lying length under two years.
+    limits : tuple of (float, float)
+        For each measure, the limits beyond which values were censored; infinite if none were.
+    remarks : tuple of str
+        How the reference's rows were read.
+    description : str
+        Whom the chart describes.
     """
 
     measures: tuple[str, ...]
-    age: str
+    age: str | None
     by: str | None
     covariates: tuple[str, ...]
     subject: str | None
     sample_weight: str | None
     log: bool
-    age_unit: str | None
-    age_step: float
+    age_unit: str | None = None
+    age_step: float = 0.0
+    exact_ages: bool = False
+    either_posture: bool = True
+    limits: tuple[tuple[float, float], ...] = ()
+    remarks: tuple[str, ...] = ()
+    description: str = ""
 
     def transform(self, values: Floats) -> Floats:
         """Measurements on the scale that the curves are fitted on."""
@@ -58,6 +84,20 @@ class ChartSpec:
         """The plural of what ages are counted in, when they are completed counts."""
         return step_name(self.age_step, self.age_unit)
 
+    @property
+    def stature(self) -> int | None:
+        """The place of a height that is lying length under two years, by the 0.7 cm rule."""
+        meanings = [heading_meaning(name) for name in self.measures + self.covariates]
+        if (
+            not (self.either_posture and self.age_unit)
+            or "length" in meanings
+            or "height" not in meanings[: len(self.measures)]
+        ):
+            return None
+        place = meanings.index("height")
+        known = unit_in_name(self.measures[place], LENGTH_UNITS) and role(self.measures[place]) == "height"
+        return place if known else None
+
     def needs(self, groups: tuple[str | None, ...]) -> Needs:
         """The columns that screening reads."""
         return Needs(
@@ -68,27 +108,32 @@ class ChartSpec:
             groups,
             self.covariates,
             self.age_step,
-            exact_ages=not self.age_step,
+            exact_ages=self.exact_ages,
             positive=self.log,
+            stature=None if self.stature is None else self.measures[self.stature],
+            censored=tuple(
+                name
+                for name, pair in zip(self.measures, self.limits, strict=False)
+                if np.isfinite(pair).any()
+            ),
         )
 
     def predictors(self, visits: Visits) -> Floats:
-        """Age as the chart counts it, and the covariates."""
-        return np.column_stack([self.counted(visits.age), visits.table(self.covariates)])
+        """Visits' ages, covariates and intervals, as the curves take them."""
+        return np.column_stack([visits.age, visits.table(self.covariates), visits.interval])
 
     @property
     def age_label(self) -> str:
         """The age axis's label, with its unit."""
-        if self.age_unit is None:
-            return self.age
-        return f"Age ({'completed ' if self.step_name == self.age_unit else ''}{self.age_unit})"
+        return f"Age ({self.age_unit})" if self.age_unit else self.age or ""
 
-    def counted(self, ages: Floats) -> Floats:
-        """Ages counted as the reference's were: rounded down, if those are completed years or months."""
-        if not self.age_step:
-            return ages
-        grace = 0.045 if self.step_name == "months" else 0.004  # a day or so: 2.08 years are 25 months
-        return np.floor(ages / self.age_step + grace) * self.age_step
+    def measured(self, quantity: "Quantity", transformed: Floats) -> Floats:
+        """A quantity's values in its own unit; NaN beyond a limit of detection, where nothing is known."""
+        values = quantity.factor * self.restore(transformed)
+        if quantity.name not in self.measures:
+            return values
+        low, high = self.limits[self.measures.index(quantity.name)]
+        return np.where((values >= low) & (values <= high), values, np.nan)
 
     @property
     def height_and_weight(self) -> tuple[int, int] | None:

@@ -10,13 +10,13 @@ from scipy.interpolate import BSpline
 from quantour.base.arrays import Floats
 from quantour.base.checks import as_floats, as_vector, as_weights, check_choice, row_name
 from quantour.charts.lms.curves import LMSCurves, check_positive, shares_below
-from quantour.charts.lms.likelihood import KNOTS, Sample
+from quantour.charts.lms.likelihood import Sample
 from quantour.charts.lms.smoothing import lognormal_start, maximise
 from quantour.charts.lms.transform import to_zscore
 from quantour.charts.screening.ages import age_step
 from quantour.charts.screening.vocabulary import AGE_UNITS, CENTILES, CREDIBLE_DISTANCE, unit_in_name
+from quantour.charts.splines import AGE_POWERS, KNOTS, position
 
-_AGE_POWERS = (1.0, 0.75, 0.55, 0.4, 0.25)
 _LEAST_ROWS = 20
 
 
@@ -73,10 +73,7 @@ class LMSFit(LMSCurves):
 
 def _position(age: Floats, age_range: tuple[float, float], power: float) -> Floats:
     """Age to a power, scaled to [0, 1]. Ages count from 0, or from the youngest if that is negative."""
-    origin = min(age_range[0], 0.0)
-    span = age_range[1] - origin
-    start = ((age_range[0] - origin) / span) ** power
-    return (((age - origin) / span) ** power - start) / (1 - start)
+    return position(age, *age_range, power, min(age_range[0], 0.0))
 
 
 def fit_lms(
@@ -131,7 +128,7 @@ def fit_lms(
     ages, age_range = age[starts[:-1]], (float(age[0]), float(age[-1]))
     log_y = np.log(y)
     centre = np.average(log_y, weights=weights)
-    powers = _AGE_POWERS if age_power is None else (float(age_power),)
+    powers = AGE_POWERS if age_power is None else (float(age_power),)
     positions = [_position(ages, age_range, power).clip(0, 1) for power in powers]
     sample = Sample(positions[0], starts, log_y - centre, weights)
     best, start = lognormal_start(sample, positions)

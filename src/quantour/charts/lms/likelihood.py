@@ -10,10 +10,7 @@ import numpy as np
 from quantour.base.arrays import Floats, Ints
 from quantour.base.compiled import kernel
 from quantour.base.threads import run_tasks, slices
-
-INTERVALS = 20
-COLUMNS = INTERVALS + 3
-KNOTS = np.arange(-3, INTERVALS + 4) / INTERVALS
+from quantour.charts.splines import COLUMNS, INTERVALS
 
 _AGES_PER_TASK = 50_000
 # The kernel sums nine kinds of weight: the observed information of six pairs of curves, then the expected

@@ -35,6 +35,7 @@ class LMSReference:
     needs: Needs
     tails: str
     prefix = "lms_"
+    caveats = ()
 
     @property
     def title(self) -> str:
@@ -57,7 +58,7 @@ class LMSReference:
             covered = ~np.isnan(curves.at(some.age, some.interval)[1])
             return np.column_stack([np.where(covered, some.age, np.nan), some.numbers[measure]])
 
-        labels = axis_label(self.needs.age), self.needs.age_unit, axis_label(measure)
+        labels = axis_label(self.needs.age or ""), self.needs.age_unit, axis_label(measure)
         return [Panel(*labels, ages, lambda z: from_zscore(z, L, M, S, self.tails), CENTILE_LINES, points)]
 
     def screen(self, data: Any, *, standard: str | Standard | None = "who", **options: Any) -> Any:

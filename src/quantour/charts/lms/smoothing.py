@@ -1,8 +1,4 @@
-"""Maximise the penalised likelihood, choosing each curve's smoothness by marginal likelihood.
-
-Curves are P-splines (Eilers and Marx, 1996). Here each is held as a straight line plus `_BENDS` further
-terms, scaled so that the roughness penalty is their plain sum of squares.
-"""
+"""Maximise the penalised likelihood of LMS curves, choosing each one's smoothness as it goes."""
 
 from dataclasses import dataclass, replace
 
@@ -10,15 +6,9 @@ import numpy as np
 from scipy.linalg.lapack import dposv
 
 from quantour.base.arrays import Floats
-from quantour.charts.lms.likelihood import COLUMNS, Expansion, Sample, expand
+from quantour.charts.lms.likelihood import Expansion, Sample, expand
+from quantour.charts.splines import COLUMNS, FROM_SPLINE, TO_SPLINE, choose_smoothness, penalty_diagonal
 
-_BENDS = COLUMNS - 2
-_TO_SPLINE = np.column_stack(
-    [np.ones(COLUMNS), np.linspace(-1, 1, COLUMNS), np.linalg.pinv(np.diff(np.eye(COLUMNS), 2, axis=0))]
-)
-_FROM_SPLINE = np.linalg.inv(_TO_SPLINE)
-_LOG_PENALTIES = np.arange(0.0, 24.1, 0.5)
-_PENALTIES = np.exp(_LOG_PENALTIES)
 # A small sample says almost nothing about L, so its line gets a vague prior: standard deviation 10.
 _LINE_PENALTY = np.array([0.0, 0.0, 0.01])
 _TOLERANCE = 1e-3  # of log-likelihood still to gain, which is under 0.05 standard errors
@@ -27,43 +17,10 @@ _MOST_STEPS = 200
 _LEAST_LOG_S = -14
 
 
-@dataclass(frozen=True, eq=False)
-class Smoothness:
-    """For each of a stack of curves: the best penalty, its log marginal likelihood and degrees of freedom."""
-
-    penalty: Floats
-    evidence: Floats
-    df: Floats
-
-
-def _choose_smoothness(information: Floats, target: Floats, line_penalty: Floats) -> Smoothness:
-    """The best penalties for log-likelihoods ``target @ terms - terms @ information @ terms / 2``."""
-    line = information[:, :2, :2] + line_penalty[:, None, None] * np.eye(2)
-    inverse = np.linalg.inv(line)
-    carried = information[:, 2:, :2] @ inverse
-    strength, axes = np.linalg.eigh(information[:, 2:, 2:] - carried @ information[:, :2, 2:])
-    strength = np.maximum(strength, 0)[:, :, None]
-    signal = axes.mT @ (target[:, 2:, None] - carried @ target[:, :2, None])
-    evidence = (signal**2 / (strength + _PENALTIES) - np.log1p(strength / _PENALTIES)).sum(axis=1) / 2
-
-    # A parabola through the best grid point and its neighbours keeps the choice continuous in the data.
-    best = evidence.argmax(axis=1).clip(1, len(_PENALTIES) - 2)
-    low, middle, high = evidence[np.arange(len(best)), best + np.array([[-1], [0], [1]])]
-    shift = ((high - low) / np.maximum(4 * middle - 2 * low - 2 * high, 1e-12)).clip(-1, 1)
-    penalty = np.exp(_LOG_PENALTIES[best] + shift * (_LOG_PENALTIES[1] - _LOG_PENALTIES[0]))
-    line_evidence = (target[:, None, :2] @ inverse @ target[:, :2, None]).ravel() / 2
-    df = 2 + (strength / (strength + penalty[:, None, None])).sum(axis=(1, 2))
-    return Smoothness(penalty, middle + shift * (high - low) / 4 + line_evidence, df)
-
-
-def _penalty_diagonal(penalty: Floats, line_penalty: Floats) -> Floats:
-    return np.where(np.arange(COLUMNS) < 2, line_penalty[:, None], penalty[:, None])
-
-
 def _expand_terms(sample: Sample, terms: Floats) -> Expansion:
-    raw = expand(sample, terms @ _TO_SPLINE.T)
-    observed, expected = (_TO_SPLINE.T @ blocks @ _TO_SPLINE for blocks in (raw.observed, raw.expected))
-    return Expansion(raw.value, raw.gradient @ _TO_SPLINE, observed, expected, raw.dispersion)
+    raw = expand(sample, terms @ TO_SPLINE.T)
+    observed, expected = (TO_SPLINE.T @ blocks @ TO_SPLINE for blocks in (raw.observed, raw.expected))
+    return Expansion(raw.value, raw.gradient @ TO_SPLINE, observed, expected, raw.dispersion)
 
 
 def lognormal_start(sample: Sample, positions: list[Floats]) -> tuple[int, Floats]:
@@ -77,18 +34,18 @@ def lognormal_start(sample: Sample, positions: list[Floats]) -> tuple[int, Float
     terms = np.zeros((3, COLUMNS))
     # At L = 0 and S = 1 the expansion in log M is that of least squares.
     fits = [expand(replace(by_age, position=position), terms) for position in positions]
-    gram = _TO_SPLINE.T @ np.array([fit.expected[0] for fit in fits]) @ _TO_SPLINE
-    moment = np.array([fit.gradient[0] for fit in fits]) @ _TO_SPLINE
+    gram = TO_SPLINE.T @ np.array([fit.expected[0] for fit in fits]) @ TO_SPLINE
+    moment = np.array([fit.gradient[0] for fit in fits]) @ TO_SPLINE
     total, no_prior = sample.weights @ sample.log_y**2, np.zeros(len(fits))
 
     def medians_and_variances(penalty: Floats) -> tuple[Floats, Floats]:
-        system = gram + _penalty_diagonal(penalty, no_prior)[:, None] * np.eye(COLUMNS)
+        system = gram + penalty_diagonal(penalty, no_prior)[:, None] * np.eye(COLUMNS)
         median = np.linalg.solve(system, moment[:, :, None])[:, :, 0]
         explained = (median * (2 * moment - np.einsum("sij,sj->si", gram, median))).sum(axis=1)
         return median, np.maximum(total - explained, 1e-10 * total) / mass.sum()
 
     variance = medians_and_variances(no_prior + 1)[1].min()
-    smoothness = _choose_smoothness(gram / variance, moment / variance, no_prior)
+    smoothness = choose_smoothness(gram / variance, moment / variance, no_prior)
     best = int(smoothness.evidence.round(4).argmax())  # rounding error must not break a tie
     medians, variances = medians_and_variances(smoothness.penalty * variance)
     terms[0], terms[1, 0] = medians[best], np.log(variances[best]) / 2
@@ -112,15 +69,15 @@ class _Penalty:
         target = here.gradient + (here.expected @ terms[:, :, None])[:, :, 0]
         # Heavy tails make S and L noisier than the model expects; unscaled, they would chase outliers.
         noise = here.dispersion[:, None]
-        smoothness = _choose_smoothness(here.expected / noise[:, None], target / noise, _LINE_PENALTY)
-        roughness = _penalty_diagonal(smoothness.penalty * here.dispersion, _LINE_PENALTY)
+        smoothness = choose_smoothness(here.expected / noise[:, None], target / noise, _LINE_PENALTY)
+        roughness = penalty_diagonal(smoothness.penalty * here.dispersion, _LINE_PENALTY)
         influence = np.linalg.solve(here.expected[0] + np.diag(roughness[0]), here.expected[0])
-        used = np.abs(np.diag(_TO_SPLINE @ influence @ _FROM_SPLINE))
+        used = np.abs(np.diag(TO_SPLINE @ influence @ FROM_SPLINE))
         used *= np.trace(influence) / used.sum()
-        return cls(roughness, used * np.exp(2 * _TO_SPLINE @ terms[1]), smoothness.df)
+        return cls(roughness, used * np.exp(2 * TO_SPLINE @ terms[1]), smoothness.df)
 
     def _allowance(self, terms: Floats) -> Floats:
-        return self.median_variance * np.exp(-2 * _TO_SPLINE @ terms[1])
+        return self.median_variance * np.exp(-2 * TO_SPLINE @ terms[1])
 
     def value(self, terms: Floats) -> float:
         return ((self.roughness * terms**2).sum() + self._allowance(terms).sum()) / 2
@@ -129,8 +86,8 @@ class _Penalty:
         """Minus the Hessian of the penalised log-likelihood, and its gradient."""
         allowance, curves = self._allowance(terms), np.arange(3)
         gradient, blocks = here.gradient - self.roughness * terms, here.observed.copy()
-        gradient[1] += allowance @ _TO_SPLINE
-        blocks[1, 1] += 2 * (_TO_SPLINE.T * allowance) @ _TO_SPLINE
+        gradient[1] += allowance @ TO_SPLINE
+        blocks[1, 1] += 2 * (TO_SPLINE.T * allowance) @ TO_SPLINE
         blocks[curves, curves] += damping * here.expected
         system = blocks.transpose(0, 2, 1, 3).reshape(terms.size, -1) + np.diag(self.roughness.ravel())
         return system, gradient.ravel()
@@ -146,12 +103,12 @@ def maximise(sample: Sample, terms: Floats) -> tuple[Floats, Floats, float]:
         _, step, indefinite = dposv(system, gradient)
         if not indefinite:
             if (1 + damping) * (step @ gradient) < 2 * _TOLERANCE:
-                return terms @ _TO_SPLINE.T, penalty.df, here.value
+                return terms @ TO_SPLINE.T, penalty.df, here.value
             trial = terms + step.reshape(terms.shape)
             there = _expand_terms(sample, trial)
             if there.value - penalty.value(trial) > here.value - penalty.value(terms):
                 terms, here, damping = trial, there, damping / 8
-                if (_TO_SPLINE @ terms[1]).min() < _LEAST_LOG_S:
+                if (TO_SPLINE @ terms[1]).min() < _LEAST_LOG_S:
                     break
                 if count < _FREE_STEPS:
                     penalty = _Penalty.chosen_at(terms, here)

@@ -53,7 +53,8 @@ class Screening:
     def summary(self) -> str:
         """Who was found and who was not scored, then how the table was read."""
         standard = self.standard.reference.title if self.standard else None
-        notes = self.main.status.notes + [f"Note: {doubt}" for doubt in self.doubts()]
+        notes = self.main.status.notes + list(self.main.reference.caveats)
+        notes += [f"Note: {doubt}" for doubt in self.doubts()]
         return summary(self.main.reference.title, standard, self.main.scores, self.columns, notes)
 
     def doubts(self) -> list[str]:
@@ -186,7 +187,7 @@ def _as_read(main: Answer, source: Source) -> Source:
     if not layout.dates and len(layout.ages) == 1 and not role(layout.ages[0].heading):
         (heading, unit), own = layout.ages[0], heading_meaning(layout.ages[0].heading) == "age"
         # A chart in years leaves the standard free to use a finer column beside it.
-        if (unit != "years" or age_unit or not own) and (own or heading_meaning(needs.age) == "age"):
+        if (unit != "years" or age_unit or not own) and (own or heading_meaning(needs.age or "") == "age"):
             columns[f"age_{unit or needs.age_unit or ''}"] = heading
     exact = needs.exact_ages if source.exact_ages is None else source.exact_ages
     groups = {code: name for code, name in (source.groups or {}).items() if sex_of(name) is not None}

@@ -149,7 +149,7 @@ class _Headings:
 
 def find_layout(headings: Sequence[Hashable], needs: Needs, source: Source) -> Layout:
     """Find a reference's columns by the caller's word, by its own names, or by what the headings say."""
-    own = [needs.age, *needs.covariates, *needs.measures, *filter(None, [needs.by])]
+    own = [*needs.covariates, *needs.measures, *filter(None, [needs.age, needs.by])]
     for name in source.columns or ():
         if name_key(name) not in map(name_key, own) and not heading_meaning(name):
             raise ValueError(f"The reference has no column {name!r} to rename. {suggest(name, own)}")
@@ -163,8 +163,9 @@ def find_layout(headings: Sequence[Hashable], needs: Needs, source: Source) -> L
         layout.by = named or (sex.heading if sex else None)
         if layout.by is None:
             raise _absent(needs.by, table)
-    _find_ages(table, needs, source, layout)
-    for meaning in ["length", "position"] * needs.either_posture + [
+    if needs.age is not None:
+        _find_ages(table, needs, needs.age, source, layout)
+    for meaning in ["length", "position"] * bool(needs.stature) + [
         "oedema",
         "gestation",
     ] * needs.is_standard:
@@ -197,7 +198,7 @@ def _find_number(table: _Headings, needs: Needs, name: str, layout: Layout) -> N
         column = Column(heading, unit_in_name(heading, alike) or next(iter(stated), None) or unit)
     elif unit and meaning and meaning == heading_meaning(name):
         column = table.one(meaning)
-    if needs.either_posture and meaning == "height":
+    if name == needs.stature:
         if column is not None and role(column.heading) == "length":
             layout.extras["length"] = column
         column = column or layout.extras.get("length")
@@ -214,10 +215,10 @@ def _find_number(table: _Headings, needs: Needs, name: str, layout: Layout) -> N
         raise _absent(name, table)
 
 
-def _find_ages(table: _Headings, needs: Needs, source: Source, layout: Layout) -> None:
+def _find_ages(table: _Headings, needs: Needs, name: str, source: Source, layout: Layout) -> None:
     if source.age_unit is not None:
         check_choice(source.age_unit, "age_unit", AGE_UNITS)
-    own = None if needs.is_standard else table.named(needs.age)
+    own = None if needs.is_standard else table.named(name)
     dates_given = source.birth_date or source.visit_date or table.is_given("birth_date")
     if dates_given or not (own or source.age_unit or table.is_given("age")):
         layout.dates = _find_dates(table, source, required=bool(dates_given))
@@ -229,7 +230,7 @@ def _find_ages(table: _Headings, needs: Needs, source: Source, layout: Layout) -
     stated = sorted((column for column in layout.ages if column.unit), key=lambda c: AGE_UNITS[c.unit or ""])
     if len({column.unit for column in stated}) < len(stated):
         shown = " and ".join(repr(column.heading) for column in stated)
-        raise ValueError(f"The columns {shown} could each hold the age. Choose with {_option(needs.age)}.")
+        raise ValueError(f"The columns {shown} could each hold the age. Choose with {_option(name)}.")
     if stated or layout.dates:
         layout.ages = stated
         if needs.age_unit is None:
@@ -239,7 +240,7 @@ def _find_ages(table: _Headings, needs: Needs, source: Source, layout: Layout) -
                 "put the unit in that heading, as in 'age_days'."
             )
     elif not layout.ages:
-        raise _absent(needs.age, table, ", or give birth_date and visit_date (--birth-date, --visit-date)")
+        raise _absent(name, table, ", or give birth_date and visit_date (--birth-date, --visit-date)")
     elif not own:
         raise ValueError(
             f"The column {layout.ages[0].heading!r} does not state its unit. Rename it, as in 'Age (months)',"

@@ -24,14 +24,16 @@ class Needs:
         Whether whole ages are exact unless the caller says otherwise.
     positive : bool
         Whether a measure of zero or less is invalid.
-    either_posture : bool
-        Whether its height is lying length under two years and standing height from then on.
+    stature : str or None
+        The measure that is lying length under two years and standing height from then on.
+    censored : tuple of str
+        The measures whose cells may read like ``<0.1``.
     is_standard : bool
         A standard reads whichever of its measures a table has, and also oedema and gestation.
     """
 
     measures: tuple[str, ...]
-    age: str
+    age: str | None
     age_unit: str | None
     by: str | None
     groups: tuple[str | None, ...]
@@ -39,7 +41,8 @@ class Needs:
     age_step: float = 0.0
     exact_ages: bool = False
     positive: bool = True
-    either_posture: bool = False
+    stature: str | None = None
+    censored: tuple[str, ...] = ()
     is_standard: bool = False
 
 
@@ -105,6 +108,10 @@ class Reference(Protocol):
     @property
     def notes(self) -> list[str]:
         """Whose it is, and what a reader should know before trusting it."""
+
+    @property
+    def caveats(self) -> Sequence[str]:
+        """The few of those notes that every summary repeats."""
 
     def panels(self, group: int, visits: "Visits | None") -> "list[Panel]":
         """One group's single-measure charts: all of them, or those that suit some visits."""

@@ -11,6 +11,7 @@ from quantour.charts.screening.reference import Source
 from quantour.tables import dates, labels, numbers
 from quantour.tables.calendar import shown_date_order
 from quantour.tables.frames import some_columns
+from quantour.tables.numerals import parse_bounds
 
 Value = TypeVar("Value")
 
@@ -42,6 +43,14 @@ class Sheet:
             ("numbers", heading),
             lambda: numbers(some_columns(self.data, [heading]), heading, missing=self.source.missing),
         )
+
+    def bounded_numbers(self, heading: str) -> tuple[Floats, Floats]:
+        """A column's numbers with ``<0.1`` read as 0.1, and -1 for such cells, or 1 for one like ``>90``."""
+        values, invalid = self.numbers(heading)
+        values, sides, rows = values.copy(), np.zeros(len(values)), np.flatnonzero(invalid)
+        if rows.size:
+            values[rows], sides[rows] = parse_bounds(some_columns(self.data, [heading])[heading].iloc[rows])
+        return values, sides
 
     def labels(self, heading: str) -> tuple[Ints, list[str]]:
         """A column's codes and names, as `tables.labels` gives them."""

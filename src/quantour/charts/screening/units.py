@@ -60,6 +60,16 @@ def typical_size(name: str, years: Floats) -> Floats:
     return np.interp(years, _YEARS, _TYPICAL[measure]) / units_for(measure)[unit_in_name(name) or ""]
 
 
+def _is_impossible(measure: str, ratios: Floats, years: Floats) -> Bools:
+    most = np.interp(years, *_HEAVIEST_YOUNG) if measure == "weight" else np.nan
+    return (ratios < _BOUNDS[measure].least) | (ratios > np.fmin(most, _BOUNDS[measure].most))
+
+
+def could_not_be_living(name: str, values: Floats, years: Floats) -> Bools:
+    """Which values of a body measure, in the unit that its name states, no child of that age has."""
+    return _is_impossible(role(name) or "", values / typical_size(name, years), years)
+
+
 class _Measure(NamedTuple):
     """A body measure in some rows, over the reference's medians."""
 
@@ -104,18 +114,16 @@ def _measures(reference: Reference, visits: Visits) -> tuple[list[_Measure], Boo
             continue
         # Past the reference's ages, children go on growing as children do.
         own = np.interp(visits.age * in_years, _YEARS, _TYPICAL[measure])
-        ratios, bounds = visits.numbers[name] / median, _BOUNDS[measure]
+        ratios = visits.numbers[name] / median
         ratios[~covered] *= np.interp(nearest[~covered] * in_years, _YEARS, _TYPICAL[measure]) / own[~covered]
-        most = np.interp(visits.age * in_years, *_HEAVIEST_YOUNG) if measure == "weight" else np.nan
         column = visits.layout.numbers[name]
         unit = column.unit or _unstated_unit(measure, median)
-        most = np.fmin(most, bounds.most)
-        impossible = (ratios < bounds.least) | (ratios > most)
+        impossible = _is_impossible(measure, ratios, visits.age * in_years)
         if scale := units_for(measure).get(unit_in_name(name) or unit or ""):
-            among_all = (
-                visits.numbers[name] * scale / own
-            )  # a reference of small children is no limit to life
-            impossible &= ~((among_all >= bounds.least) & (among_all <= most))
+            # A reference of small children is no limit to life.
+            impossible &= _is_impossible(
+                measure, visits.numbers[name] * scale / own, visits.age * in_years
+            ) | np.isnan(own)
         measures.append(_Measure(column.heading, measure, unit, ratios, impossible))
     return measures, covered
 
@@ -182,6 +190,8 @@ class _AgeUnit(NamedTuple):
 def _likeliest_age_unit(reference: Reference, visits: Visits) -> _AgeUnit | None:
     """Another unit of age under which most of the rows are ordinary children of the reference's ages."""
     layout, found = visits.layout, []
+    if not layout.ages:
+        return None
     expected = (
         None if layout.dates or len(layout.ages) > 1 else layout.ages[0].unit or reference.needs.age_unit
     )

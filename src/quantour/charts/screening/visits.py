@@ -18,7 +18,6 @@ from quantour.charts.screening.vocabulary import (
     LENGTH_UNITS,
     UNITS,
     in_words,
-    role,
     sex_of,
     unit_in_name,
 )
@@ -48,12 +47,15 @@ class Visits:
         A place among the reference's groups, `NO_GROUP` or `UNKNOWN_GROUP`.
     numbers : dict
         The covariates and measures that the table has, by the reference's names.
+    censored : dict
+        For a measure that allows it, -1 where it is only known to be under its number, and 1 over.
     """
 
     age: Floats
     interval: Floats
     group: Ints
     numbers: dict[str, Floats]
+    censored: dict[str, Floats]
     oedema: Bools
     layout: Layout
 
@@ -64,6 +66,7 @@ class Visits:
             interval=self.interval[rows],
             group=self.group[rows],
             numbers={name: values[rows] for name, values in self.numbers.items()},
+            censored={name: sides[rows] for name, sides in self.censored.items()},
             oedema=self.oedema[rows],
         )
 
@@ -89,29 +92,36 @@ def read_visits(sheet: Sheet, layout: Layout, needs: Needs, status: RowStatus) -
     """Take what a reference needs from a table, keeping every row and telling `status` what is wrong."""
     size = len(sheet.data)
     group = _read_groups(sheet, layout, needs, status)
-    age, interval = _read_ages(sheet, layout, needs, status)
+    age, interval = np.zeros((2, size)) if needs.age is None else _read_ages(sheet, layout, needs, status)
     if "gestation" in layout.extras:
         age = _corrected_for_prematurity(sheet, layout.extras["gestation"], age, status)
-    numbers = {}
+    numbers, censored = {}, {}
     for name, column in layout.numbers.items():
-        if needs.either_posture and role(name) == "height":
+        if name == needs.stature:
             days = age * AGE_UNITS[needs.age_unit or ""]
-            numbers[name], invalid = _read_stature(sheet, layout, name, days, status)
+            numbers[name], invalid = read_stature(sheet, layout, name, days, status)
         else:
             positive = needs.positive and name in needs.measures
-            numbers[name], invalid = _read_number(sheet, column, name, status, positive=positive)
+            numbers[name], invalid = _read_number(
+                sheet, column, name, status, positive=positive, bounded=name in needs.censored
+            )
+        if name in needs.censored:
+            censored[name] = sheet.bounded_numbers(column.heading)[1]
         if not needs.is_standard:  # which knows the ages at which each measure matters
             status.give(np.isnan(numbers[name]) & ~invalid, "missing", f"{column.heading} is missing")
     oedema = np.zeros(size, bool)
     if "oedema" in layout.extras:
         oedema = _read_answers(sheet, layout.extras["oedema"].heading, _YES, "y or n", status) == 1
-    return Visits(age, interval, group, numbers, oedema, layout)
+    return Visits(age, interval, group, numbers, censored, oedema, layout)
 
 
 def _read_number(
-    sheet: Sheet, column: Column, name: str, status: RowStatus, *, positive: bool
+    sheet: Sheet, column: Column, name: str, status: RowStatus, *, positive: bool, bounded: bool = False
 ) -> tuple[Floats, Bools]:
     values, invalid = sheet.numbers(column.heading)
+    if bounded:
+        values, sides = sheet.bounded_numbers(column.heading)
+        invalid = invalid & (sides == 0)
     if positive and (not_positive := values <= 0).any():
         values, invalid = np.where(not_positive, np.nan, values), invalid | not_positive
     status.give(invalid, "invalid", f"{column.heading} is not {'a positive number' if positive else 'valid'}")
@@ -120,9 +130,10 @@ def _read_number(
     return values if factor == 1 else values * factor, invalid
 
 
-def _read_stature(
+def read_stature(
     sheet: Sheet, layout: Layout, name: str, days: Floats, status: RowStatus
 ) -> tuple[Floats, Bools]:
+    """Length under two years and height from then on, and the rows with an invalid cell."""
     lengths, heights = layout.extras.get("length"), layout.numbers[name]
     read = {
         column: _read_number(sheet, column, name, status, positive=True)
@@ -132,7 +143,13 @@ def _read_stature(
     height, length = None if heights == lengths else read[heights][0], read[lengths][0] if lengths else None
     lying = None
     if "position" in layout.extras:
-        lying = _read_answers(sheet, layout.extras["position"].heading, _LYING, "lying or standing", status)
+        heading = layout.extras["position"].heading
+        if sheet.convention(
+            heading, lambda: any(label_key(label) in _LYING for label in sheet.labels(heading)[1])
+        ):
+            lying = _read_answers(sheet, heading, _LYING, "lying or standing", status)
+        else:
+            status.notes.append(f"{heading} was not used, since it says neither lying nor standing.")
     if length is None and lying is None:
         return read[heights][0], invalid
     values, converted = in_usual_posture(days, height, length, lying, LENGTH_UNITS[unit_in_name(name) or ""])
@@ -224,8 +241,8 @@ def _completed_step(sheet: Sheet, column: Column, values: Floats, needs: Needs, 
         return 0.0
     # A column that states no unit is taken to count as the reference does.
     unit = column.unit or (needs.age_unit if exact is False else None)
-    key = ("step", column, needs.age_step / factor)
-    return sheet.convention(key, lambda: column_step(values, unit, needs.age_step / factor))
+    alike = needs.age_step if factor == 1 else 0.0  # 24 months are no sign of completed years
+    return sheet.convention(("step", column, unit, alike), lambda: column_step(values, unit, alike))
 
 
 def _read_groups(sheet: Sheet, layout: Layout, needs: Needs, status: RowStatus) -> Ints:

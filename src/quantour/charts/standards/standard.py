@@ -42,7 +42,7 @@ _NEEDS = Needs(
     "days",
     "sex",
     SEXES,
-    either_posture=True,
+    stature="height_cm",
     is_standard=True,
 )
 
@@ -54,6 +54,7 @@ class StandardScorer:
     name: str
     centiles: bool = True
     needs: Needs = field(default=_NEEDS, repr=False)
+    caveats = ()
 
     @property
     def title(self) -> str:

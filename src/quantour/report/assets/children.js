@@ -97,9 +97,9 @@ function startList() {
   // Each measure given those before it, which is how the chart finds its reasons.
   function usualRange(measure) {
     const { low, high, value, distance } = standing(measure);
-    const given = ["age", ...JOINT.labels.slice(0, measure).map((label) => label.replace(/ \(.*\)$/, "").toLowerCase())];
+    const given = [...(JOINT.ageLabel ? ["age"] : []), ...JOINT.labels.slice(0, measure).map((label) => label.replace(/ \(.*\)$/, "").toLowerCase())];
     const brief = (number) => Number(number?.toPrecision(3));
-    const textContent = `${JOINT.labels[measure]} ${value}. For this ${given.join(", ").replace(/, (?!.*, )/, " and ")}, 9 in 10 are ${brief(low)} to ${brief(high)}.`;
+    const textContent = `${JOINT.labels[measure]} ${value}. ${given.length ? `For this ${given.join(", ").replace(/, (?!.*, )/, " and ")}` : "Overall"}, 9 in 10 are ${brief(low)} to ${brief(high)}.`;
     const gauge = element("span", { className: `gauge ${Math.abs(distance) > 1 ? "off" : ""}` });
     gauge.style.setProperty("--at", `${50 + 16.67 * Math.min(Math.max(distance, -2.9), 2.9)}%`);
     const line = element("p");
@@ -114,9 +114,9 @@ function startList() {
     const oddness = JOINT.pairs.map((pair) => pair.reduce((sum, measure) => sum + standing(measure).distance ** 2, 0));
     const pair = oddness.indexOf(Math.max(...oddness));
     drawEnvelope(plot, view, pair, [pickedTrace(jointPoint(picked, pair))]);
-    const whose = own ? "of this child's age" : `aged ${view.ageText}${averages ? `, with ${averages}` : ""}`;
+    const whose = !JOINT.ageLabel ? "" : own ? "of this child's age" : `aged ${view.ageText}${averages ? `, with ${averages}` : ""}`;
     const others = JOINT.pairs.length > 1 ? " It shows two measures only; the bars above take in the others." : "";
-    return `The shaded envelope holds ${Number((100 * JOINT.coverages[0]).toPrecision(6))}% of the chart's children ${whose}.${others}`;
+    return `The shaded envelope holds ${Number((100 * JOINT.coverages[0]).toPrecision(6))}% of the reference${whose && " "}${whose}.${others}`;
   }
 
   function step(by) {

@@ -34,7 +34,7 @@ function stretches({ stops, gaps }, pair) {
   const runs = [[]];
   for (const stop of stops) {
     const empty = stop.outlines[0][pair][0].length === 0;
-    if (empty || gaps.some(([, end]) => end === stop.age)) runs.push([]);
+    if (empty || gaps.some(([, end]) => Math.abs(end - stop.age) < 1e-9 * Math.abs(end))) runs.push([]);
     if (!empty) runs.at(-1).push(stop);
   }
   const every = Math.ceil(stops.length / MOST_RINGS);
