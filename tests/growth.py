@@ -67,6 +67,29 @@ def cross_validate_years(children, folds=5):
     return pd.concat(screened).dropna(subset="flagged")
 
 
+def held_out_changes(visits, folds=5):
+    """The shares of held-out visits over the 95th change centile: as they are, 10% lighter, 4 cm shorter."""
+    age = next(name for name in visits if name.startswith("age_"))
+    visits = visits.dropna(subset=COLUMNS["measures"]).sort_values(["id", age])
+    fold, found = pd.factorize(visits.id)[0] % folds, []
+    for held_out in range(folds):
+        chart = qt.growth_chart(
+            visits[fold != held_out], measures=COLUMNS["measures"], age=age, by="sex", subject="id"
+        )
+        rows = visits[fold == held_out]
+        for turn in range(4):
+            changed = rows.groupby("id").cumcount() % 4 == turn
+            trials = [
+                rows,
+                rows.assign(weight_kg=rows.weight_kg * (1 - 0.1 * changed)),
+                rows.assign(height_cm=rows.height_cm - 4 * changed),
+            ]
+            found.append(
+                [chart.screen(trial, subject="id", standard=None).change_centile[changed] for trial in trials]
+            )
+    return [(pd.concat(parts).dropna() > 95).mean() for parts in zip(*found, strict=True)]
+
+
 def flagged_by_sixth(screened):
     return screened.flagged.groupby(pd.qcut(screened.age_months, 6), observed=True).mean().to_numpy(float)
 

@@ -1,15 +1,15 @@
 """LMS curves beside gamlss
 
-Girls of each survey; every fourth row is held out. gamlss fits BCCG with `pb` P-splines for all three
-curves on age^0.4, once, and so is spared the search for an age scale that `fit_lms` includes. Both fits are
-scored by gamlss's own density. Set GAMLSS_RSCRIPT to the Rscript that has gamlss.
+Girls of each survey; every fourth row is held out. gamlss fits `pb` P-splines for every curve on age^0.4,
+once, and so is spared the search for an age scale that `fit_lms` includes. Each fit is scored by its own
+density. Set GAMLSS_RSCRIPT to the Rscript that has gamlss.
 """
 
 import os
 
 import numpy as np
 import pandas as pd
-from scipy.special import boxcox, log_ndtr, ndtr
+from scipy.special import ndtr
 
 import quantour as qt
 from benchmarks.harness import Result, best_time, duration, load, our_time, run_r, speedup
@@ -18,32 +18,25 @@ from quantour.charts.lms import lms_table, screen_lms
 _GAMLSS = """
 suppressMessages(library(gamlss))
 rows <- data.frame(y = y, x = age^0.4)
-fitting <- system.time(fit <- gamlss(y ~ pb(x), sigma.fo = ~pb(x), nu.fo = ~pb(x), family = BCCG,
-                                     data = rows, trace = FALSE))
+fitting <- system.time(fit <- gamlss(y ~ pb(x), sigma.fo = ~pb(x), nu.fo = ~pb(x), tau.fo = ~pb(x),
+                                     family = FAMILY, data = rows, trace = FALSE))
 scoring <- system.time(held <- predictAll(fit, newdata = data.frame(x = held_age^0.4), data = rows))
-report(fitting = fitting[3], scoring = scoring[3], L = held$nu, M = held$mu, S = held$sigma)
+density <- do.call(dFAMILY, c(list(held_y, log = TRUE), held[fit$parameters]))
+report(fitting = fitting[3], scoring = scoring[3], density = mean(density))
 """
 
 
-def mean_log_density(y, L, M, S):
-    z = boxcox(y / M, L) / S
-    return np.mean(
-        L * np.log(y / M) - np.log(y * S * np.sqrt(2 * np.pi)) - z**2 / 2 - log_ndtr(1 / abs(L * S))
-    )
-
-
-def beside_gamlss(name, age, y):
+def beside_gamlss(name, age, y, family="bccg"):
     held = np.arange(len(y)) % 4 == 0
-    rscript = os.environ.get("GAMLSS_RSCRIPT", "Rscript")
-    peer = run_r(_GAMLSS, rscript=rscript, age=age[~held], y=y[~held], held_age=age[held])
-    fit = qt.fit_lms(age[~held], y[~held])
-    seconds = our_time(lambda: qt.fit_lms(age[~held], y[~held]), 0.3)
+    rscript, script = os.environ.get("GAMLSS_RSCRIPT", "Rscript"), _GAMLSS.replace("FAMILY", family.upper())
+    peer = run_r(script, rscript=rscript, age=age[~held], y=y[~held], held_age=age[held], held_y=y[held])
+    fit, name = qt.fit_lms(age[~held], y[~held], family=family), f"{name}, {family.upper()}"
+    seconds = our_time(lambda: qt.fit_lms(age[~held], y[~held], family=family), 0.3)
     yield speedup(f"Fit {name}, {fit.n:,} rows", seconds, "gamlss", peer["fitting"], at_least=100, aim=500)
-    ours = mean_log_density(y[held], *fit.lms(age[held]))
-    theirs = mean_log_density(y[held], peer["L"], peer["M"], peer["S"])
+    ours, theirs = fit.log_density(age[held], y[held]).mean(), peer["density"]
     work, gap = f"Held-out log-likelihood per row, {name}", ours - theirs
     yield Result(work, f"{ours:.4f}", f"gamlss, {theirs:.4f}", f"{gap:+.4f}", "within 0.005", gap > -0.005)
-    if name == "NHANES weight":
+    if name == "NHANES weight, BCCG":
         seconds = our_time(lambda: fit.zscore(age[held], y[held]), 0.1)
         yield speedup(f"z-scores of {held.sum():,} new rows", seconds, "gamlss", peer["scoring"])
 
@@ -76,6 +69,6 @@ def run():
         girls = girls.assign(bmi=girls.weight_kg / (girls.height_cm / 100) ** 2)
         for measure, column in (("weight", "weight_kg"), ("height", "height_cm"), ("BMI", "bmi")):
             rows = girls.dropna(subset=column)
-            yield from beside_gamlss(
-                f"{survey} {measure}", rows.age_months.to_numpy(float), rows[column].to_numpy()
-            )
+            for family in ["bccg", "bct", "bcpe"][: 3 if survey == "NHANES" and measure != "height" else 1]:
+                ages, values = rows.age_months.to_numpy(float), rows[column].to_numpy()
+                yield from beside_gamlss(f"{survey} {measure}", ages, values, family)

@@ -77,8 +77,10 @@ def test_a_path_follows_the_visits_in_order_of_age(chart, girl):
     ages = np.array([24, 6, 40])
     height, weight = lognormal_child(ages, 0, np.array([0, 0, -4]))
     figure = chart.plot_path(girl(age_months=ages, height_cm=height, weight_kg=weight))
-    assert figure.axes[-1].lines[0].get_xdata().tolist() == [6.5, 24.5, 40.5]
-    assert figure.axes[-1].get_title("left") == "Flagged: very light for height"
+    np.testing.assert_allclose(12 * figure.axes[-1].lines[0].get_xdata(), [6.5, 24.5, 40.5])
+    last = figure.get_supxlabel().splitlines()[-1]
+    assert last.startswith("3. At 3 y 4 mo: severely wasted")
+    assert last.endswith("very light for height")
 
 
 def test_names_are_drawn_as_text(children):

@@ -11,7 +11,8 @@ import pandas as pd
 import pytest
 
 import quantour as qt
-from quantour.charts.joint import storage
+from quantour.charts.documents import CHART, Document
+from quantour.charts.loading import from_document
 from tests.datasets import data_path
 from tests.growth import COLUMNS
 
@@ -133,7 +134,7 @@ def test_fuzzed_contents_are_refused_or_work(clinic, chart_file, version):
         if rng.random() < 0.15:
             del node[last]
         try:
-            chart = qt.GrowthChart(*storage.contents(fuzzed, version, "fuzzed.json"))
+            chart = from_document(Document("fuzzed.json", CHART, version, fuzzed))
             screened = chart.screen(clinic.eval("age_years = 2 + age_months / 12"), check_units=False)
             assert len(screened) == len(clinic)
             assert chart.summary()

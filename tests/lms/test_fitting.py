@@ -21,7 +21,7 @@ def test_derivatives_match_differences_of_the_written_likelihood(skew):
 
     def written(coef):
         log_m, log_s, L = BSpline(KNOTS, coef.T, 3)(position.repeat(2)).T
-        return weights @ (log_density(y, L, np.exp(log_m), np.exp(log_s)) + np.log(y * np.sqrt(2 * np.pi)))
+        return weights @ (log_density(y, L, np.exp(log_m), np.exp(log_s)) + np.log(y))
 
     here = expand(sample, coef)
     assert here.value == pytest.approx(written(coef))

@@ -21,16 +21,16 @@ class Report:
         self.source = path.read_text("utf-8")
         self.markup, rest = self.source.split('<script type="application/json" id="figures">')
         self.figures = json.loads(rest.partition("</script>")[0])
-        self.text = _text(self.markup.partition("<body>")[2])
+        self.text = text_of(self.markup.partition("<body>")[2])
 
     def rows(self, section):
         """The text of each cell in a section's table bodies."""
         inside = self.markup.partition(f'<section id="{section}">')[2].partition("</section>")[0]
         rows = "".join(re.findall(r"<tbody>(.*?)</tbody>", inside, re.S)).split("<tr")[1:]
-        return [[_text(cell) for cell in re.split(r"<t[hd][^>]*>", row)[1:]] for row in rows]
+        return [[text_of(cell) for cell in re.split(r"<t[hd][^>]*>", row)[1:]] for row in rows]
 
 
-def _text(markup):
+def text_of(markup):
     return " ".join(html.unescape(re.sub(r"<[^>]*>", "", markup)).split())
 
 

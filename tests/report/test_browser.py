@@ -75,8 +75,8 @@ def test_centiles_are_read_off_at_any_age(clinic, visit, tmp_path):
     cells = page.locator("#readings tr", has_text="BMI").locator("td").all_text_contents()
     expected = cdc.centiles("bmi_for_age", [7.3 * 12], group="male", tau=[0.85, 0.95]).iloc[0]
     np.testing.assert_allclose([float(cells[6]), float(cells[8])], expected, atol=0.06)
-    page.pdf()  # draws what was never in sight
-    assert page.locator("#curves .js-plotly-plot").count() == 4
+    drawn = "dispatchEvent(new Event('beforeprint')), curves.querySelectorAll('.js-plotly-plot').length"
+    assert page.evaluate(drawn) == 8  # both sexes, though never in sight
 
 
 def test_the_slider_shows_the_charts_regions(chart, clinic, visit, tmp_path):

@@ -137,6 +137,10 @@ def test_the_command_takes_a_file_of_lms_curves(cli, child, tmp_path):
         ({"MUAC": 110}, "'MUAC' does not state its unit"),
         ({"weight_kg": ..., "Admission weight (kg)": 8}, "If 'Admission weight \\(kg\\)' is the weight"),
         ({"weight_kg": ..., "Weight 1 (kg)": 8, "Weight 2 (kg)": 9}, "could each hold the weight"),
+        ({"Admission MUAC (cm)": 11}, "is the arm to screen"),
+        ({"weight_kg": ..., "Weight (lb)": 6, "oz": 15}, "weight is split over"),
+        ({"height_cm": ..., "Height (ft)": 4, "Height (in)": 2}, "height is split over"),
+        ({"age_months": ..., "DOB": "2024-01-01"}, "no date of the visit"),
         ({"sex": ...}, "no column 'sex'"),
         ({"height_cm": ..., "weight_kg": ...}, "No column holds a measurement"),
     ],
@@ -151,9 +155,14 @@ def test_columns_can_be_left_out_and_ages_can_come_in_parts(child):
     assert (
         WHO.screen(child(MUAC=110, arm="placebo", weight=1.3), columns={"arm_cm": None}).priority[0] == "none"
     )
-    for ages in [{"age_years": 2, "age_months": 6}, {"age_years": 2, "age_months": 30}]:
+    for ages in [
+        {"age_years": 2, "age_months": 6},
+        {"age_years": 2, "age_months": 30},
+        {"age_months": ..., "age_years": 2, "Months": 6},
+    ]:
         assert WHO.screen(child(**ages)).height_for_age_z[0] == expected
     assert WHO.screen(child(age_years=7, age_months=30)).status[0] == "invalid"
+    assert "disagrees with the dates" in WHO.screen(child(DOB="2025-03-25", Date="2025-10-04")).reason[0]
     with pytest.warns(UserWarning, match="--group"):
         assert (WHO.screen(child(sex=["H", "M"])).status == "unknown_group").all()
 
@@ -168,6 +177,22 @@ def test_a_chart_says_when_no_standard_was_applied_and_what_would_allow_one(chil
     assert "No standard was applied" in chart.screen(rows).attrs["summary"]
     assert "'height' does not state its unit" in chart.screen(rows).attrs["summary"]
     assert chart.screen(rows, columns={"height_cm": "height", "weight_kg": "weight"}).priority[0] == "urgent"
+
+
+def test_beside_a_chart_a_finding_keeps_its_explanation(chart, child):
+    screened = chart.screen(child(Oedema="y", ward=3))
+    assert (screened.priority[0], screened.flagged[0], "oedema" in screened.reason[0]) == (
+        "urgent",
+        False,
+        True,
+    )
+    assert "also read Oedema" in screened.attrs["summary"]
+    assert "Not read: ward." in screened.attrs["summary"]
+
+
+def test_an_optional_column_without_numbers_does_not_stop_the_rest(cli, child):
+    child(weight_kg=[8, 12.8], muac_mm="ND").to_csv("clinic.csv", index=False)
+    assert "1  urgent" in cli("screen", "who", "clinic.csv").err
 
 
 def test_a_clinics_own_priority_column_renames_no_score(chart, child):

@@ -97,12 +97,22 @@ def test_oedema_and_a_thin_arm_are_urgent_whatever_else_is_missing(child):
     assert screened.loc[2, ["weight_for_age_z", "bmi_for_age_z", "weight_for_height_z"]].isna().all()
     assert WHO.screen(child(age_months=[np.nan], weight_kg=8)).priority[0] == "urgent"
     assert (WHO.screen(child(oedema=[1, 2])).status == "invalid").all()
+    graded = WHO.screen(
+        child(**{"Oedema of both feet (0=no)": ["0", "1", "3", "2+", "Yes ++", "9"]}), missing=[9]
+    )
+    assert graded.priority.tolist() == ["none"] + ["urgent"] * 4 + ["none"]
 
 
 def test_a_row_that_could_not_be_judged_is_not_cleared(child):
     screened = WHO.screen(child(sex=["female", None, "female", "female"], weight_kg=[12.8, 8, "8kg", None]))
     assert screened.status.tolist() == ["ok", "missing", "invalid", "ok"]
-    assert screened.priority.isna().tolist() == screened.flagged.isna().tolist() == [False, True, True, False]
+    assert screened.priority.isna().tolist() == [False, True, True, True]
+    assert CDC.screen(child(age_months=48, height_cm=..., weight_kg=9)).priority.isna().all()
+    assert WHO.screen(child(arm_cm=105)).priority.isna().all()
+    for age in ({"age_months": np.nan}, {"age_months": ..., "age_years": 0}):
+        infant = WHO.screen(child(**age, height_cm=55, weight_kg=4.5, arm_cm=11)).iloc[0]
+        assert pd.isna(infant.priority)
+        assert "an arm this thin" in infant.reason
     assert screened.reason[2:].tolist() == ["weight_kg is not a positive number", "weight_kg is missing"]
     assert screened.height_for_age_z[2:].notna().all()
     assert "weight for height were not assessed" in WHO.screen(child(weight_kg=...)).attrs["summary"]
@@ -120,6 +130,8 @@ def test_prematurity_is_corrected_until_the_second_birthday(child):
     np.testing.assert_allclose(screened.age_used_months * 30.4375, [130, 200, -40, 731])
     assert screened.status.tolist()[:3] == ["ok", "ok", "out_of_range"]
     assert screened.reason[0] == "age corrected for prematurity"
+    typed = WHO.screen(child(age_months=..., age_days=200, **{"Weeks gestation": ["32+4", "term", "30 wks"]}))
+    np.testing.assert_allclose(typed.age_used_months * 30.4375, [148, 200, 130])
 
 
 def test_an_implausible_row_keeps_its_findings(child):
@@ -145,11 +157,14 @@ def test_heads_and_the_ends_of_the_tables(child):
 @pytest.mark.parametrize("standard", [WHO, CDC])
 def test_a_child_on_a_centile_curve_gets_that_centile(standard, child):
     levels = np.array([0.0001, 0.03, 0.85, 0.95, 0.9999])
-    for months in (3.3, 30.2, 150.7):
+    for months in np.array([100, 920, 4587]) / 30.4375:
         bmi = standard.centiles("bmi_for_age", [months], group="girl", tau=levels).iloc[0].to_numpy()
         screened = standard.screen(child(age_months=months, height_cm=100, weight_kg=bmi), check_units=False)
         np.testing.assert_allclose(screened.bmi_for_age_centile, 100 * levels)
     assert WHO.centiles("height_for_age", [0], group="male").loc[0, 0.5] == 49.8842
+    assert WHO.centiles("height_for_age", [1], group="female").loc[1, 0.5] == pytest.approx(
+        53.6872, abs=0.001
+    )
     with pytest.raises(ValueError, match="from 0 to 121; got 130"):
         WHO.centiles("weight_for_age", [130], group="male")
 

@@ -10,9 +10,9 @@ from tests.growth import COLUMNS, simulated_children
 WHO = qt.standard("who")
 
 
-def batches(children, count=25):
+def batches(children, count=25, most=60):
     rng = np.random.default_rng(0)
-    return [children, *(children.sample(size, random_state=rng) for size in rng.integers(5, 61, count))]
+    return [children, *(children.sample(size, random_state=rng) for size in rng.integers(5, most + 1, count))]
 
 
 @pytest.mark.parametrize("survey", ["nepal", "nhanes"])
@@ -21,7 +21,13 @@ def test_no_batch_of_real_children_is_refused_or_told_a_unit(surveys, charts, wh
     findings = WHO.screen(children).findings
     worst = children[findings.str.contains("severely wasted" if survey == "nepal" else "severely obese")]
     for reference in (WHO, qt.standard("cdc"), *charts.values(), who_weights):
-        for batch in batches(children) + batches(worst):
+        for batch in (
+            batches(children)
+            + batches(worst)
+            + batches(children[WHO.screen(children).status == "implausible"], 12 * (survey == "nepal"), 12)[
+                1:
+            ]
+        ):
             with warnings.catch_warnings(record=True, action="always") as doubts:
                 screened = reference.screen(batch)
             assert not screened.reason.str.contains("may be in").any()

@@ -5,8 +5,9 @@ from .joint.bootstrap import ChartBands as ChartBands
 from .joint.chart import GrowthChart as GrowthChart
 from .joint.fitting import growth_chart as growth_chart
 from .joint.fitting import reference_region as reference_region
-from .joint.loading import load_chart as load_chart
-from .joint.loading import nhanes_chart as nhanes_chart
 from .joint.reference_region import ReferenceRegion as ReferenceRegion
+from .loading import load_chart as load_chart
+from .loading import nhanes_chart as nhanes_chart
 from .standards.standard import Standard as Standard
 from .standards.standard import standard as standard
+from .survey.analysis import Survey as Survey

@@ -63,8 +63,13 @@ class Smoothness:
     df: Floats
 
 
-def choose_smoothness(information: Floats, target: Floats, line_penalty: Floats) -> Smoothness:
-    """The best penalties for log-likelihoods ``target @ terms - terms @ information @ terms / 2``."""
+def choose_smoothness(
+    information: Floats, target: Floats, line_penalty: Floats, asked: Floats | None = None
+) -> Smoothness:
+    """The best penalties for log-likelihoods ``target @ terms - terms @ information @ terms / 2``.
+
+    A curve whose degrees of freedom are `asked` for, and are not NaN, gets the penalty that gives those.
+    """
     line = information[:, :2, :2] + line_penalty[:, None, None] * np.eye(2)
     inverse = np.linalg.inv(line)
     carried = information[:, 2:, :2] @ inverse
@@ -78,6 +83,10 @@ def choose_smoothness(information: Floats, target: Floats, line_penalty: Floats)
     low, middle, high = evidence[np.arange(len(best)), best + np.array([[-1], [0], [1]])]
     shift = ((high - low) / np.maximum(4 * middle - 2 * low - 2 * high, 1e-12)).clip(-1, 1)
     penalty = np.exp(_LOG_PENALTIES[best] + shift * (_LOG_PENALTIES[1] - _LOG_PENALTIES[0]))
+    for curve in [] if asked is None else np.flatnonzero(asked > 2):
+        logs = np.linspace(40, -15, 1101)
+        dfs = 2 + (strength[curve] / (strength[curve] + np.exp(logs))).sum(axis=0)
+        penalty[curve] = np.exp(np.interp(asked[curve], dfs, logs))  # type: ignore[index]
     line_evidence = (target[:, None, :2] @ inverse @ target[:, :2, None]).ravel() / 2
     df = 2 + (strength / (strength + penalty[:, None, None])).sum(axis=(1, 2))
     return Smoothness(penalty, middle + shift * (high - low) / 4 + line_evidence, df)

@@ -20,6 +20,9 @@ _BUILT_IN = (*_STANDARDS, "nhanes")
 ReferenceName = Annotated[
     str, Argument(metavar="REFERENCE", help="who, cdc, nhanes, a chart file, or a table of L, M and S.")
 ]
+Subject = Annotated[
+    str | None, Option(metavar="COL", help="Identifies each child, to compare visits with earlier ones.")
+]
 Measure = Annotated[
     str | None, Option(metavar="COL", help="The column that they score.", rich_help_panel=_CURVES)
 ]
@@ -109,11 +112,22 @@ def load_reference(name: str, source: dict[str, Any], **own: Any) -> Any:
         return qt.charts.nhanes_chart()
     if not Path(name).exists():
         raise ValueError(f"There is no file {name}. Give {', '.join(_BUILT_IN)}, or the path of a reference.")
-    if own.get("measure") is None:
+    if own.get("measure") is not None and Path(name).suffix.lower() != ".json":
+        allow("LMS curves", "standard", "measure", "tails")
+        return _lms_reference(name, source, own["measure"], own.get("tails") or "plain")
+    saved, lms = qt.load_chart(name), qt.charts.lms
+    if not isinstance(saved, lms.LMSFit | lms.LMSReference):
         allow("a joint chart", "standard", "coverage", "index")
-        return qt.load_chart(name)
+        return saved
     allow("LMS curves", "standard", "measure", "tails")
-    return _lms_reference(name, source, own["measure"], own.get("tails") or "plain")
+    curves, by, measure = (
+        (saved, None, saved.measure)
+        if isinstance(saved, lms.LMSFit)
+        else (saved.curves, saved.needs.by, saved.needs.measures[0])
+    )
+    return lms.lms_reference(
+        curves, measure=own.get("measure") or measure or "y", by=by, tails=own.get("tails") or "plain"
+    )
 
 
 def _lms_reference(path: str, source: dict[str, Any], measure: str, tails: str) -> Any:
@@ -131,11 +145,18 @@ def _lms_reference(path: str, source: dict[str, Any], measure: str, tails: str) 
 
 
 def read_visits(
-    screener: "Screener", file: Path, others: Sequence[str | None], decimal: str | None, sheet: str | None
+    screener: "Screener",
+    file: Path,
+    others: Sequence[str | None],
+    decimal: str | None,
+    sheet: str | None,
+    numeric: Sequence[str | None] = (),
 ) -> "pd.DataFrame":
     """The table, whose header is the first row in which the reference finds its columns."""
     from quantour.tables import ReadOptions
     from quantour.tables.reader import read_recognised
 
     options = ReadOptions(decimal=decimal, sheet=sheet)
-    return read_recognised(file, screener.headings, list(filter(None, others)), options)
+    return read_recognised(
+        file, screener.headings, list(filter(None, others)), list(filter(None, numeric)), options
+    )

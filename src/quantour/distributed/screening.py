@@ -9,6 +9,7 @@ import pandas as pd
 from quantour.base.threads import use_threads
 from quantour.charts.screening.driver import Screener
 from quantour.distributed.partitions import evenly_chosen, import_dask, task
+from quantour.tables import find_column
 
 _EXAMINED_ROWS = 10_000
 
@@ -29,7 +30,8 @@ def screen(reference: Any, data: Any, coverage: float | None = None, **options: 
     """``reference.screen`` of a Dask frame, as a lazy Dask frame with the same partitions.
 
     One pass now draws 10,000 rows from all partitions. They settle what is judged from whole columns: the
-    units, the order of dates, and whether ages are completed.
+    units, the order of dates, and whether ages are completed. With `subject`, rows are first shuffled so that
+    each child's visits share a partition; the index still tells which is which.
 
     Parameters
     ----------
@@ -43,12 +45,14 @@ def screen(reference: Any, data: Any, coverage: float | None = None, **options: 
     if not isinstance(data, import_dask("dask.dataframe").DataFrame):
         raise ValueError(f"data must be a Dask frame; got {type(data).__name__}. In memory, use .screen.")
     screener = reference.screener(**options | ({} if coverage is None else {"coverage": coverage}))
+    if subject := screener.source.subject:
+        data = data.shuffle(on=find_column(data._meta, subject))
     drawn = [task(_some_rows, part, _EXAMINED_ROWS // data.npartitions + 1) for part in data.to_delayed()]
     sample = pd.concat(import_dask().compute(*drawn))
     examined = screener.run(sample)
     for doubt in examined.main.status.doubts:
         warnings.warn(doubt, stacklevel=2)
-    screener = replace(screener, source=replace(screener.source, check_units=False))
+    screener = screener.reading(check_units=False)
     if examined.standard is None:
         screener = replace(screener, standard=None)
     settled = [import_dask().delayed(part, traverse=False) for part in (screener, examined.conventions)]

@@ -6,12 +6,13 @@ import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
+from matplotlib.lines import Line2D
 
 from quantour.charts.screening.panels import SD_LINES
 from quantour.charts.standards.panels import standard_panel
 from quantour.charts.standards.standard import Standard
 from quantour.plots.curves import finish, label_ends, mark_children
-from quantour.plots.style import LINE, new_panels
+from quantour.plots.style import ACCENT, LINE, POINTS, new_panels
 
 
 def plot_standard(
@@ -30,7 +31,9 @@ def plot_standard(
     panels = np.array([[ax]]) if ax else new_panels(len(sexes), len(indicators), size=(3.6, 3.6))
     for (row, column), axes in np.ndenumerate(panels):
         panel = standard_panel(standard.name, indicators[column], sexes[row], months).in_years_if_long()
-        curves = pd.DataFrame(panel.at(np.array([*panel.lines.values()])), panel.x, list(panel.lines))
+        curves = pd.DataFrame(
+            panel.at(panel.x, np.array([*panel.lines.values()])), panel.x, list(panel.lines)
+        )
         if answer is not None:
             points = panel.points(answer.visits)
             rows = (answer.visits.group == sexes[row]) & ~answer.status.has("implausible")
@@ -42,4 +45,7 @@ def plot_standard(
         lines = "z-scores" if panel.lines == SD_LINES else "centiles"
         title = f"{standard.name.upper()} {lines}, {('girls', 'boys')[sexes[row]]}"
         finish(axes, panel.x_label, panel.y_label, title)
+    if answer is not None:
+        key = [Line2D([], [], linestyle="", marker=m, color=c) for m, c in (("x", ACCENT), (".", POINTS))]
+        panels[0, 0].legend(key, ["Has a finding", "Has none"], frameon=False, fontsize=8, loc="upper left")
     return ax or panels[0, 0].figure

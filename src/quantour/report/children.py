@@ -8,11 +8,11 @@ import numpy as np
 import pandas as pd
 
 from quantour.base.arrays import Bools, Floats, Ints
-from quantour.charts.screening.ages import MONTH, YEAR
+from quantour.charts.screening.ages import age_text
 from quantour.charts.screening.driver import Answer, Screening
 from quantour.charts.screening.findings import PRIORITIES
 from quantour.charts.screening.summary import phrase_counts
-from quantour.charts.screening.vocabulary import AGE_UNITS, axis_label, heading_meaning, in_words
+from quantour.charts.screening.vocabulary import axis_label, heading_meaning, in_words
 from quantour.charts.standards.scoring import indicator_words
 from quantour.tables import find_column
 from quantour.tables.names import label_text
@@ -62,7 +62,12 @@ class Children:
                 by_priority[screening.columns["priority"].codes], np.where(main.scores.scored, kind, 9)
             )
         implausible = main.status.has("implausible") | judge.status.has("implausible")
-        faulty = implausible | ~main.status.has("ok") | judge.status.has("invalid")
+        faulty = (
+            implausible
+            | ~main.status.has("ok")
+            | judge.status.has("invalid")
+            | (kind == KINDS.index("unassessed"))
+        )
         extreme = np.nan_to_num(np.fmax.reduce(np.abs([*judge.scores.z.values()])))
         order = np.lexsort((-extreme, kind))
         if (
@@ -119,6 +124,10 @@ class Children:
             facts.insert(0, column("Sex" if needs.by == "sex" else needs.by, groups, visits.layout.by))
         for name, values in visits.numbers.items():
             facts.append(column(axis_label(name), _spelled(values, ".5g"), visits.heading(name)))
+        if (standard := self.screening.standard) is not None:
+            shown, theirs = set(map(visits.heading, visits.numbers)), standard.visits[self.listed]
+            others = [name for name in theirs.numbers if theirs.heading(name) not in shown]
+            facts += [Numbers(axis_label(name), _spelled(theirs.numbers[name], ".5g")) for name in others]
         return facts
 
     def scores(self) -> list[Numbers]:
@@ -134,10 +143,15 @@ class Children:
             scores.append(
                 Numbers(f"{in_words(name)} on the curves", _spelled(z[self.listed], "+.2f"), z[self.listed])
             )
-        if "joint_centile" in self.screening.columns:
-            centiles = self.screening.columns["joint_centile"][self.listed]
-            cells = [">99.9" if text == "100.0" else text for text in _spelled(centiles, ".1f")]
-            scores.append(Numbers("Joint centile", cells))
+        for name in ("joint_centile", "change_centile"):
+            if name in self.screening.columns:
+                cells = _spelled(self.screening.columns[name][self.listed], ".1f")
+                scores.append(
+                    Numbers(
+                        name.replace("_", " ").capitalize(),
+                        [">99.9" if text == "100.0" else text for text in cells],
+                    )
+                )
         return scores
 
 
@@ -169,16 +183,3 @@ def _ids(main: Answer, frame: pd.DataFrame, id: str | None) -> pd.Series | None:
             f"A report holds no birth or visit dates, so id cannot be {id!r}; name another column."
         )
     return ids
-
-
-def age_text(age: float, interval: float, unit: str | None) -> str:
-    """An age as people say it: in days, then months, and past two in years and months."""
-    if age != age or unit is None or not 0 <= age < 1e6:
-        return "" if age != age else f"{age - interval / 2:.4g}"
-    days = age * AGE_UNITS[unit] + 1e-6
-    years, months = divmod(int(days / MONTH), 12)
-    if interval * AGE_UNITS[unit] > YEAR - 1:
-        return f"{years} y"
-    if days < 2 * MONTH and not interval:
-        return f"{days:.0f} d"
-    return f"{years} y {months} mo" if years >= 2 else f"{12 * years + months} mo"

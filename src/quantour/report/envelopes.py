@@ -9,9 +9,9 @@ from quantour.base.arrays import Floats, Ints
 from quantour.base.progress import tracked
 from quantour.charts.joint.chart import GrowthChart
 from quantour.charts.joint.regions import chart_region, shadow
+from quantour.charts.screening.ages import age_text
 from quantour.charts.screening.driver import Answer
 from quantour.charts.screening.vocabulary import axis_label
-from quantour.report.children import age_text
 from quantour.report.figures import Json, rounded, significant
 
 # By the number of measures: a region in four dimensions costs fifty times one in two.

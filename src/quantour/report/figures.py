@@ -31,7 +31,7 @@ def panel_data(reference: Reference, answer: Answer | None, rows: Ints) -> list[
 
 def _panel(panel: Panel) -> Json:
     curves, read_off = (
-        panel.at(z) for z in (np.array([*panel.lines.values()]), ndtri(np.divide(READ_OFF, 100)))
+        panel.at(panel.x, z) for z in (np.array([*panel.lines.values()]), ndtri(np.divide(READ_OFF, 100)))
     )
     return {
         "xLabel": panel.x_label,

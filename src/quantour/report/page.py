@@ -22,6 +22,7 @@ from quantour.report.figures import READ_OFF, panel_data
 from quantour.tables import as_frame
 
 MOST_MARKED = 5000  # on a chart's own report
+NOTHING = "'none'"
 _SCRIPTS = ("drawing.js", "panels.js", "envelopes.js", "tube.js", "children.js")
 
 
@@ -29,7 +30,7 @@ def write_screening(screener: Screener, path: PathLike, data: Any, id: str | Non
     """Screen a table, and write one self-contained HTML page about it."""
     check_outputs([path])
     frame = as_frame(data)
-    write_page(path, screening_page(screener.run(frame), frame, id))
+    write_page(path, screening_page(screener.run(frame), frame, id or screener.source.subject))
 
 
 def screening_page(
@@ -71,6 +72,9 @@ def _page(
         needing = answer.scores.flagged if children is None else children.kind < KINDS.index("unassessed")
         marks = np.where(answer.status.has("implausible")[rows], 2, needing[rows])
         figures |= {"group": answer.visits.group[rows].tolist(), "marks": marks.tolist()}
+    if answer is not None and children is not None and (subject := children.screening.subject) is not None:
+        ranks = np.argsort(np.argsort(answer.visits.age[rows]))
+        figures |= {"child": subject[rows].tolist(), "visit": ranks.tolist()}
     chart, coverage = getattr(reference, "chart", None), getattr(reference, "coverage", None)
     if chart is not None and coverage is not None:
         from quantour.report.envelopes import envelope_data  # which a standard's report need not compile
@@ -106,7 +110,7 @@ def render(template: str, scripts: list[str], **values: Any) -> str:
         f"'sha256-{b64encode(sha256(script.encode()).digest()).decode()}'" for script in scripts
     )
     policy = (
-        f"default-src 'none'; script-src {hashes}; style-src 'unsafe-inline'; "
+        f"default-src 'none'; script-src {hashes or NOTHING}; style-src 'unsafe-inline'; "
         "img-src data:; base-uri 'none'; form-action 'none'"
     )
     today = datetime.date.today()

@@ -76,3 +76,22 @@ def labels(frame: pd.DataFrame, name: Hashable) -> tuple[Ints, list[str]]:
     places = {key: place for place, key in enumerate(sorted(spellings, key=_natural_order))}
     names = [max(spellings[key].items(), key=lambda item: item[::-1])[0] for key in places]
     return np.array([*(places.get(key, -1) for key in keys), -1], dtype=np.int64).take(codes), names
+
+
+def identifiers(frame: pd.DataFrame, name: Hashable, *, ordered: bool = False) -> Ints:
+    """A column of ids as codes, and -1 where one is missing. `ordered` codes do not depend on row order.
+
+    Ids match as `labels` do, but there may be a million different ones.
+    """
+    column = frame[find_column(frame, name)]
+    codes, distinct = pd.factorize(column, sort=ordered and column.dtype.kind in "iuf")
+    if distinct.dtype.kind not in "iuf":
+        keys = (
+            pd.Series(np.asarray(distinct) if isinstance(distinct, pd.CategoricalIndex) else distinct)
+            .astype("string")
+            .str.lower()
+        )
+        odd = ~keys.str.fullmatch(r"[a-z0-9_/-]+")  # only these can change any further
+        keys[odd] = [label_key(key) for key in keys[odd]]
+        codes = np.append(pd.factorize(keys.mask(keys.isin(MISSING_WORDS)), sort=ordered)[0], -1).take(codes)
+    return codes.astype(np.int64, copy=False)

@@ -82,10 +82,14 @@ def read_table(
 
 
 def read_recognised(
-    path: PathLike, recogniser: Recogniser, columns: Sequence[str], options: ReadOptions
+    path: PathLike,
+    recogniser: Recogniser,
+    columns: Sequence[str],
+    numeric: Sequence[str],
+    options: ReadOptions,
 ) -> pd.DataFrame:
     """As `read_table`, for a caller who knows the columns only on seeing their headings."""
-    [frame] = _read(Path(path), Request(columns, (), True, options, recogniser=recogniser))
+    [frame] = _read(Path(path), Request(columns, numeric, True, options, recogniser=recogniser))
     return frame
 
 

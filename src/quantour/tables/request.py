@@ -30,6 +30,7 @@ class Request:
     options: ReadOptions
     chunk_rows: int | None = None
     recogniser: Recogniser | None = None
+    lenient: bool = False  # whether a numeric column may hold no number at all
 
     def settled(self, tables: Sequence[Rows]) -> "Request":
         """The request with the columns that its recogniser finds in the first row that it accepts."""
@@ -38,7 +39,13 @@ class Request:
 
         def named_in(row: Sequence[object]) -> Request:
             text, numeric = recognise([label_text(cell) for cell in row])
-            return replace(self, columns=[*self.columns, *text], numeric=numeric, recogniser=None)
+            return replace(
+                self,
+                columns=[*self.columns, *text],
+                numeric=[*(self.numeric or ()), *numeric],
+                recogniser=None,
+                lenient=True,
+            )
 
         for rows in tables:
             for row in rows[:HEADER_WITHIN]:
@@ -78,7 +85,7 @@ class Request:
         if not invalid.any():
             whole = (np.abs(values) < 2**53).all() and (values == np.rint(values)).all()
             return pd.Series(values.astype(np.int64) if whole else values, index=column.index)
-        if invalid.sum() > 1 and np.isnan(values).all():
+        if invalid.sum() > 1 and np.isnan(values).all() and not self.lenient:
             raise ValueError(
                 f"column {column.name!r} needs plain numbers, without units or words, and has none; "
                 f"its first value is {str(column.iloc[invalid.argmax()])!r}."

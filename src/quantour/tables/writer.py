@@ -4,8 +4,11 @@ import datetime
 import gzip
 import io
 import sys
+from collections.abc import Mapping
+from contextlib import ExitStack
 from numbers import Real
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Any
 
 import numpy as np
@@ -21,6 +24,7 @@ from quantour.tables.frames import as_frame
 _SEPARATORS = {".csv": ",", ".csv.gz": ",", ".tsv": "\t", ".tsv.gz": "\t"}
 _ENDINGS = (*_SEPARATORS, ".xlsx", ".parquet")
 _SHEET_ROWS, _CELL_LENGTH = 1_048_575, 32_767
+_ROWS_IN_MEMORY = 100_000
 
 
 def check_table_path(path: PathLike | None) -> str:
@@ -57,28 +61,48 @@ def _write_cell(sheet: Any, row: int, place: int, cell: object) -> None:
         sheet.write_string(row, place, text)
 
 
-def _write_workbook(frame: pd.DataFrame, path: Path) -> None:
+def _write_sheet(book: Any, title: str | None, frame: pd.DataFrame) -> None:
+    sheet = book.add_worksheet(title)
+    sheet.freeze_panes(1, 0)
+    sheet.set_row(0, None, book.add_format({"bold": True}))
+    for place, (name, column) in enumerate(frame.items()):
+        longest = column[:200].astype(str).str.len().max() if column.dtype.kind == "O" else 0
+        sheet.set_column(place, place, min(np.nanmax([len(str(name)), longest, 9]) + 2, 50))
+        _write_cell(sheet, 0, place, str(name))
+    starts = range(0, len(frame), 5000)
+    for start in tracked(starts, "Writing", len(starts)):
+        part = frame.iloc[start : start + 5000].astype(object).to_numpy(na_value=None)
+        for row, cells in enumerate(part.tolist(), start + 1):
+            for place, cell in enumerate(cells):
+                if cell is not None and not (isinstance(cell, str) and not cell):
+                    _write_cell(sheet, row, place, cell)
+
+
+def workbook_bytes(sheets: Mapping[Any, pd.DataFrame]) -> bytes:
+    """Tables as an XLSX file, by the titles of their sheets."""
     import xlsxwriter
 
-    if len(frame) > _SHEET_ROWS:
-        raise ValueError(f"A sheet holds {_SHEET_ROWS:,} rows, not {len(frame):,}; use .csv or .parquet.")
+    if (rows := max(map(len, sheets.values()))) > _SHEET_ROWS:
+        raise ValueError(f"A sheet holds {_SHEET_ROWS:,} rows, not {rows:,}; use .csv or .parquet.")
     packed = io.BytesIO()
-    settings = {"constant_memory": True, "remove_timezone": True, "default_date_format": "yyyy-mm-dd"}
-    with xlsxwriter.Workbook(packed, settings) as book:
-        sheet = book.add_worksheet()
-        sheet.freeze_panes(1, 0)
-        sheet.set_row(0, None, book.add_format({"bold": True}))
-        for place, name in enumerate(frame.columns):
-            sheet.set_column(place, place, min(max(len(str(name)) + 2, 11), 40))
-            _write_cell(sheet, 0, place, str(name))
-        starts = range(0, len(frame), 5000)
-        for start in tracked(starts, "Writing", len(starts)):
-            part = frame.iloc[start : start + 5000].astype(object).to_numpy(na_value=None)
-            for row, cells in enumerate(part.tolist(), start + 1):
-                for place, cell in enumerate(cells):
-                    if cell is not None:
-                        _write_cell(sheet, row, place, cell)
-    path.write_bytes(packed.getvalue())
+    settings: dict[str, Any] = {"remove_timezone": True, "default_date_format": "yyyy-mm-dd"}
+    with ExitStack() as stack:
+        if rows <= _ROWS_IN_MEMORY:
+            settings["in_memory"] = True
+        else:  # the rows pass through a folder of our own, which goes whatever happens
+            settings |= {"constant_memory": True, "tmpdir": stack.enter_context(TemporaryDirectory())}
+        book = stack.enter_context(xlsxwriter.Workbook(packed, settings))
+        for title, frame in sheets.items():
+            _write_sheet(book, title, frame)
+    return packed.getvalue()
+
+
+def write_sheets(sheets: Mapping[str, pd.DataFrame], path: PathLike) -> None:
+    """Write several tables as one workbook."""
+    if not str(path).lower().endswith(".xlsx"):
+        raise ValueError(f"Several tables make a workbook, so {path} must end in .xlsx.")
+    with replacing(path) as scratch:
+        scratch.write_bytes(workbook_bytes(sheets))
 
 
 def _write_parquet(frame: pd.DataFrame, path: Path) -> None:
@@ -104,7 +128,7 @@ def write_table(frame: Any, path: PathLike | None = None) -> None:
         return
     with replacing(path) as scratch:
         if ending == ".xlsx":
-            _write_workbook(frame, scratch)
+            scratch.write_bytes(workbook_bytes({None: frame}))
         elif ending == ".parquet":
             _write_parquet(frame, scratch)
         else:

@@ -19,6 +19,7 @@ from quantour.charts.joint.reading import read_reference
 from quantour.charts.joint.regions import chart_region
 from quantour.charts.joint.sample import Sample
 from quantour.charts.screening.vocabulary import CENTILES
+from quantour.charts.survey.design import Design
 from quantour.geometry import Region
 from quantour.tables import as_frame
 
@@ -93,14 +94,25 @@ class ChartBands:
 
 
 def bootstrap_chart(
-    chart: GrowthChart, data: Any, n_resamples: int, rng: Seed, missing: ArrayLike
+    chart: GrowthChart,
+    data: Any,
+    n_resamples: int,
+    rng: Seed,
+    missing: ArrayLike,
+    strata: str | None,
+    cluster: str | None,
 ) -> ChartBands:
     """Refit under random positive weights that a subject's visits share (Rubin 1981), so no age is lost."""
     count, generator = (
         as_count(n_resamples, "n_resamples", least=20, most=MOST_RESAMPLES),
         np.random.default_rng(rng),
     )
-    groups = read_reference(as_frame(data), chart.spec, missing).groups
+    frame, design = as_frame(data), None
+    groups = read_reference(frame, chart.spec, missing).groups
+    if strata or cluster:
+        used = np.zeros(len(frame), bool)
+        used[np.concatenate([rows.sample.source_row for rows in groups.values()])] = True
+        design = Design.of(frame, None, strata, cluster or chart.spec.subject, used)
 
     def replicate(group: str | None) -> list[Curves]:
         fit = chart.references[group]
@@ -112,6 +124,8 @@ def bootstrap_chart(
         )
 
         def refit(draw: np.random.Generator) -> Curves:
+            if design is not None:
+                return fit_under(sample.weight * design.resample(draw)[sample.source_row])
             return fit_under(sample.weight * draw.exponential(size=sample.subject.max() + 1)[sample.subject])
 
         return run_tasks(refit, generator.spawn(count), f"Resampling {sample.name}")

@@ -1,6 +1,6 @@
 """The fitted chart, and all that can be asked of it."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
@@ -19,15 +19,18 @@ from quantour.base.checks import (
     suggest,
 )
 from quantour.base.files import PathLike
+from quantour.charts.documents import CHART, write_document
 from quantour.charts.joint import scoring
 from quantour.charts.joint.calibration import AgeBands
 from quantour.charts.joint.diagnostics import calibration_table, calibration_verdict, chart_notes
 from quantour.charts.joint.group import GroupFit
 from quantour.charts.joint.regions import chart_region
+from quantour.charts.joint.schema import encode
 from quantour.charts.joint.spec import ChartSpec
-from quantour.charts.joint.storage import write_chart
 from quantour.charts.screening.ages import YEAR, intervals
 from quantour.charts.screening.driver import Answer, Screener
+from quantour.charts.screening.panels import SD_LEVELS, centile_heading, sd_heading
+from quantour.charts.screening.publishing import Publishing
 from quantour.charts.screening.reference import Source
 from quantour.charts.screening.vocabulary import AGE_UNITS, CENTILES
 from quantour.charts.standards.standard import Standard, findings_from
@@ -44,7 +47,7 @@ Covariates = Mapping[str, float] | None
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class GrowthChart:
+class GrowthChart(Publishing):
     """A joint reference by age, from `growth_chart` or `load_chart`. It holds no one's measurements.
 
     Attributes
@@ -89,6 +92,7 @@ class GrowthChart:
         date_order: str | None = None,
         exact_ages: bool | None = None,
         missing: Sequence[float] | float = (),
+        subject: str | None = None,
         check_units: bool = True,
     ) -> Any:
         """Score every row, flag those outside the region that holds `coverage`, and add findings.
@@ -103,6 +107,8 @@ class GrowthChart:
             Whose findings to add, if the table has sex, age, and height or weight in known units.
         columns, groups, age_unit, birth_date, visit_date, date_order, exact_ages, missing, check_units
             How to read the table, as in `Standard.screen`.
+        subject : str, optional
+            The column that identifies each child, to add the findings between visits.
 
         Returns
         -------
@@ -110,7 +116,8 @@ class GrowthChart:
             The caller's rows and columns, plus ``status``, ``flagged``, ``joint_centile``, ``depth``,
             each measure's ``_centile`` and ``_z``, and ``reason``; then, with a standard, ``priority`` and
             ``findings``. If a name is taken, they get the prefix ``chart_``. A pandas frame also has
-            ``.attrs["summary"]``, which says whether a standard was applied.
+            ``.attrs["summary"]``, which says whether a standard was applied. With `subject`, a chart that
+            was fitted to repeated visits adds ``change_centile``.
         """
         return self.screener(
             coverage,
@@ -124,6 +131,7 @@ class GrowthChart:
             date_order=date_order,
             exact_ages=exact_ages,
             missing=missing,
+            subject=subject,
             check_units=check_units,
         ).screen(data)
 
@@ -208,6 +216,16 @@ class GrowthChart:
 
         Without `covariates`, a chart that has some is tabled at their means, which the table shows.
         """
+        return self._own_table(ages, tau, covariates, centile_heading)
+
+    def sd_table(self, ages: ArrayLike | None = None, *, covariates: Covariates = None) -> pd.DataFrame:
+        """As `centile_table`, with the lines from -3 to +3 standard deviations."""
+        return self._own_table(ages, SD_LEVELS, covariates, sd_heading)
+
+    def _own_table(
+        self, ages: ArrayLike | None, tau: ArrayLike, covariates: Covariates, heading: Callable[[float], str]
+    ) -> pd.DataFrame:
+        """Unlike other references' tables, it counts ages as the sample did, and takes covariates."""
         tables = []
         for group in self.groups:
             held = covariates or self.mean_covariates(group)
@@ -217,7 +235,7 @@ class GrowthChart:
                 keys: dict[Any, Any] = {} if self.spec.by is None else {self.spec.by: group}
                 keys.update({"measure": measure, **held, str(self.spec.age): curves.index})
                 tables.append(
-                    pd.DataFrame(keys | {f"P{100 * level:g}": curves[level].to_numpy() for level in curves})
+                    pd.DataFrame(keys | {heading(level): curves[level].to_numpy() for level in curves})
                 )
         return pd.concat(tables, ignore_index=True)
 
@@ -244,16 +262,26 @@ class GrowthChart:
         return scoring.age_bands(self.references, answer.visits, answer.scores, weight)
 
     def bootstrap(
-        self, data: Any, *, n_resamples: int = 200, rng: Seed = 0, missing: ArrayLike = ()
+        self,
+        data: Any,
+        *,
+        n_resamples: int = 200,
+        rng: Seed = 0,
+        strata: str | None = None,
+        cluster: str | None = None,
+        missing: ArrayLike = (),
     ) -> "ChartBands":
-        """Confidence bands for curves and contours, by resampling the subjects in the reference `data`."""
+        """Confidence bands for curves and contours, from the reference `data`.
+
+        It resamples subjects or, given a survey's columns, each stratum's clusters.
+        """
         from quantour.charts.joint.bootstrap import bootstrap_chart
 
-        return bootstrap_chart(self, data, n_resamples, rng, missing)
+        return bootstrap_chart(self, data, n_resamples, rng, missing, strata, cluster)
 
     def save(self, path: PathLike) -> None:
         """Write the chart as JSON, atomically. `load_chart` reads it back."""
-        write_chart(path, self.spec, self.references, self.left_out)
+        write_document(path, CHART, encode(self.spec, self.references, self.left_out))
 
     def report(
         self,
@@ -324,11 +352,9 @@ class GrowthChart:
 
         return plot_envelopes(self, ax=ax, **options)
 
-    def plot_path(self, data: Any, coverage: float = 0.95, **source: Any) -> "Figure":
-        """Draw one child's visits on each single chart, and the joint centile over time."""
-        from quantour.plots.chart_checks import plot_path
-
-        return plot_path(self, data, coverage, **source)
+    def plot_path(self, data: Any, coverage: float = 0.95, **options: Any) -> "Figure":
+        """Draw one child's visits and findings on each single chart, and the joint centile over time."""
+        return super().plot_path(data, coverage=coverage, **options)
 
     def plot_worms(self, data: Any = None, *, group: object = None, **source: Any) -> "Figure":
         """Draw worm plots by band of age, of the held-out children or of `data`."""

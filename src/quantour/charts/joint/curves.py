@@ -118,6 +118,13 @@ class Curves(Moments):
         run_tasks(score_rows, slices(len(order), _ROWS_PER_TASK), label)
         return Scores(out[:, 0], out[:, 1:])
 
+    def whitened_in_pieces(self, predictors: Floats, values: Floats) -> Floats:
+        """The first of `whitened`, for more rows than its design should be held for."""
+        pieces = slices(len(values), _ROWS_PER_TASK)
+        return np.vstack(
+            [values[:0], *run_tasks(lambda rows: self.whitened(predictors[rows], values[rows])[0], pieces)]
+        )
+
     @cached_property
     def _axes(self) -> Ladders:
         """The joint ladders for being low and being high on each whitened axis."""

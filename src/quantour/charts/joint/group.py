@@ -6,6 +6,7 @@ import numpy as np
 
 from quantour.base.arrays import Floats
 from quantour.charts.joint.calibration import AgeBands, Calibration, is_flagged
+from quantour.charts.joint.change import ChangeModel, fit_change
 from quantour.charts.joint.cleaning import with_censored_drawn
 from quantour.charts.joint.curves import Curves
 from quantour.charts.joint.plain_fit import PlainFitter
@@ -35,6 +36,8 @@ class GroupFit:
     subjects : int
     implausible, isolated, repeated : int
         How many rows were left out: as entry errors, at ages that too few children share, and as copies.
+    change : ChangeModel or None
+        From one visit to the next, if there were enough of them.
     """
 
     curves: Curves
@@ -46,6 +49,7 @@ class GroupFit:
     implausible: int
     isolated: int
     repeated: int
+    change: ChangeModel | None
 
 
 def curve_fitter(sample: Sample, spec: ChartSpec, plain: Terms | None) -> PlainFitter | SmoothFitter:
@@ -96,6 +100,7 @@ def fit_group(rows: Cleaned, spec: ChartSpec, plain: Terms | None) -> GroupFit:
         np.bincount(np.unique(sample.subject * 10 + tenth) % 10, minlength=10).astype(np.float64),
         int(sample.subject.max() + 1),
         *rows[1:],
+        fit_change(sample, curves) if spec.subject and spec.age else None,
     )
 
 

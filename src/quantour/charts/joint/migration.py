@@ -2,8 +2,8 @@
 
 import numpy as np
 
+from quantour.charts.documents import Json
 from quantour.charts.joint.moments import constant_factor
-from quantour.charts.joint.schema import Json
 
 
 def from_format_1(chart: Json) -> Json:
@@ -34,6 +34,7 @@ def _group(group: Json, step: float) -> Json:
     return {name: group[name] for name in ("name", "calibration", "bands", "children_by_age", "subjects")} | {
         "curves": _curves(group["curves"], step),
         "weight_for_height": None if by_height is None else _curves(by_height, 0.0),
+        "change": None,
         "left_out": {"entry_errors": group["implausible"], "isolated": group["isolated"], "repeated": 0},
     }
 

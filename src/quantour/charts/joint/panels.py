@@ -6,9 +6,9 @@ import numpy as np
 
 from quantour.base.arrays import Floats
 from quantour.charts.joint.spec import Quantity
-from quantour.charts.screening.panels import CENTILE_LINES, Panel
+from quantour.charts.screening.panels import BMI_LINES, CENTILE_LINES, Panel
 from quantour.charts.screening.visits import Visits
-from quantour.charts.screening.vocabulary import axis_label
+from quantour.charts.screening.vocabulary import WEIGHT_FOR_HEIGHT, axis_label
 
 if TYPE_CHECKING:
     from quantour.charts.joint.chart import GrowthChart
@@ -17,14 +17,12 @@ if TYPE_CHECKING:
 def chart_panels(chart: "GrowthChart", group: str | None) -> list[Panel]:
     """Each measure by age and, with height and weight, BMI by age and weight by height."""
     spec, fit = chart.spec, chart.references[group]
-    ages = chart.drawn_ages(group)
-    predictors = fit.curves.terms.average_child(ages)
-    in_gap = fit.curves.terms.outside(predictors)[:, :1]
 
     def by_age(quantity: Quantity) -> Panel:
-        def at(scores: Floats) -> Floats:
-            values = fit.curves.quantiles(predictors, quantity.contrast, scores)
-            return np.where(in_gap, np.nan, spec.measured(quantity, values))
+        def at(ages: Floats, scores: Floats) -> Floats:
+            predictors = fit.curves.terms.average_child(ages)
+            values = spec.measured(quantity, fit.curves.quantiles(predictors, quantity.contrast, scores))
+            return np.where(fit.curves.terms.outside(predictors)[:, :1], np.nan, values)
 
         @np.errstate(over="ignore")
         def points(visits: Visits) -> Floats:
@@ -34,7 +32,17 @@ def chart_panels(chart: "GrowthChart", group: str | None) -> list[Panel]:
             covered = np.where(fit.curves.terms.outside(theirs)[:, 0], np.nan, theirs[:, 0])
             return np.column_stack([covered, quantity.factor * spec.restore(values)])
 
-        return Panel(spec.age_label, spec.age_unit, quantity.label, ages, at, CENTILE_LINES, points)
+        return Panel(
+            quantity.name,
+            spec.age or "",
+            spec.age_label,
+            spec.age_unit,
+            quantity.label,
+            chart.drawn_ages(group),
+            at,
+            BMI_LINES if quantity.name == "bmi" else CENTILE_LINES,
+            points,
+        )
 
     panels = [by_age(spec.quantity(name)) for name in spec.measures + spec.indices[:1]]
     if (curves := fit.weight_for_height) is not None and spec.height_and_weight is not None:
@@ -42,12 +50,14 @@ def chart_panels(chart: "GrowthChart", group: str | None) -> list[Panel]:
         heights = np.linspace(curves.terms.span[0], curves.terms.span[1], 100)
         panels.append(
             Panel(
+                WEIGHT_FOR_HEIGHT,
+                names[0],
                 axis_label(names[0]),
                 None,
                 axis_label(names[1]),
                 spec.restore(heights),
-                lambda scores: spec.restore(
-                    curves.quantiles(curves.terms.average_child(heights), np.ones(1), scores)
+                lambda x, scores: spec.restore(
+                    curves.quantiles(curves.terms.average_child(spec.transform(x)), np.ones(1), scores)
                 ),
                 CENTILE_LINES,
                 lambda visits: visits.table(names),

@@ -57,7 +57,7 @@ def read_reference(frame: pd.DataFrame, spec: ChartSpec, missing: ArrayLike = ()
         np.column_stack(part) for part in zip(*map(sheet.bounded_numbers, spec.measures), strict=True)
     )
     weight = np.ones(size) if spec.sample_weight is None else sheet.numbers(spec.sample_weight)[0]
-    groups, names = _groups(frame, spec)
+    groups, names = read_groups(frame, spec.by)
     subjects = np.arange(size) if spec.subject is None else labels(frame, spec.subject)[0]
     described = ~np.isnan([ages, weight, *covariates]).any(axis=0) & (groups >= 0) & (subjects >= 0)
     if spec.log:
@@ -125,12 +125,12 @@ def _cleaned(sample: Sample, spec: ChartSpec) -> Cleaned:
     )
 
 
-def _groups(frame: pd.DataFrame, spec: ChartSpec) -> tuple[Ints, list[Any]]:
+def read_groups(frame: pd.DataFrame, by: str | None) -> tuple[Ints, list[Any]]:
     """Each row's group. In a column of sexes, M joins male."""
-    if spec.by is None:
+    if by is None:
         return np.zeros(len(frame), np.int64), [None]
-    codes, names = labels(frame, spec.by)
-    sexes = [sex_of(name) if heading_meaning(spec.by) == "sex" else None for name in names]
+    codes, names = labels(frame, by)
+    sexes = [sex_of(name) if heading_meaning(by) == "sex" else None for name in names]
     commonest = np.argsort(-np.bincount(codes[codes >= 0], minlength=len(names)), kind="stable").tolist()
     merged = [
         code if sex is None else next(c for c in commonest if sexes[c] == sex)

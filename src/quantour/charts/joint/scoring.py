@@ -8,13 +8,16 @@ import numpy as np
 import pandas as pd
 from scipy.special import ndtr, ndtri
 
-from quantour.base.arrays import Floats, Ints
+from quantour.base.arrays import Bools, Floats, Ints
 from quantour.charts.joint.calibration import IMPLAUSIBLE_SCORE, AgeBands, is_flagged
+from quantour.charts.joint.change import History
 from quantour.charts.joint.curves import Curves
 from quantour.charts.joint.group import GroupFit
 from quantour.charts.joint.panels import chart_panels
 from quantour.charts.joint.spec import ChartSpec
 from quantour.charts.screening.ages import refuse_coarse_ages
+from quantour.charts.screening.driver import Answer
+from quantour.charts.screening.follow_up import in_order_of_visit
 from quantour.charts.screening.panels import Panel
 from quantour.charts.screening.reference import Needs, Scores
 from quantour.charts.screening.status import RowStatus
@@ -45,6 +48,14 @@ class ChartScorer:
     @property
     def notes(self) -> list[str]:
         return [line.strip() for line in self.chart.summary().splitlines()]
+
+    @property
+    def credit(self) -> str:
+        children = sum(fit.subjects for fit in self.chart.references.values())
+        average = f" Curves are for an average {' and '.join(self.chart.spec.covariates)}." * bool(
+            self.chart.spec.covariates
+        )
+        return (self.chart.spec.description or f"A reference fitted to {children:,} children.") + average
 
     @property
     def caveats(self) -> Sequence[str]:
@@ -121,6 +132,32 @@ class ChartScorer:
             columns |= {f"{name}_centile": 100 * ndtr(column), f"{name}_z": column}
         return Scores(columns, dict(zip(names, z, strict=True)), ~np.isnan(joint), flagged)
 
+    def change(self, answer: Answer, subject: Ints) -> tuple[Floats, Bools] | None:
+        spec, fits, (_, visits, scores, status) = self.chart.spec, self.chart.references.values(), answer
+        if all(fit.change is None for fit in fits):
+            return None
+        centile, usable = np.full(len(subject), np.nan), scores.scored & (subject >= 0)
+        predictors, values, sound = (
+            spec.predictors(visits),
+            visits.table(spec.measures),
+            ~status.has("implausible"),
+        )
+        for place, fit in enumerate(fits):
+            if fit.change is not None:
+                rows = in_order_of_visit(
+                    np.flatnonzero(usable & (visits.group == place)), subject, visits.age
+                )
+                points = fit.curves.whitened_in_pieces(
+                    predictors.take(rows, axis=0), spec.transform(values.take(rows, axis=0))
+                )
+                history = History(
+                    subject[rows], visits.age[rows], fit.curves.terms.position(visits.age[rows]), points
+                )
+                centile[rows], steps = fit.change.score(history, sound[rows])
+                odd = np.flatnonzero(centile[rows] > 100 * self.coverage)
+                _name_changes(spec.measures, steps[odd], rows[odd], status)
+        return centile, centile > 100 * self.coverage
+
     def _mark_out_of_range(
         self, group: int, visits: Visits, predictors: Floats, rows: Ints, status: RowStatus
     ) -> None:
@@ -151,6 +188,15 @@ def _name_axes(measures: tuple[str, ...], scores: Floats, rows: Ints, status: Ro
             place, given = kind // 4, " and ".join(map(in_words, measures[: kind // 4]))
             words = "very " * (kind % 2) + low_and_high(measures[place])[kind // 2 % 2]
             status.give(rows[kinds == kind], "ok", f"{words} for {given}" if given else words)
+
+
+def _name_changes(measures: tuple[str, ...], steps: Floats, rows: Ints, status: RowStatus) -> None:
+    """Say which measure changed most unusually, and which way."""
+    axis = np.abs(steps).argmax(axis=1)
+    for place, name in enumerate(measures):
+        for way, words in ((-1, "less"), (1, "more")):
+            theirs = (axis == place) & (way * steps[:, place] > 0)
+            status.give(rows[theirs], "ok", f"{words} {in_words(name)} than the last visit predicts")
 
 
 def range_text(spec: ChartSpec, fit: GroupFit, predictor: int) -> str:

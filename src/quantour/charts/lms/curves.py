@@ -2,7 +2,7 @@
 
 import warnings
 from abc import ABC, abstractmethod
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -10,6 +10,7 @@ from scipy.special import ndtri
 
 from quantour.base.arrays import Floats
 from quantour.base.checks import (
+    as_count,
     as_floats,
     as_levels,
     as_vector,
@@ -18,13 +19,16 @@ from quantour.base.checks import (
     check_finite,
     row_name,
 )
-from quantour.charts.lms.transform import TAILS, from_zscore, to_zscore
+from quantour.charts.lms.families import Distribution
+from quantour.charts.lms.transform import TAILS
 from quantour.charts.screening.ages import intervals
+from quantour.charts.screening.panels import SD_LEVELS, centile_heading, sd_heading
 from quantour.charts.screening.vocabulary import CENTILES
 
 if TYPE_CHECKING:
     import pandas as pd
     from matplotlib.axes import Axes
+    from matplotlib.figure import Figure
 
 
 def check_positive(y: Floats) -> None:
@@ -70,17 +74,19 @@ class LMSCurves(ABC):
     age_step: float
     exact_ages: bool
 
+    family: str | None
+
     @abstractmethod
-    def _evaluate(self, age: Floats) -> tuple[Floats, Floats, Floats]:
-        """L, M and S at ages within the range, counted as the sample's were; NaN where the age is NaN."""
+    def _evaluate(self, age: Floats) -> Distribution:
+        """The curves at ages within the range, counted as the sample's were; NaN where the age is NaN."""
 
     @property
     def covered(self) -> tuple[float, float]:
         """The youngest and oldest exact age that can be scored."""
         return self.age_range[0], self.age_range[1] + self.age_step
 
-    def at(self, ages: Floats, interval: Floats | float = 0.0) -> tuple[Floats, Floats, Floats]:
-        """L, M and S at exact ages, or at the middles of completed intervals; NaN out of range."""
+    def at(self, ages: Floats, interval: Floats | float = 0.0) -> Distribution:
+        """The curves at exact ages, or at the middles of completed intervals; NaN out of range."""
         nearest, length = np.clip(ages, *self.covered), np.ptp(self.covered)
         # An end stays in range after a change of units, and so does a short interval that starts there.
         slack = 1e-9 * length + np.where(interval < 0.05 * length, interval / 2, 0) * (not self.age_step)
@@ -89,44 +95,55 @@ class LMSCurves(ABC):
             return self._evaluate(ages)
         step, counted = self.age_step, ages - self.age_step / 2
         within = counted.clip(*self.age_range)
-        L, M, S = self._evaluate(within)
+        L, M, S, T, family = self._evaluate(within)
         start = (within - step / 2).clip(self.age_range[0], self.age_range[1] - step)
-        growth = np.log(self._evaluate(start + step)[1] / self._evaluate(start)[1])
+        growth = np.log(self._evaluate(start + step).M / self._evaluate(start).M)
         # S includes the growth within a completed interval, which a child of exact age does not share.
         shared = growth**2 / 12 * np.maximum(1 - (interval / step) ** 2, 0)
-        return L, M * np.exp(growth * (counted - within) / step), np.sqrt(np.maximum(S**2 - shared, S**2 / 4))
+        M, S = M * np.exp(growth * (counted - within) / step), np.sqrt(np.maximum(S**2 - shared, S**2 / 4))
+        return Distribution(L, M, S, T, family)
 
     def lms(self, age: ArrayLike, *, exact_ages: bool = False) -> tuple[Floats, Floats, Floats]:
         """The arrays L, M and S, each in the shape of `age`."""
+        L, M, S, *_ = self._distribution(age, exact_ages)
+        return L[()], M[()], S[()]
+
+    def _distribution(self, age: ArrayLike, exact_ages: bool = False) -> Distribution:
         ages = _as_finite(age, "age")
         interval = intervals(ages, self.age_step, exact_ages)
-        L, M, S = self.at(ages + interval / 2, interval)
-        if (outside := ages[np.isnan(M)]).size:
+        found = self.at(ages + interval / 2, interval)
+        if (outside := ages[np.isnan(found.M)]).size:
             warnings.warn(
                 f"The curves cover ages {self.age_range[0]:g} to {self.age_range[1]:g}, so the result is NaN "
                 f"for {outside.size} of {ages.size} ages, first {outside[0]:g}. Check the unit of age.",
-                stacklevel=2,
+                stacklevel=3,
             )
-        return L[()], M[()], S[()]
+        return found
 
     def zscore(
         self, age: ArrayLike, y: ArrayLike, *, tails: str = "plain", exact_ages: bool = False
     ) -> Floats:
         """The z-score of each measurement `y`.
 
-        With ``tails="who"``, scores beyond -3 and 3 are rescaled as WHO does for weight and BMI. Plain
-        scores never pass -1 / (L S), so use `screen_lms` to catch entry errors.
+        With ``tails="who"``, scores beyond -3 and 3 are rescaled as WHO does for weight and BMI. A table's
+        plain scores never pass -1 / (L S), so use `screen_lms` to catch entry errors.
         """
         check_choice(tails, "tails", TAILS)
         ages, values = _paired(age, y, "y")
         check_positive(values)
-        return to_zscore(values, *self.lms(ages, exact_ages=exact_ages), tails)[()]
+        return self._distribution(ages, exact_ages).zscore(values, tails)[()]
+
+    def log_density(self, age: ArrayLike, y: ArrayLike) -> Floats:
+        """The log of each measurement's density, by which fits can be compared on new rows."""
+        ages, values = _paired(age, y, "y")
+        check_positive(values)
+        return self._distribution(ages).log_density(values)[()]
 
     def at_zscore(self, age: ArrayLike, z: ArrayLike) -> Floats:
         """The measurement whose plain z-score is `z`; NaN, with a warning, where there is none."""
         ages, scores = _paired(age, z, "z")
-        L, M, S = self.lms(ages)
-        values = from_zscore(scores, L, M, S)
+        L, M, S, *_ = found = self._distribution(ages)
+        values = found.value(scores)
         if (absent := np.isnan(values) & ~np.isnan(M)).any():
             score, product = (np.broadcast_to(part, absent.shape)[absent][0] for part in (scores, L * S))
             warnings.warn(
@@ -150,13 +167,79 @@ class LMSCurves(ABC):
         return pd.DataFrame(self.quantile(ages[:, None], levels), pd.Index(ages, name="age"), levels)
 
     def table(self, ages: ArrayLike, tau: ArrayLike = CENTILES) -> "pd.DataFrame":
-        """A table to publish, with columns age, L, M, S, P3, P10 and so on. `lms_table` reads it back."""
-        table = self.centiles(ages, tau).rename(columns=lambda level: f"P{100 * level:g}").reset_index()
-        for place, (name, curve) in enumerate(zip("LMS", self.lms(table["age"]), strict=True), start=1):
-            table.insert(place, name, curve)
-        completed = self.age_step == 1 and intervals(table["age"].to_numpy(), 1).any()
+        """A table to publish, with columns age, L, M, S, P3, P10 and so on. `lms_table` reads it back.
+
+        Where L, M and S alone would not give these centiles, it also has the ``family`` and any T.
+        """
+        return self._table(self.centiles(ages, tau).rename(columns=centile_heading))
+
+    def sd_table(self, ages: ArrayLike) -> "pd.DataFrame":
+        """As `table`, with the lines from -3 to +3 standard deviations in place of centiles."""
+        return self._table(self.centiles(ages, SD_LEVELS).rename(columns=sd_heading))
+
+    def _table(self, lines: "pd.DataFrame") -> "pd.DataFrame":
+        ages = lines.index.to_numpy()
+        found = self._distribution(ages)
+        curves: dict[str, Any] = dict(
+            zip("LMS" if self.family in (None, "bccg") else "LMST", found, strict=False)
+        )
+        if not np.allclose(found.value(4.0), found._replace(family=None).value(4.0), rtol=1e-12, atol=0):
+            curves["family"] = self.family
+        table = (
+            lines[[]]
+            .assign(**curves)
+            .assign(**{name: lines[name].to_numpy() for name in lines})
+            .reset_index()
+        )
+        completed = self.age_step == 1 and intervals(ages, 1).any()
         words = ["age", "completed" if completed else None, self.age_unit]
         return table.rename(columns={"age": "_".join(filter(None, words))})
+
+    def _scored(
+        self, age: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None = None
+    ) -> tuple[Floats, Floats, Floats]:
+        """The ages, z-scores and weights of a sample's rows that are in range."""
+        ages = as_vector(age, "age")
+        z, weights = (
+            self.zscore(ages, as_vector(y, "y", rows=len(ages))),
+            as_weights(sample_weight, len(ages)),
+        )
+        scored = ~np.isnan(z) & (weights > 0)
+        if not scored.any():
+            raise ValueError("No age is within the range of the curves; check the unit of age.")
+        return ages[scored], z[scored], weights[scored]
+
+    def q_statistics(
+        self, age: ArrayLike, y: ArrayLike, *, bands: int | None = None, fitted: bool = True
+    ) -> "pd.DataFrame":
+        """Royston and Wright's (2000) tests that a sample's z-scores are standard normal at every age.
+
+        Parameters
+        ----------
+        age, y : array_like of shape (n,)
+        bands : int, optional
+            How many bands of age. By default up to 20, of 50 rows or more.
+        fitted : bool
+            Whether these are the rows that the curves were fitted to, which costs degrees of freedom.
+
+        Returns
+        -------
+        DataFrame
+            A row per band, with a normal score for its mean, variance, skewness and kurtosis; one beyond 2
+            points to M, S, L or T there. Then the rows ``Q`` (their sum of squares), ``df`` and ``p``.
+        """
+        from quantour.charts.lms.diagnostics import q_statistics
+
+        ages, z, _ = self._scored(age, y)
+        count = int(np.clip(len(z) // 50, 1, 20)) if bands is None else as_count(bands, "bands")
+        return q_statistics(ages, z, count, getattr(self, "df", {}) if fitted else {})
+
+    def plot_worms(self, age: ArrayLike, y: ArrayLike, *, sample_weight: ArrayLike | None = None) -> "Figure":
+        """Draw a sample's worm plots by band of age. Flat worms within the grey mean a good fit."""
+        from quantour.plots.chart_checks import plot_lms_worms
+
+        name = str(getattr(y, "name", None) or "y")
+        return plot_lms_worms({name: self._scored(age, y, sample_weight)}, self.age_unit)
 
     def shares_below(
         self,
@@ -167,15 +250,8 @@ class LMSCurves(ABC):
         sample_weight: ArrayLike | None = None,
     ) -> dict[float, float]:
         """For each level, the share of a sample below its centile curve, among the ages in range."""
-        ages = as_vector(age, "age")
-        z, weights = (
-            self.zscore(ages, as_vector(y, "y", rows=len(ages))),
-            as_weights(sample_weight, len(ages)),
-        )
-        scored = ~np.isnan(z) & (weights > 0)
-        if not scored.any():
-            raise ValueError("No age is within the range of the curves; check the unit of age.")
-        return shares_below(z[scored], as_levels(tau), weights[scored])
+        _, z, weights = self._scored(age, y, sample_weight)
+        return shares_below(z, as_levels(tau), weights)
 
     def plot(
         self,

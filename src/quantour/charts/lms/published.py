@@ -10,6 +10,7 @@ import pandas as pd
 from quantour.base.arrays import Bools, Floats
 from quantour.base.checks import check_choice, row_name
 from quantour.charts.lms.curves import LMSCurves
+from quantour.charts.lms.families import FAMILIES, Distribution
 from quantour.charts.screening.vocabulary import AGE_UNITS, role, unit_in_name
 from quantour.tables import as_frame, find_column, label_key, labels, numbers
 from quantour.tables.names import name_key
@@ -29,16 +30,17 @@ class LMSTable(LMSCurves):
 
     age_range: tuple[float, float]
     age_unit: str | None
-    rows: Floats = field(repr=False)  # age, L, M and S, each along the second axis
+    rows: Floats = field(repr=False)  # age, L, M, S and any T, each along the second axis
     age_step: float = field(default=0.0, repr=False)
     exact_ages: bool = field(default=False, repr=False)
+    family: str | None = field(default=None, repr=False)
 
-    def _evaluate(self, age: Floats) -> tuple[Floats, Floats, Floats]:
+    def _evaluate(self, age: Floats) -> Distribution:
         ages, *curves = self.rows
         row = np.searchsorted(ages, age, "right") - 1
         past, gaps = age - ages[row], np.diff(ages, append=np.inf)
-        L, M, S = (curve[row] + past * (np.diff(curve, append=0) / gaps)[row] for curve in curves)
-        return L, M, S
+        L, M, S, *T = (curve[row] + past * (np.diff(curve, append=0) / gaps)[row] for curve in curves)
+        return Distribution(L, M, S, T[0] if T else S, self.family)
 
 
 def lms_table(table: Any, *, age: Hashable | None = None, age_unit: str | None = None) -> LMSTable:
@@ -57,8 +59,8 @@ def lms_table(table: Any, *, age: Hashable | None = None, age_unit: str | None =
     -------
     LMSTable
     """
-    rows, used, unit, step = _read(as_frame(table), age, age_unit)
-    return _curves(rows[:, used], unit, step)
+    rows, used, unit, step = _read(frame := as_frame(table), age, age_unit)
+    return _curves(rows[:, used], unit, step, _family(frame[used]))
 
 
 def lms_tables(
@@ -92,7 +94,7 @@ def lms_tables(
     renamed = {label_key(code): name for code, name in (names or {}).items()}
     return {
         renamed.get(label_key(groups[code]), groups[code]): _curves(
-            rows[:, used & (codes == code)], unit, step
+            rows[:, used & (codes == code)], unit, step, _family(frame[used & (codes == code)])
         )
         for code in np.unique(codes[used])
     }
@@ -128,6 +130,10 @@ def _read(
             "Give the unit of the children's ages to screen_lms instead."
         )
     rows = np.array([numbers(frame, name)[0] for name in (column, "L", "M", "S")])
+    if {"family", "T"} <= set(frame.columns):
+        rows = np.vstack(
+            [rows, np.where(frame["family"].isin(["bct", "bcpe"]), numbers(frame, "T")[0], rows[3])]
+        )
     used = ~np.isnan(rows).all(axis=0)  # skips notes, and a header repeated between the sexes
     if not used.any():
         raise ValueError("The table has no rows with numbers for age, L, M and S.")
@@ -139,7 +145,17 @@ def _read(
     return rows, used, unit or stated, float("completed" in name_key(column).split())
 
 
-def _curves(rows: Floats, unit: str | None, step: float) -> LMSTable:
+def _family(rows: pd.DataFrame) -> str | None:
+    """The family that `LMSCurves.table` names where L, M and S are not enough."""
+    named = set(rows["family"].dropna()) if "family" in rows.columns else set()
+    if len(named) > 1 or not named <= set(FAMILIES if "T" in rows.columns else ["bccg"]):
+        raise ValueError(
+            f"A table's family is one of {', '.join(FAMILIES)}, the last two with a column T; got {named}."
+        )
+    return next(iter(named), None)
+
+
+def _curves(rows: Floats, unit: str | None, step: float, family: str | None) -> LMSTable:
     rows = np.unique(rows, axis=1)
     ages = rows[0]
     if (repeated := ages[1:][np.diff(ages) == 0]).size:
@@ -147,4 +163,4 @@ def _curves(rows: Floats, unit: str | None, step: float) -> LMSTable:
             f"The table has different rows for age {repeated[0]:g}. If it holds both sexes, use lms_tables; "
             "if it joins length and height, keep the two apart."
         )
-    return LMSTable((float(ages[0]), float(ages[-1])), unit, rows, step)
+    return LMSTable((float(ages[0]), float(ages[-1])), unit, rows, step, family=family)

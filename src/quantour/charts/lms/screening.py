@@ -12,10 +12,11 @@ from quantour.base.arrays import Floats
 from quantour.base.checks import check_choice
 from quantour.base.files import PathLike
 from quantour.charts.lms.curves import LMSCurves
-from quantour.charts.lms.transform import TAILS, from_zscore, is_implausible, to_zscore
+from quantour.charts.lms.transform import TAILS
 from quantour.charts.screening.ages import refuse_coarse_ages
 from quantour.charts.screening.driver import Screener
 from quantour.charts.screening.panels import CENTILE_LINES, Panel
+from quantour.charts.screening.publishing import Publishing
 from quantour.charts.screening.reference import Needs, Scores, Source
 from quantour.charts.screening.status import RowStatus
 from quantour.charts.screening.visits import Visits
@@ -28,7 +29,7 @@ Curves = LMSCurves | Mapping[str, LMSCurves]
 
 
 @dataclass(frozen=True, eq=False)
-class LMSReference:
+class LMSReference(Publishing):
     """LMS curves with the names of the columns that they score, from `lms_reference`."""
 
     curves: Mapping[Any, LMSCurves]
@@ -48,18 +49,32 @@ class LMSReference:
         rule = "plain LMS" if self.tails == "plain" else "rescaled beyond 3 by WHO's rule"
         return [f"The z-scores on the curves are {rule}. Those beyond 2 are listed for a look."]
 
+    @property
+    def credit(self) -> str:
+        """What a printed chart says of its source."""
+        return f"{self.title[:1].upper()}{self.title[1:]}."
+
     def panels(self, group: int, visits: Visits | None) -> list[Panel]:
         """The group's centile curves."""
         curves, (measure,) = list(self.curves.values())[group], self.needs.measures
         ages = np.linspace(0, 1, 240) ** 1.5 * np.ptp(curves.covered) + curves.covered[0]  # closer in infancy
-        L, M, S = (curve[:, None] for curve in curves.at(ages))
 
         def points(some: Visits) -> Floats:
-            covered = ~np.isnan(curves.at(some.age, some.interval)[1])
+            covered = ~np.isnan(curves.at(some.age, some.interval).M)
             return np.column_stack([np.where(covered, some.age, np.nan), some.numbers[measure]])
 
-        labels = axis_label(self.needs.age or ""), self.needs.age_unit, axis_label(measure)
-        return [Panel(*labels, ages, lambda z: from_zscore(z, L, M, S, self.tails), CENTILE_LINES, points)]
+        labels = (
+            measure,
+            self.needs.age or "",
+            axis_label(self.needs.age or ""),
+            self.needs.age_unit,
+            axis_label(measure),
+        )
+        return [
+            Panel(
+                *labels, ages, lambda x, z: curves.at(x[:, None]).value(z, self.tails), CENTILE_LINES, points
+            )
+        ]
 
     def screen(self, data: Any, *, standard: str | Standard | None = "who", **options: Any) -> Any:
         """As `screen_lms`, which lists the options."""
@@ -75,14 +90,27 @@ class LMSReference:
 
         write_screening(self.screener(**options), path, data, id)
 
+    def save(self, path: PathLike) -> None:
+        """Write fitted curves as JSON, atomically. `qt.load_chart` reads them back."""
+        from quantour.charts.lms.fitting import LMSFit
+        from quantour.charts.lms.storage import write_curves
+
+        fits = {name: curves for name, curves in self.curves.items() if isinstance(curves, LMSFit)}
+        if len(fits) < len(self.curves):
+            raise ValueError("Only fitted curves are saved; a published table is its own file.")
+        write_curves(path, fits, self.needs.by, self.needs.measures[0])
+
     def medians(self, visits: Visits) -> tuple[Floats, Floats]:
         """The covered age nearest to each row's, and the median there."""
         nearest, medians = np.full((2, len(visits.age)), np.nan)
         for place, curves in enumerate(self.curves.values()):
             rows = visits.group == place
             nearest[rows] = visits.age[rows].clip(*curves.covered)
-            medians[rows] = curves.at(nearest[rows])[1]
+            medians[rows] = curves.at(nearest[rows]).M
         return nearest, medians[:, None]
+
+    def change(self, answer: object, subject: object) -> None:
+        """LMS curves have no model of change."""
 
     def score(self, visits: Visits, status: RowStatus) -> Scores:
         """Each row's z-score. A report lists those beyond 2."""
@@ -90,9 +118,9 @@ class LMSReference:
         aged = ~np.isnan(visits.age) & ~refuse_coarse_ages(visits, self.needs, status)
         for place, curves in enumerate(self.curves.values()):
             rows = np.flatnonzero(aged & (visits.group == place))
-            y, (L, M, S) = visits.numbers[measure][rows], curves.at(visits.age[rows], visits.interval[rows])
-            z[rows] = to_zscore(y, L, M, S, self.tails)
-            absurd = is_implausible(y, L, M, S) | np.isnan(z[rows])  # WHO's rule needs z = 3 to exist
+            y, found = visits.numbers[measure][rows], curves.at(visits.age[rows], visits.interval[rows])
+            z[rows], M = found.zscore(y, self.tails), found.M
+            absurd = found.is_implausible(y) | np.isnan(z[rows])  # WHO's rule needs z = 3 to exist
             for side, words in zip((y < M, y > M), low_and_high(measure), strict=True):
                 status.give(rows[absurd & side], "implausible", f"very {words}")
             outside = "{} is outside the reference's {:g} to {:g}".format(
@@ -139,6 +167,7 @@ def screen_lms(
     date_order: str | None = None,
     exact_ages: bool | None = None,
     missing: Sequence[float] | float = (),
+    subject: str | None = None,
     check_units: bool = True,
 ) -> Any:
     """Every row of `data` with its z-score and centile, or with the reasons that it has none.
@@ -158,7 +187,7 @@ def screen_lms(
         Whether to rescale z-scores beyond -3 and 3, as WHO does for weight and BMI.
     standard : {"who", "cdc"} or None
         The standard whose findings are added, if the table allows.
-    columns, groups, age_unit, birth_date, visit_date, date_order, exact_ages, missing, check_units
+    columns, groups, age_unit, birth_date, visit_date, date_order, exact_ages, missing, subject, check_units
         How to read the table, as in `Standard.screen`.
 
     Returns
@@ -183,6 +212,7 @@ def screen_lms(
         date_order=date_order,
         exact_ages=exact_ages,
         missing=missing,
+        subject=subject,
         check_units=check_units,
     )
 

@@ -5,12 +5,13 @@ from dataclasses import dataclass, replace
 import numpy as np
 from scipy.linalg.lapack import dposv
 
-from quantour.base.arrays import Floats
+from quantour.base.arrays import Bools, Floats
 from quantour.charts.lms.likelihood import Expansion, Sample, expand
 from quantour.charts.splines import COLUMNS, FROM_SPLINE, TO_SPLINE, choose_smoothness, penalty_diagonal
 
-# A small sample says almost nothing about L, so its line gets a vague prior: standard deviation 10.
-_LINE_PENALTY = np.array([0.0, 0.0, 0.01])
+# A small sample says almost nothing about L or log T, so their lines get priors, of spread 10 and 2.
+_LINE_PENALTY = np.array([0.0, 0.0, 0.01, 0.25])
+_HELD = 1e12  # a penalty under which a term stays where it is
 _TOLERANCE = 1e-3  # of log-likelihood still to gain, which is under 0.05 standard errors
 _FREE_STEPS = 40  # then the smoothness is held, in case it alternates between two equally good values
 _MOST_STEPS = 200
@@ -60,21 +61,33 @@ class _Penalty:
     pass through a child of an isolated age while S there falls to zero.
     """
 
-    roughness: Floats  # (3, COLUMNS)
+    roughness: Floats  # (curves, COLUMNS)
     median_variance: Floats  # per spline coefficient: the degrees of freedom that M uses there, times S^2
     df: Floats
+    free: Bools  # the terms that move
 
     @classmethod
-    def chosen_at(cls, terms: Floats, here: Expansion) -> "_Penalty":
+    def chosen_at(cls, terms: Floats, here: Expansion, asked: Floats) -> "_Penalty":
+        """`asked` holds each curve's degrees of freedom, or NaN where they are to be chosen."""
+        line = _LINE_PENALTY[: len(terms)]
         target = here.gradient + (here.expected @ terms[:, :, None])[:, :, 0]
         # Heavy tails make S and L noisier than the model expects; unscaled, they would chase outliers.
         noise = here.dispersion[:, None]
-        smoothness = choose_smoothness(here.expected / noise[:, None], target / noise, _LINE_PENALTY)
-        roughness = penalty_diagonal(smoothness.penalty * here.dispersion, _LINE_PENALTY)
-        influence = np.linalg.solve(here.expected[0] + np.diag(roughness[0]), here.expected[0])
+        smoothness = choose_smoothness(here.expected / noise[:, None], target / noise, line, asked)
+        roughness = penalty_diagonal(smoothness.penalty * here.dispersion, line)
+        free = ~(np.arange(COLUMNS) >= np.where(asked <= 2, asked, np.nan)[:, None])
+        roughness = np.where(free, roughness, 0.0)
+        influence = np.linalg.solve(
+            here.expected[0] + np.diag(roughness[0] + _HELD * ~free[0]), here.expected[0]
+        )
         used = np.abs(np.diag(TO_SPLINE @ influence @ FROM_SPLINE))
         used *= np.trace(influence) / used.sum()
-        return cls(roughness, used * np.exp(2 * TO_SPLINE @ terms[1]), smoothness.df)
+        return cls(
+            roughness,
+            used * np.exp(2 * TO_SPLINE @ terms[1]),
+            np.where(asked <= 2, asked, smoothness.df),
+            free.ravel(),
+        )
 
     def _allowance(self, terms: Floats) -> Floats:
         return self.median_variance * np.exp(-2 * TO_SPLINE @ terms[1])
@@ -84,34 +97,39 @@ class _Penalty:
 
     def newton_system(self, terms: Floats, here: Expansion, damping: float) -> tuple[Floats, Floats]:
         """Minus the Hessian of the penalised log-likelihood, and its gradient."""
-        allowance, curves = self._allowance(terms), np.arange(3)
+        allowance, curves = self._allowance(terms), np.arange(len(terms))
         gradient, blocks = here.gradient - self.roughness * terms, here.observed.copy()
         gradient[1] += allowance @ TO_SPLINE
         blocks[1, 1] += 2 * (TO_SPLINE.T * allowance) @ TO_SPLINE
         blocks[curves, curves] += damping * here.expected
         system = blocks.transpose(0, 2, 1, 3).reshape(terms.size, -1) + np.diag(self.roughness.ravel())
-        return system, gradient.ravel()
+        return (
+            (system, gradient.ravel())
+            if self.free.all()
+            else (system[self.free][:, self.free], gradient.ravel()[self.free])
+        )
 
 
 @np.errstate(all="ignore")  # a step that overflows is simply refused
-def maximise(sample: Sample, terms: Floats) -> tuple[Floats, Floats, float]:
-    """Damped Newton steps from `terms`; return spline coefficients, degrees of freedom and log-likelihood."""
+def maximise(sample: Sample, terms: Floats, asked: Floats) -> tuple[Floats, Floats, float]:
+    """Damped Newton steps from `terms`; return the best, their degrees of freedom and the log-likelihood."""
     here, damping = _expand_terms(sample, terms), 0.0
-    penalty = _Penalty.chosen_at(terms, here)
+    penalty = _Penalty.chosen_at(terms, here, asked)
     for count in range(_MOST_STEPS):
         system, gradient = penalty.newton_system(terms, here, damping)
         _, step, indefinite = dposv(system, gradient)
         if not indefinite:
             if (1 + damping) * (step @ gradient) < 2 * _TOLERANCE:
-                return terms @ TO_SPLINE.T, penalty.df, here.value
-            trial = terms + step.reshape(terms.shape)
+                return terms, penalty.df, here.value
+            trial = terms.copy()
+            trial.reshape(-1)[penalty.free] += step
             there = _expand_terms(sample, trial)
             if there.value - penalty.value(trial) > here.value - penalty.value(terms):
                 terms, here, damping = trial, there, damping / 8
                 if (TO_SPLINE @ terms[1]).min() < _LEAST_LOG_S:
                     break
                 if count < _FREE_STEPS:
-                    penalty = _Penalty.chosen_at(terms, here)
+                    penalty = _Penalty.chosen_at(terms, here, asked)
                 continue
         damping = max(4 * damping, 0.25)
     raise ValueError(

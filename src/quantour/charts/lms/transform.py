@@ -1,5 +1,7 @@
 """Between measurements and z-scores, given L, M and S. NaN passes through."""
 
+from collections.abc import Callable
+
 import numpy as np
 
 from quantour.base.arrays import Bools, Floats
@@ -18,19 +20,29 @@ def from_zscore(z: Floats | float, L: Floats, M: Floats, S: Floats, tails: str =
         L = _nonzero(L)
         change = L * S * z
         return M * np.exp(np.log1p(np.where(change > -1, change, np.nan)) / L)
-    inner, second = (from_zscore(at, L, M, S) for at in (np.clip(z, -3, 3), 2 * np.sign(z)))
+    return at_who_zscore(z, lambda plain: from_zscore(plain, L, M, S))
+
+
+def who_tail(y: Floats, side: Floats, second: Floats, third: Floats) -> Floats:
+    """WHO's score beyond 3 on a `side`, in steps of the distance between the lines at z = 2 and z = 3."""
+    return 3 * side + (y - third) / abs(third - second)
+
+
+def at_who_zscore(z: Floats | float, at_plain: Callable[[Floats], Floats]) -> Floats:
+    """The inverse of WHO's score, from that of the plain one."""
+    inner, second = at_plain(np.clip(z, -3, 3)), at_plain(2 * np.sign(z))
     return inner + np.maximum(np.abs(z) - 3, 0) * (inner - second)
 
 
 def to_zscore(y: Floats, L: Floats, M: Floats, S: Floats, tails: str = "plain") -> Floats:
-    """The z-score. WHO's rule goes on beyond 3 in steps of the distance between z = 2 and z = 3."""
+    """The z-score, with plain tails or with `who_tail`."""
     L = _nonzero(L)
     z = np.asarray(np.expm1(L * np.log(y / M)) / (L * S))
     if tails == "who" and (far := np.flatnonzero(np.abs(z) > 3)).size:
         y, L, M, S, side = (np.broadcast_to(part, z.shape).take(far) for part in (y, L, M, S, z))
         side = np.sign(side)
         second, third = from_zscore(2 * side, L, M, S), from_zscore(3 * side, L, M, S)
-        z.put(far, 3 * side + (y - third) / abs(third - second))
+        z.put(far, who_tail(y, side, second, third))
     return z
 
 

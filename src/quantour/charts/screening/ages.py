@@ -86,3 +86,16 @@ def refuse_coarse_ages(visits: "Visits", needs: "Needs", status: "RowStatus") ->
     coarse = too_coarse(visits.age * days, visits.interval * days)
     status.give(coarse, "out_of_range", TOO_COARSE)
     return coarse
+
+
+def age_text(age: float, interval: float, unit: str | None) -> str:
+    """An age as people say it: in days, then months, and past two in years and months."""
+    if age != age or unit is None or not 0 <= age < 1e6:
+        return "" if age != age else f"{age - interval / 2:.4g}"
+    days = age * AGE_UNITS[unit] + 1e-6
+    years, months = divmod(int(days / MONTH), 12)
+    if interval * AGE_UNITS[unit] > YEAR - 1:
+        return f"{years} y"
+    if days < 2 * MONTH and not interval:
+        return f"{days:.0f} d"
+    return f"{years} y {months} mo" if years >= 2 else f"{12 * years + months} mo"

@@ -3,12 +3,15 @@
 import warnings
 from collections.abc import Hashable, Sequence
 from dataclasses import dataclass, replace
+from itertools import chain
 from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 
+from quantour.base.arrays import Ints
 from quantour.charts.screening.findings import finding_columns
+from quantour.charts.screening.follow_up import between_visits
 from quantour.charts.screening.headings import Layout, find_layout
 from quantour.charts.screening.reference import Reference, Scores, Source
 from quantour.charts.screening.sheet import Sheet
@@ -41,6 +44,8 @@ class Screening:
         The standard that gave the findings; `main` itself if that is one.
     columns : dict
         The columns to add, under their plain names.
+    subject : ndarray of int or None
+        Which child each row is, or -1.
     conventions : dict
         See `Sheet`.
     """
@@ -48,12 +53,18 @@ class Screening:
     main: Answer
     standard: Answer | None
     columns: dict[str, Any]
+    subject: Ints | None
     conventions: dict[Any, Any]
 
-    def summary(self) -> str:
-        """Who was found and who was not scored, then how the table was read."""
+    def summary(self, headings: Sequence[Hashable] = ()) -> str:
+        """Who was found and who was not scored, how the table was read, and which `headings` were not."""
         standard = self.standard.reference.title if self.standard else None
         notes = self.main.status.notes + list(self.main.reference.caveats)
+        read = set(
+            chain(*self.main.visits.layout.headings(), *(self.standard or self.main).visits.layout.headings())
+        )
+        if unread := [" ".join(str(heading).split()) for heading in headings if heading not in read]:
+            notes.insert(1, f"Not read: {', '.join(unread[:15])}{', ...' if len(unread) > 15 else ''}.")
         notes += [f"Note: {doubt}" for doubt in self.doubts()]
         return summary(self.main.reference.title, standard, self.main.scores, self.columns, notes)
 
@@ -76,7 +87,7 @@ class Screening:
             data, {name: self.columns[plain] for plain, name in self.names(headings_of(data)).items()}
         )
         if isinstance(screened, pd.DataFrame):
-            screened.attrs["summary"] = self.summary()
+            screened.attrs["summary"] = self.summary(headings_of(data))
         return screened
 
 
@@ -96,6 +107,10 @@ class Screener:
             warnings.warn(doubt, stacklevel=3)
         return screening.added_to(data)
 
+    def reading(self, **changes: Any) -> "Screener":
+        """The same screener with other options for reading the table."""
+        return replace(self, source=replace(self.source, **changes))
+
     def headings(self, headings: Sequence[Hashable]) -> tuple[list[str], list[str]]:
         """Which of a table's columns will be read as text, and which as numbers."""
         return self._layout(headings).headings()
@@ -105,18 +120,33 @@ class Screener:
         sheet = Sheet(materialised(data), self.source, dict(conventions or {}))
         main = _ask(self.reference, sheet, self._layout(headings_of(sheet.data)), self.source.check_units)
         standard = main if self.reference.needs.is_standard else self._beside(main, sheet)
-        columns = main.scores.columns
-        if standard is None:
-            return Screening(main, None, main.status.around(columns), sheet.conventions)
-        cleared = standard.scores.scored & (standard.status.has("ok") | standard.status.has("implausible"))
+        columns, found, review = (
+            main.scores.columns,
+            [],
+            main.scores.flagged & ("flagged" in main.scores.columns),
+        )
+        judge, subject = standard or main, None
+        if main.visits.layout.subject is not None:
+            subject = sheet.identifiers(main.visits.layout.subject)
+            main.status.give(
+                subject < 0, "ok", f"{main.visits.layout.subject} is missing, so no other visit is compared"
+            )
+            found = between_visits(judge.reference.needs, judge.visits, judge.scores, subject, main.status)
+            if (change := self.reference.change(main, subject)) is not None:
+                columns, review = columns | {"change_centile": change[0]}, review | change[1]
+        if standard is None and subject is None:
+            return Screening(main, None, main.status.around(columns), None, sheet.conventions)
+        cleared = (
+            judge.scores.scored & judge.status.has("ok")
+            if judge.scores.cleared is None
+            else judge.scores.cleared
+        )
+        verdict = finding_columns(judge.scores.findings + found, review, cleared)
         if standard is main:
-            found = finding_columns(main.scores.findings, main.scores.flagged, cleared)
-            flagged = pd.arrays.BooleanArray(main.scores.flagged, found["priority"].codes < 0)
-            columns = main.status.around({"flagged": flagged} | found)
-            return Screening(main, main, columns | main.scores.columns, sheet.conventions)
-        flagged = main.scores.flagged & ("flagged" in columns)
-        found = finding_columns(standard.scores.findings, flagged, cleared)
-        return Screening(main, standard, main.status.around(columns) | found, sheet.conventions)
+            flagged = verdict["findings"] != ""
+            verdict = {"flagged": pd.arrays.BooleanArray(flagged, ~main.scores.scored & ~flagged)} | verdict
+            return Screening(main, main, main.status.around(verdict) | columns, subject, sheet.conventions)
+        return Screening(main, standard, main.status.around(columns) | verdict, subject, sheet.conventions)
 
     def _layout(self, headings: Sequence[Hashable]) -> Layout:
         layout = find_layout(headings, self.reference.needs, self.source)
@@ -142,17 +172,17 @@ class Screener:
                 f"That needs sex, age, and height or weight in known units. {error}"
             )
             return None
+        known = set(chain(*main.visits.layout.headings()))
+        if others := [heading for heading in chain(*layout.headings()) if heading not in known]:
+            main.status.notes.append(f"The standard also read {', '.join(dict.fromkeys(others))}.")
         main.status.notes += [note for note in answer.status.notes[1:] if note not in main.status.notes]
         main.status.gaps += layout.doubts + answer.status.gaps
-        told = main.status.has("implausible")
+        told, name = {phrase for *_, phrase in main.status.problems}, self.standard.prefix[:-1].upper()
         for rows, status, phrase in answer.status.problems:
-            if status != "ok":
-                rows = rows[main.scores.scored[rows] & ~(told[rows] & (status == "implausible"))]
-                main.status.give(
-                    rows,
-                    "ok",
-                    phrase if status == "invalid" else f"{self.standard.prefix[:-1].upper()}: {phrase}",
-                )
+            if status == "implausible":
+                rows = rows[~main.status.has("implausible")[rows]]
+            if phrase not in told or status == "implausible":
+                main.status.give(rows, "ok", f"{name}: {phrase}")
         return answer
 
 

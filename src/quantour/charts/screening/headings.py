@@ -13,7 +13,9 @@ from quantour.charts.screening.vocabulary import (
     MASS_UNITS,
     SYMBOLS,
     heading_meaning,
+    might_hold,
     role,
+    second_part,
     unit_in_name,
     units_for,
 )
@@ -23,6 +25,7 @@ from quantour.tables.names import match_name, name_key
 STANDARD_NAMES = {"height": "height_cm", "length": "length_cm", "weight": "weight_kg", "head": "head_cm"}
 STANDARD_NAMES |= {"arm": "arm_cm", "triceps": "triceps_mm", "subscapular": "subscapular_mm"}
 STANDARD_NAMES |= {"gestation": "gestation_weeks", "age": "age_months"}
+_OTHER_UNITS = {"cm": ("mm", "millimetres"), "mm": ("cm", "centimetres"), "kg": ("lb", "pounds")}
 
 
 class Column(NamedTuple):
@@ -30,11 +33,6 @@ class Column(NamedTuple):
 
     heading: str
     unit: str | None
-
-    def factor(self, unit: str | None, meaning: str | None) -> float:
-        """What turns its numbers into `unit`."""
-        sizes = units_for(meaning)
-        return sizes[self.unit] / sizes[unit] if self.unit in sizes and unit in sizes else 1.0
 
 
 @dataclass
@@ -54,6 +52,7 @@ class Layout:
     """
 
     by: str | None = None
+    subject: str | None = None
     dates: tuple[str, str] | None = None
     ages: list[Column] = field(default_factory=list)
     numbers: dict[str, Column] = field(default_factory=dict)
@@ -62,9 +61,13 @@ class Layout:
 
     def headings(self) -> tuple[list[str], list[str]]:
         """Those that hold labels or dates, and those that hold numbers."""
-        labels = [column for meaning, column in self.extras.items() if not units_for(meaning)]
+        labels = [column for meaning, column in self.extras.items() if meaning != "length"]
         numeric = [*self.ages, *self.numbers.values(), *(c for c in self.extras.values() if c not in labels)]
-        text = [*filter(None, [self.by]), *(self.dates or ()), *(column.heading for column in labels)]
+        text = [
+            *filter(None, [self.by, self.subject]),
+            *(self.dates or ()),
+            *(column.heading for column in labels),
+        ]
         return text, [column.heading for column in numeric]
 
 
@@ -117,6 +120,14 @@ class _Headings:
         if meaning == "gestation":
             found = [Column(heading, unit or "weeks") for heading, unit in found]
         found = [column for column in found if column.unit or not units_for(meaning)]
+        parts = [h for h in self.free if second_part(h) == meaning] + [
+            c.heading for c in found if c.unit == "ounces"
+        ]
+        if whole := parts and [c.heading for c in found if c.unit in ("pounds", "inches")]:
+            raise ValueError(
+                f"The {meaning} is split over {whole[0]!r} and {parts[0]!r}. Add them into one column, in "
+                f"{'pounds' if meaning == 'weight' else 'inches'}."
+            )
         found = [column for column in found if name_key(column.heading) == name_key(name)] or found
         if len(found) > 1:
             shown = " and ".join(repr(column.heading) for column in found)
@@ -132,16 +143,14 @@ class _Headings:
         leave_out = f"or leave it out with --column {name}= (in Python, None)."
         if unitless := self.holding(meaning):
             heading, symbol = unitless[0].heading, SYMBOLS[unit_in_name(name) or ""]
+            other = f"{meaning}_{_OTHER_UNITS[symbol][0]}"
             return (
                 f"The column {heading!r} does not state its unit. Rename it, as in '{heading} ({symbol})'; "
-                f"give the unit with {_option(name, heading)}; {leave_out}"
+                f"give the unit with {_option(name, heading)}, or {other} for {_OTHER_UNITS[symbol][1]}; "
+                f"{leave_out}"
             )
         for heading in [] if self.is_given(meaning) else self.free:
-            if (
-                role(heading) == meaning
-                and not heading_meaning(heading)
-                and unit_in_name(heading, units_for(meaning))
-            ):
+            if might_hold(heading, meaning):
                 remedy = f"say so with {_option(name, heading)}"
                 return f"If {heading!r} is the {meaning} to screen, {remedy}; {leave_out}"
         return None
@@ -154,21 +163,19 @@ def find_layout(headings: Sequence[Hashable], needs: Needs, source: Source) -> L
         if name_key(name) not in map(name_key, own) and not heading_meaning(name):
             raise ValueError(f"The reference has no column {name!r} to rename. {suggest(name, own)}")
     table, layout = _Headings(headings, source), Layout()
+    if not any(table.all):
+        raise ValueError("The table is empty, where a row of column names and rows of data are expected.")
+    layout.subject = source.subject and table.exact(source.subject)
     if needs.by is not None:
-        sex = (
-            None
-            if (named := table.named(needs.by)) or heading_meaning(needs.by) != "sex"
-            else table.one("sex")
-        )
-        layout.by = named or (sex.heading if sex else None)
+        layout.by = table.named(needs.by)
+        if layout.by is None and heading_meaning(needs.by) == "sex" and (sex := table.one("sex")):
+            layout.by = sex.heading
         if layout.by is None:
             raise _absent(needs.by, table)
     if needs.age is not None:
         _find_ages(table, needs, needs.age, source, layout)
-    for meaning in ["length", "position"] * bool(needs.stature) + [
-        "oedema",
-        "gestation",
-    ] * needs.is_standard:
+    extras = ["length", "position"] if needs.stature else []
+    for meaning in [*extras, "oedema", "gestation"] if needs.is_standard else extras:
         if column := table.one(meaning):
             layout.extras[meaning] = column
     for name in needs.covariates + needs.measures:
@@ -224,6 +231,8 @@ def _find_ages(table: _Headings, needs: Needs, name: str, source: Source, layout
         layout.dates = _find_dates(table, source, required=bool(dates_given))
     if not dates_given:
         layout.ages = [Column(own, unit_in_name(own, AGE_UNITS))] if own else table.holding("age")
+        if not own and not table.is_given("age") and [c.unit for c in layout.ages] in ([], ["years"]):
+            layout.ages += [Column(h, "months") for h in table.free if name_key(h) == "months"]
     if source.age_unit and layout.ages:
         layout.ages = [min(layout.ages, key=lambda c: (c.unit is not None, c.unit != source.age_unit))]
         layout.ages = [Column(layout.ages[0].heading, source.age_unit)]
@@ -239,6 +248,11 @@ def _find_ages(table: _Headings, needs: Needs, name: str, source: Source, layout
                 f"{stated[0].unit if stated else 'days'}. Make the reference with age_unit (--age-unit), or "
                 "put the unit in that heading, as in 'age_days'."
             )
+    elif not layout.ages and (born := table.holding("birth_date")):
+        raise ValueError(
+            f"There is a date of birth, {born[0].heading!r}, but no date of the visit and no age. Add a "
+            "column 'Visit date', or name it with visit_date (--visit-date)."
+        )
     elif not layout.ages:
         raise _absent(name, table, ", or give birth_date and visit_date (--birth-date, --visit-date)")
     elif not own:

@@ -4,9 +4,10 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any, NamedTuple, Protocol
 
-from quantour.base.arrays import Bools, Floats
+from quantour.base.arrays import Bools, Floats, Ints
 
 if TYPE_CHECKING:
+    from quantour.charts.screening.driver import Answer
     from quantour.charts.screening.panels import Panel
     from quantour.charts.screening.status import RowStatus
     from quantour.charts.screening.visits import Visits
@@ -58,6 +59,7 @@ class Source:
     date_order: str | None = None
     exact_ages: bool | None = None
     missing: Sequence[float] | float = ()
+    subject: str | None = None
     check_units: bool = True
 
 
@@ -81,6 +83,10 @@ class Scores:
     scored, flagged : ndarray of bool
     findings : list of (Finding, rows)
         A standard's conditions, with the places of the rows that have each.
+    cleared : ndarray of bool
+        The rows that a standard could judge in full, so that having no finding means something.
+    implausible : dict
+        For each of a standard's indicators, the rows past its limits.
     """
 
     columns: dict[str, Any]
@@ -88,6 +94,8 @@ class Scores:
     scored: Bools
     flagged: Bools
     findings: list[tuple[Finding, Any]] = field(default_factory=list)
+    cleared: Bools | None = None
+    implausible: dict[str, Bools] = field(default_factory=dict)
 
 
 class Reference(Protocol):
@@ -110,6 +118,10 @@ class Reference(Protocol):
         """Whose it is, and what a reader should know before trusting it."""
 
     @property
+    def credit(self) -> str:
+        """What a printed chart says of its source."""
+
+    @property
     def caveats(self) -> Sequence[str]:
         """The few of those notes that every summary repeats."""
 
@@ -118,6 +130,9 @@ class Reference(Protocol):
 
     def medians(self, visits: "Visits") -> tuple[Floats, Floats]:
         """The covered age nearest to each row's, and there the median of each of `needs.measures`."""
+
+    def change(self, answer: "Answer", subject: Ints) -> tuple[Floats, Bools] | None:
+        """How unusual each visit is given the last, and whether that is flagged; None without a model."""
 
     def score(self, visits: "Visits", status: "RowStatus") -> Scores:
         """Score the rows that can be, and tell `status` what is wrong or unusual about any."""

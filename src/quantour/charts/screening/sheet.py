@@ -8,7 +8,7 @@ import numpy as np
 
 from quantour.base.arrays import Bools, Floats, Ints
 from quantour.charts.screening.reference import Source
-from quantour.tables import dates, labels, numbers
+from quantour.tables import dates, identifiers, labels, numbers
 from quantour.tables.calendar import shown_date_order
 from quantour.tables.frames import some_columns
 from quantour.tables.numerals import parse_bounds
@@ -57,6 +57,10 @@ class Sheet:
         return _remembered(
             self._parsed, ("labels", heading), lambda: labels(some_columns(self.data, [heading]), heading)
         )
+
+    def identifiers(self, heading: str) -> Ints:
+        """A column of ids as codes, as `tables.identifiers` gives them."""
+        return identifiers(some_columns(self.data, [heading]), heading)
 
     def days_between(self, pair: tuple[str, str]) -> tuple[Floats, Bools, Bools]:
         """The days from one column of dates to another, and in each the cells that are not dates."""

@@ -70,7 +70,7 @@ class RowStatus:
         """Add to some rows' reasons. Each row keeps the gravest status that it has been given."""
         if (rows := places(rows)).size:
             self._gravity[rows] = np.maximum(self._gravity[rows], _GRAVITY.index(status))
-            if phrase:
+            if phrase := " ".join((phrase or "").split()):  # a heading may be wrapped
                 self._reasons.add(rows, phrase)
                 self.problems.append((rows, status, phrase))
 

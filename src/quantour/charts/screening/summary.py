@@ -40,12 +40,14 @@ def summary(
     """Priorities and findings, flags, the rows with a problem, and the notes."""
     size, scored, reason = len(scores.scored), int(np.count_nonzero(scores.scored)), columns["reason"]
     lines = [f"Screened {size:,} {'row' if size == 1 else 'rows'} against {title}."]
-    if standard is not None:
+    if "priority" in columns:
         priorities = [
             item for item in priority_counts(columns["priority"]).items() if item[1] or item[0] == "urgent"
         ]
         lines += _listed("Priority", priorities)
-        lines += _listed(f"Findings by {standard}", phrase_counts(columns["findings"]))
+        lines += _listed(
+            f"Findings by {standard}" if standard else "Findings", phrase_counts(columns["findings"])
+        )
     remarked = scores.scored
     if standard != title and "flagged" in columns:
         flagged = np.count_nonzero(scores.flagged)

@@ -146,7 +146,7 @@ def check_units(reference: Reference, visits: Visits, status: RowStatus) -> None
     measures = _measures(reference, visits)[0]
     absurd = [measure.share(measure.impossible) > _MOST for measure in measures]
     if not any(absurd):
-        status.doubts += _doubts(reference, visits, measures)
+        status.doubts += _doubts(measures)
         return
     units = [
         measure.likeliest_unit() if wrong else None for measure, wrong in zip(measures, absurd, strict=True)
@@ -204,16 +204,13 @@ def _likeliest_age_unit(reference: Reference, visits: Visits) -> _AgeUnit | None
     return min(found, default=None)
 
 
-def _doubts(reference: Reference, visits: Visits, measures: list[_Measure]) -> list[str]:
-    """One sentence if the batch is possible as given, but extreme just as a unit would make it."""
+def _doubts(measures: list[_Measure]) -> list[str]:
+    """One sentence if the batch is possible as given, but heavy just as pounds would make it.
+
+    Nothing is said of a batch that is small for its ages: the sickest children look just like younger ones.
+    """
     by_role = {measure.role: measure for measure in measures}
     height, weight = by_role.get("height") or by_role.get("length"), by_role.get("weight")
-    extreme = height and height.share(~height.is_ordinary() & ~np.isnan(height.ratios)) > _MOST
-    if extreme and (age_unit := _likeliest_age_unit(reference, visits)):
-        return [
-            f"{visits.age_heading} was scored as {age_unit.expected}, and most of these children are then of "
-            f"extreme size. They would be ordinary if it were {age_unit.used}; check which it is."
-        ]
     if weight and weight.unit == "kilograms":
         for_height = weight.ratios / height.ratios**2 if height else weight.ratios
         if weight.share((for_height > 1.95) & (for_height < 3.6)) > _MOST:

@@ -7,12 +7,14 @@ import numpy as np
 
 from quantour.base.arrays import Bools, Floats, Ints
 from quantour.base.checks import suggest
-from quantour.charts.screening.ages import SECOND_BIRTHDAY, column_step, is_whole, step_name
+from quantour.charts.screening.ages import SECOND_BIRTHDAY
+from quantour.charts.screening.answers import TERM_WEEKS, read_gestation, read_lying, read_oedema
 from quantour.charts.screening.headings import Column, Layout
 from quantour.charts.screening.posture import in_usual_posture
 from quantour.charts.screening.reference import Needs
 from quantour.charts.screening.sheet import Sheet
 from quantour.charts.screening.status import RowStatus
+from quantour.charts.screening.visit_ages import read_ages
 from quantour.charts.screening.vocabulary import (
     AGE_UNITS,
     LENGTH_UNITS,
@@ -26,11 +28,7 @@ from quantour.tables import label_key
 NO_GROUP, UNKNOWN_GROUP = -1, -2
 AGE_FROM_DATES = "the age from the dates"  # a report holds no dates, and not even their headings
 
-_LYING = dict.fromkeys(["lying", "l", "length", "recumbent", "supine", "lying down"], 1.0)
-_LYING |= dict.fromkeys(["standing", "h", "s", "height", "upright"], 0.0)
-_YES = dict.fromkeys(["y", "yes", "true", "1", "present", "+", "++", "+++"], 1.0)
-_YES |= dict.fromkeys(["n", "no", "false", "0", "absent", "none", "nil", "-"], 0.0)
-_PRETERM_WEEKS, _TERM_WEEKS = 37, 40
+_PRETERM_WEEKS = 37
 
 
 @dataclass(frozen=True, eq=False)
@@ -43,6 +41,8 @@ class Visits:
         In the reference's unit: exact, or the middle of a completed year or month.
     interval : ndarray
         The length of that year or month; 0 for an exact age.
+    prematurity : ndarray
+        What a standard took off the age.
     group : ndarray of int
         A place among the reference's groups, `NO_GROUP` or `UNKNOWN_GROUP`.
     numbers : dict
@@ -53,6 +53,7 @@ class Visits:
 
     age: Floats
     interval: Floats
+    prematurity: Floats
     group: Ints
     numbers: dict[str, Floats]
     censored: dict[str, Floats]
@@ -64,6 +65,7 @@ class Visits:
             self,
             age=self.age[rows],
             interval=self.interval[rows],
+            prematurity=self.prematurity[rows],
             group=self.group[rows],
             numbers={name: values[rows] for name, values in self.numbers.items()},
             censored={name: sides[rows] for name, sides in self.censored.items()},
@@ -92,9 +94,11 @@ def read_visits(sheet: Sheet, layout: Layout, needs: Needs, status: RowStatus) -
     """Take what a reference needs from a table, keeping every row and telling `status` what is wrong."""
     size = len(sheet.data)
     group = _read_groups(sheet, layout, needs, status)
-    age, interval = np.zeros((2, size)) if needs.age is None else _read_ages(sheet, layout, needs, status)
+    age, interval = np.zeros((2, size)) if needs.age is None else read_ages(sheet, layout, needs, status)
+    prematurity = np.zeros(size)
     if "gestation" in layout.extras:
-        age = _corrected_for_prematurity(sheet, layout.extras["gestation"], age, status)
+        prematurity = _prematurity(sheet, layout.extras["gestation"], age, status)
+        age = age - prematurity
     numbers, censored = {}, {}
     for name, column in layout.numbers.items():
         if name == needs.stature:
@@ -111,8 +115,8 @@ def read_visits(sheet: Sheet, layout: Layout, needs: Needs, status: RowStatus) -
             status.give(np.isnan(numbers[name]) & ~invalid, "missing", f"{column.heading} is missing")
     oedema = np.zeros(size, bool)
     if "oedema" in layout.extras:
-        oedema = _read_answers(sheet, layout.extras["oedema"].heading, _YES, "y or n", status) == 1
-    return Visits(age, interval, group, numbers, censored, oedema, layout)
+        oedema = read_oedema(sheet, layout.extras["oedema"].heading, status)
+    return Visits(age, interval, prematurity, group, numbers, censored, oedema, layout)
 
 
 def _read_number(
@@ -141,15 +145,8 @@ def read_stature(
     }
     invalid = np.logical_or.reduce([invalid for _, invalid in read.values()])
     height, length = None if heights == lengths else read[heights][0], read[lengths][0] if lengths else None
-    lying = None
-    if "position" in layout.extras:
-        heading = layout.extras["position"].heading
-        if sheet.convention(
-            heading, lambda: any(label_key(label) in _LYING for label in sheet.labels(heading)[1])
-        ):
-            lying = _read_answers(sheet, heading, _LYING, "lying or standing", status)
-        else:
-            status.notes.append(f"{heading} was not used, since it says neither lying nor standing.")
+    position = layout.extras.get("position")
+    lying = read_lying(sheet, position.heading, status) if position else None
     if length is None and lying is None:
         return read[heights][0], invalid
     values, converted = in_usual_posture(days, height, length, lying, LENGTH_UNITS[unit_in_name(name) or ""])
@@ -160,89 +157,14 @@ def read_stature(
     return values, invalid
 
 
-def _read_answers(
-    sheet: Sheet, heading: str, meanings: dict[str, float], expected: str, status: RowStatus
-) -> Floats:
-    """A column of two answers as 1 and 0, or NaN."""
-    codes, found = sheet.labels(heading)
-    keys = [label_key(label) for label in found]
-    if sheet.convention(("coded", heading), lambda: "2" in keys and "0" not in keys):  # 1 may be yes or no
-        meanings = {key: answer for key, answer in meanings.items() if not key.isdigit()}
-    answers = np.array([*(meanings.get(key, np.nan) for key in keys), np.nan])[codes]
-    status.give(np.isnan(answers) & (codes >= 0), "invalid", f"{heading} is not {expected}")
-    return answers
-
-
-def _corrected_for_prematurity(sheet: Sheet, column: Column, days: Floats, status: RowStatus) -> Floats:
-    weeks = _read_number(sheet, column, "gestation_weeks", status, positive=True)[0]
-    possible = (weeks >= 20) & (weeks <= 46)
-    status.give(~possible & ~np.isnan(weeks), "invalid", f"{column.heading} is not from 20 to 46 weeks")
-    preterm = possible & (weeks < _PRETERM_WEEKS) & (days < SECOND_BIRTHDAY)
+def _prematurity(sheet: Sheet, column: Column, days: Floats, status: RowStatus) -> Floats:
+    """The days to take off each age."""
+    weeks = read_gestation(sheet, column, status)
+    preterm = (weeks < _PRETERM_WEEKS) & (days < SECOND_BIRTHDAY)
     status.give(preterm, "ok", "age corrected for prematurity")
     if preterm.any():
         status.notes.append(f"Ages corrected for birth before 37 weeks: {preterm.sum():,}.")
-    return np.where(preterm, days - 7 * (_TERM_WEEKS - weeks), days)
-
-
-def _read_ages(sheet: Sheet, layout: Layout, needs: Needs, status: RowStatus) -> tuple[Floats, Floats]:
-    """Each row's age and interval, from the finest source that the row has."""
-    size, own_unit = len(sheet.data), AGE_UNITS.get(needs.age_unit or "", 1.0)
-    age, interval, invalid = np.full(size, np.nan), np.zeros(size), np.zeros(size, bool)
-    if layout.dates:
-        days, bad_birth, bad_visit = sheet.days_between(layout.dates)
-        status.give(bad_birth, "invalid", "the birth date is not valid")
-        status.give(bad_visit, "invalid", "the visit date is not valid")
-        status.give(days < 0, "invalid", "the visit is before the birth")
-        age, invalid = np.where(days < 0, np.nan, days / own_unit), bad_birth | bad_visit | (days < 0)
-    for column, values, unreadable in _age_columns(sheet, layout, status):
-        # Only a reference's own range can say whether ages may be negative, as before term.
-        unreadable = unreadable | (values < 0) if needs.is_standard else unreadable
-        factor = AGE_UNITS[column.unit] / own_unit if column.unit else 1.0
-        step = _completed_step(sheet, column, values, needs, factor)
-        needed = np.isnan(age) & ~invalid
-        status.give(needed & unreadable, "invalid", f"{column.heading} is not valid")
-        invalid = invalid | (needed & unreadable)
-        needed &= ~unreadable
-        if step:
-            np.copyto(interval, is_whole(values, step) * (step * factor), where=needed)
-        np.copyto(age, values * factor + interval / 2, where=needed)
-        if step and (needed & ~np.isnan(values)).any():
-            name = step_name(step, column.unit or needs.age_unit)
-            status.notes.append(
-                f"{column.heading} holds whole {name}, which are taken as completed and scored at the middle "
-                "of each. If they are exact, pass exact_ages=True (--exact-ages)."
-            )
-    headings = [column.heading for column in layout.ages]
-    absent = "a date" if layout.dates else headings[0] if len(headings) == 1 else "the age"
-    status.give(np.isnan(age) & ~invalid, "missing", f"{absent} is missing")
-    return age, interval
-
-
-def _age_columns(sheet: Sheet, layout: Layout, status: RowStatus) -> list[tuple[Column, Floats, Bools]]:
-    """The columns of ages, parsed. Years and months may be two parts of one age, as in 3 years 4 months."""
-    columns = [(column, *sheet.numbers(column.heading)) for column in layout.ages]
-    if [column.unit for column in layout.ages][-2:] != ["months", "years"]:
-        return columns
-    (in_months, months, bad_months), (in_years, years, bad_years) = columns[-2:]
-    if sheet.convention(
-        "years and months", lambda: bool(((years >= 1) & (months < 11.5)).sum() > (months > 12).sum())
-    ):
-        status.notes.append(f"{in_years.heading} and {in_months.heading} are added together.")
-        total = np.where(np.isnan(years), 0, 12 * years) + months
-        return [*columns[:-2], (in_months, total, bad_months | bad_years), columns[-1]]
-    disagree = np.abs(months / 12 - years - 0.5) > 1.01
-    status.give(disagree, "invalid", f"{in_months.heading} and {in_years.heading} disagree")
-    return columns
-
-
-def _completed_step(sheet: Sheet, column: Column, values: Floats, needs: Needs, factor: float) -> float:
-    exact = sheet.source.exact_ages
-    if needs.exact_ages if exact is None else exact:
-        return 0.0
-    # A column that states no unit is taken to count as the reference does.
-    unit = column.unit or (needs.age_unit if exact is False else None)
-    alike = needs.age_step if factor == 1 else 0.0  # 24 months are no sign of completed years
-    return sheet.convention(("step", column, unit, alike), lambda: column_step(values, unit, alike))
+    return np.where(preterm, 7 * (TERM_WEEKS - weeks), 0.0)
 
 
 def _read_groups(sheet: Sheet, layout: Layout, needs: Needs, status: RowStatus) -> Ints:
@@ -289,4 +211,5 @@ def how_read(layout: Layout, needs: Needs) -> str:
     read = {column: in_words(name) for name, column in layout.numbers.items()}
     read |= {column: meaning for meaning, column in layout.extras.items()}
     parts += [f"{c.heading} as {what}" + (f" in {c.unit}" if c.unit else "") for c, what in read.items()]
-    return f"Read {'; '.join(parts)}."
+    parts += [f"{layout.subject} as the child"] * bool(layout.subject)
+    return " ".join(f"Read {'; '.join(parts)}.".split())

@@ -70,16 +70,16 @@ _HEADINGS = {
     "length": "(lying|recumbent|supine)?(length|len)|bmxrecum",
     "weight": _MENTIONS["weight"],
     "head": "head(c|circ|circum|circumference)|hc|ofc",
-    "arm": "(mid)?(upper)?arm(c|circ|circum|circumference)|muac",
+    "arm": "(mid)?(upper)?arm(c|circ|circum|circumference)|muac(arm|measurement|reading)?",
     "triceps": "triceps?(skinfold|sf)?|triskin|tsf",
     "subscapular": "subscap(ular)?(skinfold|sf)?|subskin|ssf",
     "position": "(measur(ing|ement))?position|posture|lyingstanding|lyingorstanding",
-    "oedema": "(bilateral)?(pitting)?(nutritional)?o?edema",
-    "gestation": "gestation(al)?(age)?(birth|delivery)?|ga(birth)?|gestage",
+    "oedema": "(?!no|history|previous|past|date).*edema.*",
+    "gestation": "(weeks|wks)?gestation(al)?(age)?(birth|delivery)?|ga(birth)?|gestage",
     "id": "(patient|record|subject|participant)?(id|identifier)|mrn",
 }
 _FILLERS = {"child", "childs", "s", "baby", "infant", "of", "the", "at", "in", "body", "current", "today"}
-_FILLERS |= {"todays", "completed", "exact", "actual"}
+_FILLERS |= {"todays", "completed", "exact", "actual", "left", "right"}
 _HINTS = re.compile(
     r"\b(y\W+n|yes\W+no|m\W+f|l\W+h|[dmy]{2,4}([-/. ][dmy]{2,4}){2})\b(?=.*\))", re.IGNORECASE
 )
@@ -91,9 +91,12 @@ def _words(name: object) -> list[str]:
 
 
 def unit_in_name(name: object, units: dict[str, float] = UNITS) -> str | None:
-    """The one of `units` that ends a name such as ``age_months`` or ``Height (cm)``."""
-    words = _words(name)
-    return next((unit for unit in units if words and re.fullmatch(_UNIT_SPELLINGS[unit], words[-1])), None)
+    """The one of `units` that ends a name such as ``age_months``, or is bracketed as in ``Height (cm)``."""
+    bracketed = re.findall(r"[(\[]([^\W\d_]+)[)\]]", str(name).casefold())
+    for word in [*_words(name)[-1:], *bracketed]:
+        if found := next((unit for unit in units if re.fullmatch(_UNIT_SPELLINGS[unit], word)), None):
+            return found
+    return None
 
 
 def units_for(meaning: str | None) -> dict[str, float]:
@@ -116,6 +119,20 @@ def heading_meaning(name: str) -> str | None:
         if any(re.fullmatch(pattern, "".join(stem)) for stem in stems):
             return meaning
     return None
+
+
+def might_hold(name: str, measure: str) -> bool:
+    """Whether a heading that is not understood in full names a measure, and a unit for it."""
+    mentioned = role(name) == measure or (measure == "arm" and "muac" in _words(name))
+    return mentioned and not heading_meaning(name) and unit_in_name(name, units_for(measure)) is not None
+
+
+def second_part(name: str) -> str | None:
+    """The measure of which a heading holds a part that must be added to another: ounces or feet."""
+    words = _words(name)
+    if set(words) & {"ft", "feet"} and role(name) in ("height", "length"):
+        return "height"
+    return "weight" if words in (["oz"], ["ounces"]) else None
 
 
 def role(name: object) -> str | None:

@@ -6,7 +6,7 @@ import numpy as np
 from scipy.special import ndtri
 
 from quantour.base.arrays import Bools, Floats, Ints
-from quantour.charts.screening.ages import MONTH, SECOND_BIRTHDAY
+from quantour.charts.screening.ages import MONTH, SECOND_BIRTHDAY, YEAR
 from quantour.charts.screening.reference import Finding
 from quantour.charts.screening.vocabulary import WEIGHT_FOR_HEIGHT
 from quantour.charts.standards.indicators import FIFTH_BIRTHDAY, ROUNDING
@@ -88,7 +88,10 @@ def findings(
     cdc = (days >= SECOND_BIRTHDAY) & ~coarse if standard == "cdc" else np.zeros(len(days), bool)
     older = ~cdc & (days >= FIFTH_BIRTHDAY)
     scopes = {"who": ~cdc & ~coarse, "young": ~cdc & ~older, "older": older, "cdc": cdc}
-    scopes |= {"everyone": np.ones(len(days), bool), "6 to 59 months": arm_counts(days)}
+    scopes |= {
+        "everyone": np.ones(len(days), bool),
+        "6 to 59 months": arm_counts(days) & ~(coarse & (days < YEAR)),
+    }
     if WEIGHT_FOR_HEIGHT in quantities:
         for_height, bmi = quantities[WEIGHT_FOR_HEIGHT], quantities["bmi_for_age"]
         quantities = quantities | {"build": np.where(np.isnan(for_height), bmi, for_height)}

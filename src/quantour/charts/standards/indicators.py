@@ -92,9 +92,19 @@ def oldest(standard: str) -> float:
 
 
 def pieces(
-    standard: str, indicator: str, days: Floats, height: Floats, sex: Ints, usable: Bools
+    standard: str,
+    indicator: str,
+    days: Floats,
+    height: Floats,
+    sex: Ints,
+    usable: Bools,
+    *,
+    nearest_day: bool = True,
 ) -> Iterator[Piece]:
-    """The tables that cover the `usable` rows. Weight for height also covers a child of unknown age."""
+    """The tables that cover the `usable` rows. Weight for height also covers a child of unknown age.
+
+    WHO scores a child at the `nearest_day`, but publishes its monthly tables between days.
+    """
     later, handover = ("cdc2000", SECOND_BIRTHDAY) if standard == "cdc" else ("who2007", FIFTH_BIRTHDAY)
     young, old = usable & (days >= 0) & (days < handover), usable & (days >= handover)
 
@@ -112,7 +122,7 @@ def pieces(
             indicator,
             edition,
             chosen,
-            found.at(x[chosen], their_sex, nearest=by_day),
+            found.at(x[chosen], their_sex, nearest=by_day and nearest_day),
             days[chosen],
             their_sex,
         )

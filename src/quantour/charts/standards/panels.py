@@ -1,10 +1,12 @@
 """A standard's curves: the inverse of scoring."""
 
+from functools import partial
+
 import numpy as np
 
 from quantour.base.arrays import Floats
 from quantour.charts.screening.ages import MONTH, SECOND_BIRTHDAY
-from quantour.charts.screening.panels import CENTILE_LINES, SD_LINES, Panel
+from quantour.charts.screening.panels import BMI_LINES, CENTILE_LINES, SD_LINES, Panel
 from quantour.charts.screening.posture import usually_lying
 from quantour.charts.screening.visits import Visits
 from quantour.charts.screening.vocabulary import WEIGHT_FOR_HEIGHT, axis_label
@@ -16,8 +18,8 @@ INDICATORS = [*list(MEASURES)[:3], WEIGHT_FOR_LENGTH, *list(MEASURES)[3:]]
 _LABELS = {"bmi": "BMI (kg/m²)", "height_cm": "Length or height (cm)", "arm_cm": "Arm circumference (cm)"}
 _LABELS |= {"head_cm": "Head circumference (cm)"}
 _SIZE_LABELS = {
-    WEIGHT_FOR_LENGTH: "Length (cm), under two years",
-    WEIGHT_FOR_HEIGHT: "Height (cm), from two years",
+    WEIGHT_FOR_LENGTH: "Length (cm), under 2 y",
+    WEIGHT_FOR_HEIGHT: "Height (cm), from 2 y",
 }
 
 
@@ -28,7 +30,9 @@ def curves_at(standard: str, indicator: str, sex: int, x: Floats, scores: Floats
         days = np.full(len(x), 0 if indicator == WEIGHT_FOR_LENGTH else SECOND_BIRTHDAY)
         indicator = WEIGHT_FOR_HEIGHT
     values = np.full((len(x), len(scores)), np.nan)
-    for piece in pieces(standard, indicator, days, x, np.full(len(x), sex), np.ones(len(x), bool)):
+    for piece in pieces(
+        standard, indicator, days, x, np.full(len(x), sex), np.ones(len(x), bool), nearest_day=False
+    ):
         values[piece.rows] = np.column_stack([piece.at_zscore(z) for z in scores])
     return values
 
@@ -56,11 +60,13 @@ def standard_panel(standard: str, indicator: str, sex: int, months: float = np.i
         return np.column_stack([across, values.get(measure, absent)])
 
     return Panel(
+        indicator,
+        BY_SIZE.get(indicator, "age_months"),
         _SIZE_LABELS.get(indicator, "Age (months)"),
         None if indicator in BY_SIZE else "months",
         _LABELS.get(measure, axis_label(measure)),
         x,
-        lambda scores: curves_at(standard, indicator, sex, x, scores),
-        SD_LINES if standard == "who" else CENTILE_LINES,
+        partial(curves_at, standard, indicator, sex),
+        SD_LINES if standard == "who" else BMI_LINES if measure == "bmi" else CENTILE_LINES,
         points,
     )

@@ -5,7 +5,7 @@ from scipy.special import ndtr
 
 from quantour.base.arrays import Bools, Floats, Ints
 from quantour.base.threads import run_tasks, slices
-from quantour.charts.screening.ages import MONTH, TOO_COARSE, too_coarse
+from quantour.charts.screening.ages import MONTH, SECOND_BIRTHDAY, TOO_COARSE, YEAR, too_coarse
 from quantour.charts.screening.reference import Scores
 from quantour.charts.screening.status import RowStatus
 from quantour.charts.screening.visits import Visits
@@ -71,19 +71,41 @@ def score_visits(standard: str, visits: Visits, status: RowStatus, *, centiles: 
         flagged[rows] = True
     scored = flagged | np.logical_or.reduce([~np.isnan(scores) for scores in z.values()])
     if "arm_cm" in values:
-        scored |= arm_counts(days) & ~np.isnan(values["arm_cm"])
+        scored |= arm_counts(days - visits.interval / 2) & ~np.isnan(values["arm_cm"])
     _explain(standard, visits, status, scored, coarse)
     for name in indicators:
         status.give(implausible[name], "implausible", f"{indicator_words(name)} is implausible")
 
+    cleared = scored & status.has("ok") & ~_in_part(standard, visits, status)
     columns = {"age_used_months": days / MONTH}
     for name in indicators if centiles else ():
         centile = ndtr(z[name])
         centile *= 100
         columns |= {f"{name}_z": z[name], f"{name}_centile": centile}
     return Scores(
-        columns | {name: values[name] for name in {_PERCENT} & set(values)}, z, scored, flagged, found
+        columns | {name: values[name] for name in {_PERCENT} & set(values)},
+        z,
+        scored,
+        flagged,
+        found,
+        cleared,
+        implausible,
     )
+
+
+def _in_part(standard: str, visits: Visits, status: RowStatus) -> Bools:
+    """The rows in which wasting could have been missed."""
+    days, partial = visits.age, np.zeros(len(visits.age), bool)
+    for name in {"height_cm", "weight_kg"} & set(visits.numbers):
+        partial |= np.isnan(visits.numbers[name])
+    if standard == "cdc" and "height_cm" not in visits.numbers:  # none of its findings rests on weight alone
+        partial |= (days >= SECOND_BIRTHDAY) & ~(arm_counts(days) & ("arm_cm" in visits.numbers))
+    if "arm_cm" in visits.numbers:
+        unplaced = np.isnan(days) | ((visits.interval > 2 * MONTH) & (days < YEAR))
+        thin = unplaced & (visits.numbers["arm_cm"] < 12.5)
+        status.give(thin, "ok", "an arm this thin means wasting from 6 months, so give the age in months")
+        partial |= thin
+    return partial
 
 
 def _explain(standard: str, visits: Visits, status: RowStatus, scored: Bools, coarse: Bools) -> None:

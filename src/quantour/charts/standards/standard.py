@@ -15,6 +15,7 @@ from quantour.base.files import PathLike
 from quantour.charts.screening.ages import MONTH, YEAR
 from quantour.charts.screening.driver import Screener
 from quantour.charts.screening.panels import Panel
+from quantour.charts.screening.publishing import Publishing
 from quantour.charts.screening.reference import Needs, Scores, Source
 from quantour.charts.screening.status import RowStatus
 from quantour.charts.screening.units import typical_size
@@ -27,6 +28,8 @@ from quantour.charts.standards.scoring import indicator_words, score_visits
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
     from matplotlib.figure import Figure
+
+    from quantour.charts.survey.analysis import Survey
 
 _TITLES = {"who": "the WHO standards", "cdc": "the CDC charts"}
 _CREDITS = {
@@ -71,6 +74,10 @@ class StandardScorer:
             "The cut-offs are the customary ones. The priorities are quantour's own ordering.",
         ]
 
+    @property
+    def credit(self) -> str:
+        return _CREDITS[self.name]
+
     def shown_months(self, visits: Visits) -> float:
         """The age at which pictures of these children can stop."""
         months = np.nanmax(visits.age, initial=0) / MONTH
@@ -90,12 +97,15 @@ class StandardScorer:
             ]
         )
 
+    def change(self, answer: object, subject: object) -> None:
+        return None
+
     def score(self, visits: Visits, status: RowStatus) -> Scores:
         return score_visits(self.name, visits, status, centiles=self.centiles)
 
 
 @dataclass(frozen=True)
-class Standard:
+class Standard(Publishing):
     """A published growth standard, from `standard`.
 
     Attributes
@@ -122,6 +132,7 @@ class Standard:
         date_order: str | None = None,
         exact_ages: bool | None = None,
         missing: Sequence[float] | float = (),
+        subject: str | None = None,
         check_units: bool = True,
     ) -> Any:
         """Give every row its z-scores, findings and priority.
@@ -147,6 +158,8 @@ class Standard:
             they are exact.
         missing : list of float
             Codes that mean "not measured", such as 999.9.
+        subject : str, optional
+            The column that identifies each child, to add the findings between visits.
         check_units : bool
             Refuse a batch that could not be living children as given, but could in other units.
 
@@ -166,6 +179,7 @@ class Standard:
             date_order=date_order,
             exact_ages=exact_ages,
             missing=missing,
+            subject=subject,
             check_units=check_units,
         ).screen(data)
 
@@ -182,6 +196,52 @@ class Standard:
         from quantour.report.page import write_screening
 
         write_screening(self.screener(**options), path, data, id)
+
+    def survey(
+        self,
+        data: Any,
+        *,
+        sample_weight: str | None = None,
+        strata: str | None = None,
+        cluster: str | None = None,
+        **options: Any,
+    ) -> "Survey":
+        """Screen a nutrition survey, for its prevalences, mean z-scores and data quality.
+
+        Parameters
+        ----------
+        data : frame
+        sample_weight, strata, cluster : str, optional
+            The columns that hold the survey's design. Clusters are taken within strata.
+        **options
+            How to read the table, as in `screen`.
+        """
+        from quantour.charts.survey.analysis import survey
+
+        return survey(self.name, self.screener(**options), data, sample_weight, strata, cluster)
+
+    def prevalence(
+        self,
+        data: Any,
+        *,
+        by: str | Sequence[str] | None = None,
+        sample_weight: str | None = None,
+        strata: str | None = None,
+        cluster: str | None = None,
+        **options: Any,
+    ) -> pd.DataFrame:
+        """The prevalence of each condition, with Taylor standard errors and 95% limits.
+
+        `by` is "age_group", "sex", any column, or a list of these to cross. `survey` describes the rest.
+
+        Returns
+        -------
+        DataFrame
+            A row per group and ``condition``: ``n``, ``percent``, ``std_error``, ``lower`` and ``upper``.
+        """
+        return self.survey(
+            data, sample_weight=sample_weight, strata=strata, cluster=cluster, **options
+        ).prevalence(by)
 
     def centiles(
         self, indicator: str, ages: ArrayLike, *, group: object = None, tau: ArrayLike = CENTILES

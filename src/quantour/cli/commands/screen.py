@@ -54,6 +54,7 @@ def command(
             rich_help_panel=_CHARTS,
         ),
     ] = None,
+    subject: shared.Subject = None,
     measure: shared.Measure = None,
     tails: shared.Tails = None,
     column: shared.Columns = None,
@@ -73,6 +74,7 @@ def command(
     options: dict[str, Any] = shared.source_options(
         column, group, age_unit, birth_date, visit_date, date_order, exact_ages, missing, check_units
     )
+    options["subject"] = subject
     own = {"standard": standard, "coverage": coverage, "index": index, "measure": measure, "tails": tails}
     chosen = shared.load_reference(reference, options, **own)
     if standard is not None:
@@ -87,10 +89,10 @@ def command(
     if report is not None:
         from quantour.report.page import screening_page, write_page
 
-        write_page(report, screening_page(screening, children, id_column, file.name))
+        write_page(report, screening_page(screening, children, id_column or subject, file.name))
     if out is not None or report is None or not sys.stdout.isatty():  # a table would bury the summary
         _write(screening, children, out)
-    note(screening.summary())
+    note(screening.summary(children.columns))
     if written := [str(path) for path in (out, report) if path]:
         note(f"Wrote {' and '.join(written)}.")
     if (

@@ -42,15 +42,17 @@ function endLabels(plot, traces, end, curves, names) {
   return places.map((y, rank) => ({ x: end, y, text: names[rank], xanchor: "left", showarrow: false, font }));
 }
 
-function showEveryone() {
-  const group = groupMenu.selectedIndex;
-  const panels = FIGURES.panels[group];
+function showGroups(groups) {
+  const panels = groups.flatMap((group) => FIGURES.panels[group].map((panel) => ({ group, panel })));
   plotsIn(byId("curves"), panels.length).forEach((plot, place) => {
-    const marked = (mark) =>
-      MEMBERS[group].map((child, member) => FIGURES.marks[child] === mark && pointOn(panels[place], member)).filter(Boolean);
-    drawPanel(plot, panels[place], crowdTraces(marked(ORDINARY), marked(MARKED)), []);
+    const { group, panel } = panels[place];
+    const marked = (mark) => MEMBERS[group].map((child, member) => FIGURES.marks[child] === mark && pointOn(panel, member)).filter(Boolean);
+    const yLabel = groups.length > 1 ? `${panel.yLabel}, ${groupMenu.options[group].textContent}` : panel.yLabel;
+    drawPanel(plot, { ...panel, yLabel }, crowdTraces(marked(ORDINARY), marked(MARKED)), []);
   });
 }
+
+const showEveryone = () => showGroups([groupMenu.selectedIndex]);
 
 function valueAt(x, y, at) {
   const after = Math.max(1, x.findIndex((value) => value >= at - 1e-9));
@@ -65,7 +67,7 @@ function showReadings() {
   byId("reading").hidden = panels.length === 0;
   if (panels.length === 0) return;
   const [first] = panels;
-  byId("reading-label").textContent = first.xLabel;
+  byId("reading-label").textContent = [first.xLabel, groupMenu.value].filter(Boolean).join(", ");
   const alike = panels.filter((panel) => (first.ageUnit ? panel.ageUnit : panel.xLabel === first.xLabel));
   const rows = alike.map((panel) => {
     const at = readingAge.valueAsNumber * (first.ageUnit ? MONTHS_IN[first.ageUnit] / MONTHS_IN[panel.ageUnit] : 1);
@@ -81,7 +83,7 @@ function showReadings() {
   byId("readings").tBodies[0].replaceChildren(...rows);
 }
 
-const refreshEveryone = lazily(byId("singles"), showEveryone);
+const refreshEveryone = lazily(byId("singles"), () => matchMedia("print").matches || showEveryone());
 groupMenu.selectedIndex = FIGURES.group.find((group) => group >= 0) ?? 0;
 groupMenu.addEventListener("change", () => {
   refreshEveryone();
@@ -94,5 +96,7 @@ readingAge.addEventListener("input", showReadings);
 }
 plotsIn(byId("curves"), FIGURES.panels[groupMenu.selectedIndex].length);
 showReadings();
-addEventListener("beforeprint", showEveryone);
+// Paper has no menu, so it gets both sexes.
+addEventListener("beforeprint", () => showGroups(groupMenu.length === 2 ? [0, 1] : [groupMenu.selectedIndex]));
+addEventListener("afterprint", showEveryone);
 onNewWidth(refreshEveryone);

@@ -1,0 +1,145 @@
+"""The distributions of a Box-Cox score: normal, t and power exponential.
+
+The last two (Rigby and Stasinopoulos, 2004, 2006) have a fourth curve, T, for the weight of the tails.
+"""
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+import numpy as np
+from scipy import special
+
+from quantour.base.arrays import Bools, Floats
+from quantour.charts.lms import transform
+
+_STEEPEST = 0.45  # of 1 + L S x, which reaches infinity at 0; on NHANES BMI this calibrates the tail best
+
+
+class Family(NamedTuple):
+    """A symmetric distribution. Its functions take a score or a probability, and T.
+
+    Attributes
+    ----------
+    code : int
+        How the likelihood's kernel knows it.
+    usual : float
+        The T around which a fit's prior lies.
+    log_constant, log_scale : callable
+        The parts of its log density that depend on T alone.
+    lower_tail, lower_quantile : callable
+        The distribution function at a negative score, and its inverse.
+    """
+
+    code: int
+    usual: float
+    log_constant: Callable[[Floats], Floats]
+    log_scale: Callable[[Floats], Floats]
+    log_kernel: Callable[[Floats, Floats], Floats]
+    lower_tail: Callable[[Floats, Floats], Floats]
+    lower_quantile: Callable[[Floats, Floats], Floats]
+
+
+def _power_scale(T: Floats) -> Floats:
+    """The log of the scale at which a power exponential has variance 1."""
+    return (special.gammaln(1 / T) - special.gammaln(3 / T)) / 2 - np.log(2) / T
+
+
+FAMILIES = {
+    "bccg": Family(
+        0,
+        1.0,
+        lambda T: np.full_like(T, -np.log(2 * np.pi) / 2),
+        np.zeros_like,
+        lambda x, T: -(x**2) / 2,
+        lambda x, T: special.ndtr(x),
+        lambda p, T: special.ndtri(p),
+    ),
+    "bct": Family(
+        1,
+        20.0,
+        lambda T: -special.betaln(T / 2, 0.5) - np.log(T) / 2,
+        np.zeros_like,
+        lambda x, T: -(T + 1) / 2 * np.log1p(x**2 / T),
+        lambda x, T: special.stdtr(T, x),
+        lambda p, T: special.stdtrit(T, p),
+    ),
+    "bcpe": Family(
+        2,
+        2.0,
+        lambda T: np.log(T) - _power_scale(T) - (1 + 1 / T) * np.log(2) - special.gammaln(1 / T),
+        _power_scale,
+        lambda x, T: -(np.abs(x / np.exp(_power_scale(T))) ** T) / 2,
+        lambda x, T: special.gammaincc(1 / T, np.abs(x / np.exp(_power_scale(T))) ** T / 2) / 2,
+        lambda p, T: -np.exp(_power_scale(T)) * (2 * special.gammainccinv(1 / T, 2 * p)) ** (1 / T),
+    ),
+}
+
+
+class Distribution(NamedTuple):
+    """A measurement's distribution at some ages. NaN passes through.
+
+    Attributes
+    ----------
+    family : str or None
+        None is Cole and Green's as tables publish it. A fitted family's upper tail goes on in a straight
+        line from where a negative L would soon take it to infinity.
+    """
+
+    L: Floats
+    M: Floats
+    S: Floats
+    T: Floats
+    family: str | None
+
+    def _bend(self) -> tuple[Floats, Floats, Floats]:
+        """The score at which the straight line starts, or infinity; the measurement there; and its slope."""
+        skewed = self.L * self.S < -0.01
+        L = np.where(skewed, self.L, -1.0)
+        start = self.M * _STEEPEST ** (1 / L)
+        return np.where(skewed, (_STEEPEST - 1) / (L * self.S), np.inf), start, start * self.S / _STEEPEST
+
+    def _score(self, y: Floats) -> Floats:
+        x = transform.to_zscore(y, self.L, self.M, self.S)
+        if self.family is None:
+            return x
+        bend, start, slope = self._bend()
+        return np.where(x > bend, bend + (y - start) / slope, x)
+
+    def zscore(self, y: Floats, tails: str = "plain") -> Floats:
+        """The normal score of each measurement."""
+        z = self._score(y)
+        if self.family in ("bct", "bcpe"):
+            z = -np.sign(z) * special.ndtri(
+                np.maximum(FAMILIES[self.family].lower_tail(-np.abs(z), self.T), 1e-300)
+            )
+        if tails == "plain":
+            return z
+        side = np.where(z < 0, -1.0, 1.0)
+        return np.where(
+            np.abs(z) > 3, transform.who_tail(y, side, self.value(2 * side), self.value(3 * side)), z
+        )
+
+    def value(self, z: Floats | float, tails: str = "plain") -> Floats:
+        """The inverse of `zscore`; NaN where there is none."""
+        if tails == "who":
+            return transform.at_who_zscore(z, self.value)
+        if self.family in ("bct", "bcpe"):
+            z = -np.sign(z) * FAMILIES[self.family].lower_quantile(special.ndtr(-np.abs(z)), self.T)
+        y = transform.from_zscore(z, self.L, self.M, self.S)
+        if self.family is None:
+            return y
+        bend, start, slope = self._bend()
+        return np.where(z > bend, start + slope * np.maximum(z - bend, 0), y)
+
+    def log_density(self, y: Floats) -> Floats:
+        """The log of each measurement's density."""
+        family, x = FAMILIES[self.family or "bccg"], self._score(y)
+        stretch = self.L * np.log(y / self.M) - np.log(y * self.S)
+        if self.family is not None:
+            bend, _, slope = self._bend()
+            stretch = np.where(x > bend, -np.log(slope), stretch)
+        return family.log_constant(self.T) + family.log_kernel(x, self.T) + stretch
+
+    def is_implausible(self, y: Floats) -> Bools:
+        """Whether a value is probably an entry error."""
+        return transform.is_implausible(y, self.L, self.M, self.S)

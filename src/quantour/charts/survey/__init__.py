@@ -1,0 +1,1 @@
+"""Nutrition surveys: prevalence under a complex design, and the quality of the data."""

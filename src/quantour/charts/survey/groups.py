@@ -1,0 +1,73 @@
+"""The groups that a survey's results are broken down by."""
+
+from collections.abc import Sequence
+from itertools import pairwise
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from quantour.base.arrays import Ints
+from quantour.charts.screening.ages import MONTH
+from quantour.charts.screening.visits import Visits
+from quantour.charts.screening.vocabulary import SEXES
+from quantour.tables import find_column, labels
+from quantour.tables.names import name_key
+
+AGE_GROUP, MOST_GROUPS = "age_group", 5000
+_STARTS = np.array([0, 6, 12, 24, 36, 48, 60, 120, 180, 241])  # months
+_AGE_GROUPS = [
+    f"{start}-{stop - 1} months" if stop <= 60 else f"{start // 12}-{stop // 12 - 1} years"
+    for start, stop in pairwise(_STARTS)
+]
+
+
+class Groups(NamedTuple):
+    """Each row's place among the groups, or -1; and one row of labels for each group."""
+
+    codes: Ints
+    labels: pd.DataFrame
+
+    def names(self) -> list[str]:
+        """Each group in one phrase."""
+        return [", ".join(row) or "All" for row in self.labels.to_numpy().tolist()]
+
+
+def _one(frame: pd.DataFrame, visits: Visits, name: str) -> tuple[str, Ints, Sequence[str]]:
+    own = name_key(name) in map(name_key, frame.columns)
+    if name_key(name) == name_key(AGE_GROUP) and not own:
+        # A whole year cannot be placed within the first, so it joins no group there.
+        months = np.where(
+            (visits.interval > 2 * MONTH) & (visits.age < 12 * MONTH), np.nan, visits.age / MONTH
+        )
+        places = np.searchsorted(_STARTS, months + 1e-9, "right") - 1
+        return AGE_GROUP, np.where(places < len(_AGE_GROUPS), places, -1), _AGE_GROUPS
+    if name_key(name) in ("sex", name_key(visits.layout.by)):
+        return "sex", visits.group.clip(-1), SEXES
+    return str(find_column(frame, name)), *labels(frame, name)
+
+
+def groups_by(frame: pd.DataFrame, visits: Visits, by: str | Sequence[str] | None) -> Groups:
+    """The combinations that occur of "age_group", "sex" or any columns."""
+    parts = [_one(frame, visits, name) for name in ([by] if isinstance(by, str) else by or [])]
+    if not parts:
+        return Groups(np.zeros(len(frame), np.int64), pd.DataFrame(index=[0]))
+    known, shape = (
+        np.all([codes >= 0 for _, codes, _ in parts], axis=0),
+        [max(len(names), 1) for *_, names in parts],
+    )
+    codes = np.full(len(frame), -1)
+    keys, codes[known] = np.unique(
+        np.ravel_multi_index([part[1][known] for part in parts], shape), return_inverse=True
+    )
+    if len(keys) > MOST_GROUPS:
+        raise ValueError(
+            f"A survey is broken down into at most {MOST_GROUPS:,} groups, but {by} has {len(keys):,}."
+        )
+    places = np.unravel_index(keys, shape)
+    return Groups(
+        codes,
+        pd.DataFrame(
+            {name: np.array(names, object)[at] for (name, _, names), at in zip(parts, places, strict=True)}
+        ),
+    )

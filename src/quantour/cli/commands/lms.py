@@ -1,0 +1,123 @@
+"""``quantour lms``."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+from typer import BadParameter, Option
+
+from quantour.cli.console import note, say
+from quantour.cli.outputs import check_paths
+from quantour.cli.reading import Decimal, Missing, Sheet, TableFile, missing_codes
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+
+def _degrees(texts: list[str] | None) -> dict[str, float]:
+    try:
+        return {name.upper(): float(count) for text in texts or [] for name, count in [text.split("=")]}
+    except ValueError:
+        raise BadParameter(f"--df takes pairs such as M=6; got {texts}.") from None
+
+
+def _samples(
+    table: "pd.DataFrame", names: list[str], by: str | None, missing: list[float]
+) -> dict[Any, "pd.DataFrame"]:
+    """Each group's complete rows. The others get no weight, so that a message still names the file's row."""
+    import numpy as np
+    import pandas as pd
+
+    from quantour.charts.joint.reading import read_groups
+    from quantour.tables import find_column, numbers
+
+    values = pd.DataFrame(
+        {find_column(table, name): numbers(table, name, missing=missing)[0] for name in names}
+    )
+    codes, groups = read_groups(table, by)
+    complete = values.notna().all(axis=1) & (codes >= 0)
+    if not complete.all():
+        note(f"Left out {(~complete).sum():,} of {len(table):,} rows with a missing or invalid value.")
+    if not 0 < len(present := np.unique(codes[complete])) <= 50:
+        raise ValueError(f"The complete rows must be in 1 to 50 groups; got {len(present):,}.")
+    weight, values = values.iloc[:, 2] if len(names) > 2 else 1.0, values.iloc[:, :2].fillna(1.0)
+    return {
+        groups[code]: values.join(
+            (complete & (codes == code)).mul(weight).fillna(0).rename(None).to_frame("")
+        )
+        for code in present
+    }
+
+
+def command(
+    file: TableFile,
+    age: Annotated[str, Option(metavar="COL", help="The column of ages.")],
+    measure: Annotated[str, Option(metavar="COL", help="The column to fit.")],
+    out: Annotated[Path | None, Option(help="Save the curves (JSON), for screen and publish.")] = None,
+    by: Annotated[str | None, Option(metavar="COL", help="Fit each group, such as sex, apart.")] = None,
+    family: Annotated[str, Option(metavar="bccg|bct|bcpe|auto", help="auto chooses by BIC.")] = "bccg",
+    fixed_l: Annotated[float | None, Option("--L", help="Hold L here: 1 is no skew, 0 lognormal.")] = None,
+    df: Annotated[list[str] | None, Option(metavar="CURVE=DF", help="Such as M=6.")] = None,
+    sample_weight: Annotated[str | None, Option(metavar="COL", help="Survey weights.")] = None,
+    age_unit: Annotated[str | None, Option(help="days, weeks, months or years, if not in the name.")] = None,
+    exact_ages: Annotated[bool, Option("--exact-ages", help="Whole ages are not completed ones.")] = False,
+    table: Annotated[Path | None, Option(help="Write L, M, S and centiles (CSV or XLSX).")] = None,
+    plot: Annotated[Path | None, Option(help="Draw the centiles over the sample (PNG, PDF or SVG).")] = None,
+    worms: Annotated[Path | None, Option(help="Draw worm plots (PNG, PDF or SVG).")] = None,
+    missing: Missing = None,
+    decimal: Decimal = None,
+    sheet: Sheet = None,
+) -> None:
+    """Fit LMS curves of one measure by age, and check them with Q statistics."""
+    check_paths([file], tables=[table], plot=plot, others=[out, worms])
+    check_paths([], plot=worms)
+    options: dict[str, Any] = {"family": family, "L": fixed_l, "df": _degrees(df), "age_unit": age_unit}
+    import numpy as np
+    import pandas as pd
+
+    from quantour import tables
+    from quantour.charts import lms
+
+    names = [age, measure, *filter(None, [sample_weight])]
+    rows = tables.read_table(
+        file,
+        columns=[by] if by else [],
+        numeric=names,
+        keep_others=False,
+        options=tables.ReadOptions(decimal=decimal, sheet=sheet),
+    )
+    fits, samples, parts = {}, {}, []
+    for group, sample in _samples(rows, names, by, missing_codes(missing)).items():
+        ages, y, weight = (column for _, column in sample.items())
+        fit = fits[group] = lms.fit_lms(ages, y, sample_weight=weight, exact_ages=exact_ages, **options)
+        ages, y, weight = samples[group] = ages[weight > 0], y[weight > 0], weight[weight > 0]
+        say(f"{by} = {group}\n{fit.summary()}" if by else fit.summary())
+        if fit.n >= 200 and ages.nunique() >= 20:
+            tests = fit.q_statistics(ages, y).loc["p"].dropna()
+            say("Q statistics, p: " + ", ".join(f"{name} {p:.2g}" for name, p in tests.items()) + "\n")
+        youngest, oldest = fit.age_range
+        step = fit.age_step or 10 ** np.floor(np.log10((oldest - youngest) / 30))
+        grid = np.arange(np.ceil(youngest / step - 1e-9), np.floor(oldest / step + 1e-9) + 1) * step
+        parts.append(
+            pd.concat([pd.DataFrame({by: [group] * len(grid)} if by else {}), fit.table(grid)], axis=1)
+        )
+    if out is not None:
+        lms.lms_reference(fits if by else fits[None], measure=str(y.name), by=by).save(out)
+    if table is not None:
+        tables.write_table(pd.concat(parts).round(6), table)
+    if plot or worms:
+        from quantour.plots.chart_checks import plot_lms_worms
+        from quantour.plots.style import new_panels, plain, save_picture
+
+        titles = {group: f"{by} = {group}" if by else str(y.name) for group in fits}
+        if plot is not None:
+            for group, ax in zip(fits, axes := new_panels(1, len(fits), size=(5.5, 4.5))[0], strict=True):
+                fits[group].plot(ax, points=samples[group][:2]).set_title(plain(titles[group]), loc="left")
+            save_picture(axes[0], plot)
+        if worms is not None:
+            scored = {
+                titles[g]: (a.to_numpy(), fits[g].zscore(a, v), w.to_numpy())
+                for g, (a, v, w) in samples.items()
+            }
+            save_picture(plot_lms_worms(scored, fit.age_unit), worms)
+    if written := [str(path) for path in (out, table, plot, worms) if path]:
+        note(f"Wrote {', '.join(written)}.")

@@ -1,0 +1,57 @@
+"""``quantour publish``."""
+
+from pathlib import Path
+from typing import Annotated, Any
+
+from typer import Option
+
+from quantour.cli import screening as shared
+from quantour.cli.console import note
+from quantour.cli.outputs import check_paths
+from quantour.cli.reading import DateOrder, Decimal, Missing, Sheet
+
+
+def command(
+    reference: shared.ReferenceName,
+    pdf: Annotated[Path | None, Option(help="Write a clinical chart to print.")] = None,
+    centiles: Annotated[Path | None, Option(help="Write a table of centiles (CSV or XLSX).")] = None,
+    sd: Annotated[Path | None, Option(help="Write a table of the lines from -3 to +3 SD.")] = None,
+    paper: Annotated[str, Option(metavar="a4|letter", help="The size of the pages.")] = "a4",
+    lines: Annotated[str | None, Option(metavar="centiles|sd", help="Which lines to print.")] = None,
+    only: Annotated[str | None, Option(metavar="GROUP", help="Print one group, such as female.")] = None,
+    visits: Annotated[
+        Path | None, Option(help="A table of one child's visits, to draw on the chart.")
+    ] = None,
+    measure: shared.Measure = None,
+    tails: shared.Tails = None,
+    column: shared.Columns = None,
+    group: shared.Groups = None,
+    age_unit: shared.AgeUnit = None,
+    birth_date: shared.BirthDate = None,
+    visit_date: shared.VisitDate = None,
+    exact_ages: shared.ExactAges = None,
+    missing: Missing = None,
+    check_units: shared.CheckUnits = True,
+    decimal: Decimal = None,
+    sheet: Sheet = None,
+    date_order: DateOrder = None,
+) -> None:
+    """Print any reference as a clinical chart, or as tables of centiles and SD lines."""
+    if not (pdf or centiles or sd):
+        raise ValueError("Say what to write, with --pdf, --centiles or --sd.")
+    check_paths([shared.reference_file(reference), visits], tables=[centiles, sd], others=[pdf])
+    options: dict[str, Any] = shared.source_options(
+        column, group, age_unit, birth_date, visit_date, date_order, exact_ages, missing, check_units
+    )
+    chosen = shared.load_reference(reference, options, measure=measure, tails=tails)
+    if not hasattr(chosen, "clinical_chart"):
+        raise ValueError("A reference region has no ages to chart. In Python, use its centiles and region.")
+    from quantour.tables import write_table
+
+    if pdf is not None:
+        child = visits and shared.read_visits(chosen.screener(**options), visits, [], decimal, sheet)
+        chosen.clinical_chart(pdf, child, group=only, paper=paper, lines=lines, **options)
+    for path, table in ((centiles, chosen.centile_table), (sd, chosen.sd_table)):
+        if path is not None:
+            write_table(table().round(4), path)
+    note(f"Wrote {', '.join(str(path) for path in (pdf, centiles, sd) if path)}.")

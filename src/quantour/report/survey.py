@@ -1,0 +1,41 @@
+"""The page about a survey."""
+
+import pandas as pd
+
+from quantour.base.files import PathLike
+from quantour.charts.screening.driver import Screening
+from quantour.charts.standards.scoring import indicator_words
+from quantour.report.page import render, write_page
+
+_FEW = 25  # children, under which an estimate is shown in brackets
+
+
+def write_survey(
+    path: PathLike, tables: dict[str, pd.DataFrame], screening: Screening, file_name: str | None
+) -> None:
+    """Write `Survey.tables` as one page."""
+    prevalence, scores, quality, notes = tables.values()
+
+    def by_group(table: pd.DataFrame, kind: str) -> list[tuple[str, str, dict[str, object]]]:
+        return [
+            (by, group, {getattr(row, kind): row for row in rows.itertuples()})
+            for (by, group), rows in table.groupby(["by", "group"], sort=False)
+        ]
+
+    page = render(
+        "survey.html",
+        [],
+        file_name=file_name,
+        reference=screening.main.reference,
+        size=len(screening.main.scores.scored),
+        doubts=screening.doubts(),
+        conditions=list(prevalence["condition"].unique()),
+        prevalence=by_group(prevalence, "condition"),
+        indicators={name: indicator_words(name) for name in scores["indicator"].unique()},
+        scores=by_group(scores, "indicator"),
+        quality=quality.to_dict("records"),
+        checks={name: indicator_words(name).replace("sd ", "SD of ") for name in quality.columns[4:]},
+        notes=notes["note"].tolist(),
+        few=_FEW,
+    )
+    write_page(path, page)

@@ -1,0 +1,105 @@
+import re
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import quantour as qt
+from quantour.plots.clinical import clinical_pages
+from tests.growth import simulated_children
+
+WHO = qt.standard("who")
+
+
+def titles(page):
+    return [text.get_text() for text in page.texts[:2]]
+
+
+@pytest.mark.parametrize("paper", ["a4", "letter"])
+@pytest.mark.parametrize("name", ["who", "cdc", "nhanes"])
+def test_an_infant_page_can_be_read_to_half_a_centimetre_and_200_grams(name, paper):
+    reference = qt.charts.nhanes_chart() if name == "nhanes" else qt.standard(name)
+    infants = [
+        page
+        for page in clinical_pages(reference.screener(), [1], paper, None, None)
+        if "birth to 2 years" in titles(page)[1]
+    ]
+    for page, needed in zip(infants, (0.5, 0.2), strict=False):
+        (ax,) = page.axes
+        step = np.median(np.diff(ax.get_yticks(minor=True)))
+        millimetres = step / np.ptp(ax.get_ylim()) * ax.get_position().height * page.get_figheight() * 25.4
+        assert step <= needed + 1e-9
+        assert millimetres >= 1.3
+    assert infants[0].get_size_inches() * 25.4 == pytest.approx(
+        (210, 297) if paper == "a4" else (215.9, 279.4)
+    )
+
+
+def test_a_childs_pages_hold_the_references_lines_and_the_findings(child):
+    visits = child(age_months=[18.2, 6.2, 12.2], height_cm=[78, 66, 73], weight_kg=[7.0, 7.4, 8.2])
+    pages = list(clinical_pages(WHO.screener(), [0, 1], "a4", None, visits))
+    assert [titles(page)[0] for page in pages] == [
+        "Lying length for age",
+        "Weight for age",
+        "BMI for age",
+        "Weight for length",
+    ]
+    ax = pages[1].axes[0]
+    months, median = ax.lines[3].get_data()
+    np.testing.assert_allclose(median, WHO.centiles("weight_for_age", months, group="f")[0.5])
+    np.testing.assert_allclose(ax.lines[7].get_xydata(), [[6.2, 7.4], [12.2, 8.2], [18.2, 7]])
+    assert "lost weight" in " ".join(ax.texts[-1].get_text().split())
+    with pytest.raises(ValueError, match="one child's visits"):
+        WHO.plot_path(child(sex=["F", "M"]))
+
+
+def test_the_sd_table_is_whos_published_one():
+    table = WHO.sd_table().set_index(["sex", "measure", "age_months"]).sort_index()
+    assert table.loc["male", "weight_for_age", 0]["SD3neg":].round(1).tolist() == [
+        2.1,
+        2.5,
+        2.9,
+        3.3,
+        3.9,
+        4.4,
+        5.0,
+    ]
+    by_length = WHO.centile_table(tau=0.5).query("sex == 'female' and measure == 'weight_for_length'")
+    assert (by_length.length_cm.iloc[[0, -1]].tolist(), by_length.P50.iloc[0]) == (
+        [45, 110],
+        pytest.approx(2.4607),
+    )
+
+
+def test_lms_curves_are_fitted_saved_screened_and_published_by_command(cli, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    rows = simulated_children(2000)
+    rows.assign(weight_kg=rows.weight_kg.where(rows.index > 4, 999)).to_csv("r.csv", index=False)
+    fit = "lms r.csv --age age_months --measure weight_kg --by sex --family auto --df S=2 --missing 999"
+    done = cli(*fit.split(), "--out", "w.json", "--table", "w.csv", "--plot", "w.png", "--worms", "worms.png")
+    assert (done.code, done.out.count("Q statistics"), "Left out 5 " in done.err) == (0, 2, True)
+    girls = rows[5:].query("sex == 'female'")
+    expected = qt.fit_lms(girls.age_months, girls.weight_kg, df={"S": 2})
+    for reference in (["w.json"], ["w.csv", "--measure", "weight_kg"]):
+        assert cli("screen", *reference, "r.csv", "--out", "o.csv").code == 0
+        np.testing.assert_allclose(
+            pd.read_csv("o.csv").weight_kg_z[girls.index], expected.screen(girls).weight_kg_z, atol=1e-4
+        )
+    for reference, pages in [("w.json", 4), ("nhanes", 20)]:
+        assert (
+            cli(
+                "publish",
+                reference,
+                "--pdf",
+                "c.pdf",
+                "--paper",
+                "letter",
+                "--sd",
+                "sd.xlsx",
+                "--centiles",
+                "c.csv",
+            ).code
+            == 0
+        )
+        assert len(re.findall(rb"/Type /Page\b", (tmp_path / "c.pdf").read_bytes())) == pages
+        np.testing.assert_allclose(pd.read_excel("sd.xlsx").SD0, pd.read_csv("c.csv").P50)

@@ -1,0 +1,151 @@
+import numpy as np
+import openpyxl
+import pandas as pd
+import pytest
+from scipy import stats
+
+import quantour as qt
+from tests.datasets import load
+from tests.growth import COLUMNS, simulated_children
+from tests.report.pages import text_of
+
+WHO = qt.standard("who")
+DESIGN = {"sample_weight": "survey_weight", "strata": "stratum", "cluster": "cluster"}
+FIGURES = ["n", "percent", "std_error", "lower", "upper"]
+
+
+@pytest.fixture(scope="module")
+def children():
+    return load("standards/who2006_answers.csv").iloc[:, :13]
+
+
+def test_prevalences_are_those_of_whos_own_package(children):
+    stored = load("standards/who2006_prevalence.csv")
+    parts = [
+        WHO.prevalence(children, by=by, **DESIGN) for by in (None, "age_group", "sex", ["age_group", "sex"])
+    ]
+    found = pd.concat(parts).set_index(["group", "condition"])
+    names = stored.group.str.replace(r".*: ", "", regex=True).str.replace(r"\b0(\d)", r"\1", regex=True)
+    names = (
+        names.str.replace(" mo", " months")
+        .str.replace(".", ", ")
+        .str.replace("Male", "male")
+        .str.replace("Fem", "fem")
+    )
+    np.testing.assert_allclose(
+        found.loc[list(zip(names, stored.condition, strict=True)), FIGURES], stored[FIGURES], atol=0.001
+    )
+
+
+def test_without_a_design_errors_are_the_textbooks_and_a_lone_cluster_is_centred(children):
+    survey = WHO.survey(children)
+    stunted, scores = survey.prevalence().iloc[0], survey.z_scores().iloc[0]
+    z = WHO.screen(children).height_for_age_z.where(lambda z: z.abs() < 6.005).dropna()
+    assert stunted.std_error == pytest.approx(100 * stats.sem(z.round(2) < -2), rel=1e-4)
+    assert (scores.n, scores["mean"], scores.sd, scores.std_error) == pytest.approx(
+        (len(z), z.mean(), z.std(), stats.sem(z)), rel=1e-4
+    )
+    rows = children.loc[z.index].assign(stratum=lambda rows: rows.cluster == 1)
+    totals = ((z - z.mean()) / len(z)).groupby(rows.cluster).sum()
+    lone = WHO.survey(rows, strata="stratum", cluster="cluster").z_scores().std_error[0]
+    assert lone**2 == pytest.approx(totals[1] ** 2 + 59 * totals.drop(1).var())
+
+
+def test_cdc_prevalences_are_the_weighted_shares_of_its_findings():
+    nhanes = load("nhanes_2011_2018_children.csv").query("age_months >= 24")
+    cdc = qt.standard("cdc")
+    found = cdc.prevalence(nhanes, sample_weight="survey_weight", strata="stratum", cluster="psu").set_index(
+        "condition"
+    )
+    screened = cdc.screen(nhanes).query("~reason.str.contains('BMI')")
+    for condition, words in [
+        ("obese", "obese"),
+        ("overweight", "obese|overweight"),
+        ("severely obese", "severely"),
+    ]:
+        share = np.average(screened.findings.str.contains(words), weights=screened.survey_weight)
+        assert found.percent[condition] == pytest.approx(100 * share)
+
+
+def test_a_careless_team_is_found_and_a_careful_one_is_not():
+    rows = (
+        simulated_children(3000)
+        .query("6 <= age_months < 60")
+        .assign(team=lambda rows: np.where(rows.index % 3, "A", "B"))
+    )
+    careless, rng = rows.team == "B", np.random.default_rng(0)
+    rows.loc[careless, "height_cm"] = (rows.height_cm * rng.lognormal(0, 0.07, len(rows))).round()
+    rows.loc[careless & (rows.index % 2 == 0), "age_months"] = ((rows.age_months / 12).round() * 12).clip(
+        12, 48
+    )
+    rows.loc[careless & (rows.index % 10 == 0), "weight_kg"] = np.nan
+    rows.loc[careless & (rows.index % 5 == 0), "sex"] = "male"
+    good, bad = WHO.survey(rows).quality("team").itertuples()
+    assert good.concerns == ""
+    for words in [
+        "weight is missing",
+        "implausible",
+        "an SD of",
+        "height favours",
+        "ages heap",
+        "boys per 100",
+    ]:
+        assert words in bad.concerns
+    assert (bad.digit_preference_height, bad.missing_weight) == pytest.approx((90, 10), abs=1)
+
+
+def test_the_command_writes_a_workbook_and_a_page_without_anyones_data(children, cli, tmp_path):
+    children.assign(team=children.cluster % 3, region="<b>=1+1").to_csv(
+        tmp_path / "s.csv", sep=";", decimal=",", index=False
+    )
+    design = [
+        "--sample-weight",
+        "survey_weight",
+        "--strata",
+        "stratum",
+        "--cluster",
+        "cluster",
+        "--team",
+        "team",
+    ]
+    outputs = [
+        "--out",
+        tmp_path / "s.xlsx",
+        "--report",
+        tmp_path / "s.html",
+        "--by",
+        "region",
+        "--by",
+        "age_group+sex",
+    ]
+    done = cli("survey", tmp_path / "s.csv", *design, *outputs)
+    assert "26.5%  (21.8 to 31.7)" in done.out
+    book = openpyxl.load_workbook(tmp_path / "s.xlsx")
+    assert book.sheetnames == ["Prevalence", "Mean z", "Data quality", "Notes"]
+    assert [cell.value for cell in book["Prevalence"][2]][:5] == ["all", "All", "stunted", 1463, 26.453]
+    page = text_of((tmp_path / "s.html").read_text())
+    assert all(words in page for words in ["26.5% 21.8 to 31.7", "<b>=1+1", "60 clusters", "team 2"])
+
+
+def test_a_faulty_design_is_refused(children):
+    with pytest.raises(ValueError, match="body weights"):
+        WHO.prevalence(children, sample_weight="weight_kg")
+    with pytest.raises(ValueError, match=r"cluster is missing.*row 4 "):
+        WHO.prevalence(
+            children.assign(cluster=children.cluster.where(children.index != 3)), cluster="cluster"
+        )
+
+
+def test_a_charts_bootstrap_widens_when_children_of_a_cluster_are_alike():
+    rows, rng = simulated_children(1600), np.random.default_rng(0)
+    rows = rows.assign(village=rows.index % 40, region=rows.index % 4)
+    rows["height_cm"] *= rng.lognormal(0, 0.03, 40)[rows.village]
+    chart = qt.growth_chart(rows, **COLUMNS)
+    widths = []
+    for design in ({}, {"strata": "region", "cluster": "village"}):
+        lower, upper = chart.bootstrap(rows, n_resamples=60, **design).centiles(
+            "height_cm", [20, 40], tau=0.5
+        )
+        widths.append(np.log(upper / lower).mean(axis=None))
+    assert widths[1] == pytest.approx(3.92 * np.sqrt(0.03**2 / 40 + (widths[0] / 3.92) ** 2), rel=0.3)
+    assert widths[1] > 1.4 * widths[0]
