@@ -14,17 +14,22 @@ plugins:
             show_root_heading: true
             show_source: false
             force_inspection: true
+            filters: ["!^_"]
 nav:
   - index.md
   - Screening:
+      - app.md
       - standards.md
       - joint-screening.md
       - screening.md
+      - follow-up.md
+      - surveys.md
       - reports.md
   - Making references:
       - growth-charts.md
       - chart-method.md
       - lms.md
+      - publishing.md
       - wei.md
   - Regression:
       - regression.md
