@@ -103,3 +103,22 @@ def test_lms_curves_are_fitted_saved_screened_and_published_by_command(cli, tmp_
         )
         assert len(re.findall(rb"/Type /Page\b", (tmp_path / "c.pdf").read_bytes())) == pages
         np.testing.assert_allclose(pd.read_excel("sd.xlsx").SD0, pd.read_csv("c.csv").P50)
+
+
+@pytest.mark.parametrize("name", ["who", "cdc", "nhanes"])
+def test_one_groups_published_table_holds_the_printed_lines(name, cli, tmp_path):
+    assert cli("publish", name, "--sd", str(tmp_path / "sd.csv"), "--only", "girls").code == 0
+    table = pd.read_csv(tmp_path / "sd.csv")
+    reference = qt.charts.nhanes_chart() if name == "nhanes" else qt.standard(name)
+    months, median = (
+        next(clinical_pages(reference.screener(), [0], "a4", "sd", None)).axes[0].lines[3].get_data()
+    )
+    assert set(table.sex) == {"female"}
+    np.testing.assert_allclose(table.SD0[:24], np.interp(table.age_months[:24], months, median), atol=0.01)
+
+
+def test_two_ids_are_not_joined_into_one_child(child, tmp_path):
+    visits = pd.DataFrame(child(age_months=[6.2, 12.2], height_cm=[66, 73], weight_kg=[7.4, 8.2]))
+    WHO.plot_path(visits.assign(**{"Child ID": "a"}))
+    with pytest.raises(ValueError, match="'Child ID' has 2 values"):
+        WHO.clinical_chart(tmp_path / "c.pdf", visits.assign(**{"Child ID": ["a", "b"]}))

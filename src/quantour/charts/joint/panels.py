@@ -42,6 +42,7 @@ def chart_panels(chart: "GrowthChart", group: str | None) -> list[Panel]:
             at,
             BMI_LINES if quantity.name == "bmi" else CENTILE_LINES,
             points,
+            tuple(chart.mean_covariates(group).items()),
         )
 
     panels = [by_age(spec.quantity(name)) for name in spec.measures + spec.indices[:1]]

@@ -45,6 +45,8 @@ class Panel(NamedTuple):
         The labels and z-scores of the curves that are usually drawn.
     points : callable
         Where visits lie, as an array of shape (n, 2), with NaN for those that do not belong here.
+    held : tuple of (name, value)
+        The covariates of the child whom the curves describe.
     """
 
     name: str
@@ -56,6 +58,7 @@ class Panel(NamedTuple):
     at: Callable[[Floats, Floats], Floats]
     lines: dict[str, float]
     points: Callable[["Visits"], Floats]
+    held: tuple[tuple[str, float], ...] = ()
 
     def in_years_if_long(self) -> "Panel":
         """With ages in years once they pass three, and otherwise in months unless they are very few."""

@@ -13,6 +13,7 @@ from quantour.base.checks import as_levels, as_vector, suggest
 from quantour.base.files import PathLike, replacing
 from quantour.charts.screening.driver import Screener
 from quantour.charts.screening.panels import SD_LEVELS, Panel, centile_heading, sd_heading
+from quantour.charts.screening.reference import Reference
 from quantour.charts.screening.vocabulary import AGE_UNITS, CENTILES, sex_of
 from quantour.tables import label_key
 
@@ -71,34 +72,37 @@ class Publishing:
 
         `ages` are exact, in the reference's unit or a standard's months. By default they are monthly.
         """
-        return self._table(ages, as_levels(tau), centile_heading)
+        return line_table(self.screener().reference, as_levels(tau), centile_heading, ages)
 
     def sd_table(self, ages: ArrayLike | None = None) -> pd.DataFrame:
         """As `centile_table`, with the lines from -3 to +3 standard deviations."""
-        return self._table(ages, SD_LEVELS, sd_heading)
-
-    def _table(self, ages: ArrayLike | None, levels: Floats, heading: Callable[[float], str]) -> pd.DataFrame:
-        reference, tables = self.screener().reference, []
-        for place, group in enumerate(reference.needs.groups):
-            for panel in reference.panels(place, None):
-                x = (
-                    _round_values(panel)
-                    if ages is None or panel.x_name != reference.panels(place, None)[0].x_name
-                    else as_vector(ages, "ages")
-                )
-                keys = {} if reference.needs.by is None else {reference.needs.by: group}
-                lines = dict(zip(map(heading, levels), panel.at(x, ndtri(levels)).T, strict=True))
-                tables.append(
-                    pd.DataFrame(keys | {"measure": panel.name, panel.x_name: x} | lines).dropna(
-                        how="all", subset=list(lines)
-                    )
-                )
-        table = pd.concat(tables, ignore_index=True)
-        lines_last = sorted(table.columns, key=lambda name: name in set(map(heading, levels)))
-        return table[lines_last]
+        return line_table(self.screener().reference, SD_LEVELS, sd_heading, ages)
 
 
-def _round_values(panel: Panel) -> Floats:
+def line_table(
+    reference: Reference,
+    levels: Floats,
+    heading: Callable[[float], str],
+    ages: ArrayLike | None = None,
+    group: object = None,
+) -> pd.DataFrame:
+    """The curves of the printed chart as a table, for every group or for one."""
+    needs, tables = reference.needs, []
+    for place in _places(needs.groups, group):
+        panels = reference.panels(place, None)
+        for panel in panels:
+            asked = ages is not None and panel.x_name == panels[0].x_name
+            x = as_vector(ages, "ages") if ages is not None and asked else round_values(panel)
+            keys: dict[str, Any] = {} if needs.by is None else {needs.by: needs.groups[place]}
+            keys |= {"measure": panel.name, **dict(panel.held), panel.x_name: x}
+            lines = dict(zip(map(heading, levels), panel.at(x, ndtri(levels)).T, strict=True))
+            tables.append(pd.DataFrame(keys | lines).dropna(how="all", subset=list(lines)))
+    table = pd.concat(tables, ignore_index=True)
+    lines_last = sorted(table.columns, key=lambda name: name in set(map(heading, levels)))
+    return table[lines_last]
+
+
+def round_values(panel: Panel) -> Floats:
     """Each month, each day or week of a table in those, or else about a hundred round values."""
     first, last = panel.x[0], panel.x[-1]
     step = AGE_UNITS["months"] / AGE_UNITS[panel.x_unit] if panel.x_unit == "years" else 1.0

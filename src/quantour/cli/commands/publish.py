@@ -18,7 +18,7 @@ def command(
     sd: Annotated[Path | None, Option(help="Write a table of the lines from -3 to +3 SD.")] = None,
     paper: Annotated[str, Option(metavar="a4|letter", help="The size of the pages.")] = "a4",
     lines: Annotated[str | None, Option(metavar="centiles|sd", help="Which lines to print.")] = None,
-    only: Annotated[str | None, Option(metavar="GROUP", help="Print one group, such as female.")] = None,
+    only: Annotated[str | None, Option(metavar="GROUP", help="Publish one group, such as female.")] = None,
     visits: Annotated[
         Path | None, Option(help="A table of one child's visits, to draw on the chart.")
     ] = None,
@@ -46,12 +46,19 @@ def command(
     chosen = shared.load_reference(reference, options, measure=measure, tails=tails)
     if not hasattr(chosen, "clinical_chart"):
         raise ValueError("A reference region has no ages to chart. In Python, use its centiles and region.")
+    from quantour.base.checks import as_levels
+    from quantour.charts.screening.panels import SD_LEVELS, centile_heading, sd_heading
+    from quantour.charts.screening.publishing import line_table
+    from quantour.charts.screening.vocabulary import CENTILES
     from quantour.tables import write_table
 
     if pdf is not None:
         child = visits and shared.read_visits(chosen.screener(**options), visits, [], decimal, sheet)
         chosen.clinical_chart(pdf, child, group=only, paper=paper, lines=lines, **options)
-    for path, table in ((centiles, chosen.centile_table), (sd, chosen.sd_table)):
+    for path, levels, heading in (
+        (centiles, as_levels(CENTILES), centile_heading),
+        (sd, SD_LEVELS, sd_heading),
+    ):
         if path is not None:
-            write_table(table().round(4), path)
+            write_table(line_table(chosen.screener().reference, levels, heading, group=only).round(4), path)
     note(f"Wrote {', '.join(str(path) for path in (pdf, centiles, sd) if path)}.")
