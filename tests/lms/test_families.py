@@ -1,4 +1,5 @@
 import numpy as np
+import pandas as pd
 import pytest
 from scipy import stats
 from scipy.interpolate import BSpline
@@ -101,6 +102,8 @@ def test_q_statistics_and_worms_find_what_a_fit_lacks():
     good, bad = qt.fit_lms(age, y, family="bct"), qt.fit_lms(age, y, df={"S": 1})
     assert (good.q_statistics(age, y).loc["p", "mean":] > 0.005).all()
     assert (bad.q_statistics(age, y).loc["p", ["variance", "kurtosis"]] < 1e-6).all()
+    assert "the spread is off" in bad.q_statistics(age, y).attrs["verdict"]
+    assert good.q_statistics(age, y).attrs["verdict"].startswith("No test finds")
     first = good.q_statistics(age, y, bands=4).iloc[0]
     z = good.zscore(age, y)[age <= np.quantile(age, 0.25)]
     assert (first.n, first["mean"], first.skewness) == pytest.approx(
@@ -111,3 +114,46 @@ def test_q_statistics_and_worms_find_what_a_fit_lacks():
         for fit in (good, bad)
     ]
     assert sizes[0] < sizes[1] / 1.3
+
+
+def test_an_entry_error_is_left_out_of_the_checks_as_of_the_fit():
+    age, y = draw("bct", 30, 2000)
+    clean = qt.fit_lms(age[1:], y[1:])
+    dirty = pd.Series(np.r_[1000 * y[0], y[1:]], name="weight_kg")
+    with pytest.warns(UserWarning, match="weight_kg looks like an entry error in 1 "):
+        fit = qt.fit_lms(age, dirty)
+    pd.testing.assert_frame_equal(fit.q_statistics(age, dirty), clean.q_statistics(age[1:], y[1:]))
+    worms = [
+        np.concatenate([ax.lines[0].get_ydata() for ax in figure.axes])
+        for figure in (fit.plot_worms(age, dirty), clean.plot_worms(age[1:], y[1:]))
+    ]
+    np.testing.assert_allclose(*worms, atol=1e-6)
+    with pytest.warns(UserWarning, match="checked without them"):
+        fit.q_statistics(age[:900], dirty[:900], fitted=False)
+
+
+def test_censored_cells_are_refused_with_the_way_out():
+    age, y = simulate(200)
+    fit, cells = qt.fit_lms(age, y), [*y[:-1], "<0.1"]
+    for use in (qt.fit_lms, fit.zscore, fit.q_statistics):
+        with pytest.raises(ValueError, match=r"censored in 1 of 200 rows.*quantour chart"):
+            use(age, cells)
+
+
+@pytest.mark.parametrize(
+    ("column", "rows", "cell", "message"),
+    [
+        ("crp", 5, "<0.1", "crp is censored in 1 of 200 rows"),
+        ("sex", 5, "x", "For sex = 'x', first seen in row 6"),
+        ("crp", slice(None), "", "'crp' has no usable value"),
+        ("sex", slice(None), "", "'sex' has no usable value"),
+    ],
+)
+def test_the_command_names_what_it_cannot_fit(cli, tmp_path, column, rows, cell, message):
+    age, y = simulate(200)
+    table = pd.DataFrame({"age": age, "crp": y, "sex": "f"}).astype(object)
+    table.loc[rows, column] = cell
+    table.to_csv(path := tmp_path / "lab.csv", index=False)
+    done = cli("lms", str(path), "--age", "age", "--measure", "crp", "--by", "sex")
+    assert done.code != 0
+    assert message in " ".join(done.err.split())

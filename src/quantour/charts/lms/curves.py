@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy.special import ndtri
 
-from quantour.base.arrays import Floats
+from quantour.base.arrays import Bools, Floats
 from quantour.base.checks import (
     as_count,
     as_floats,
@@ -23,7 +23,7 @@ from quantour.charts.lms.families import Distribution
 from quantour.charts.lms.transform import TAILS
 from quantour.charts.screening.ages import intervals
 from quantour.charts.screening.panels import SD_LEVELS, centile_heading, sd_heading
-from quantour.charts.screening.vocabulary import CENTILES
+from quantour.charts.screening.vocabulary import CENTILES, CREDIBLE_DISTANCE
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -31,12 +31,42 @@ if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
 
-def check_positive(y: Floats) -> None:
+def name_of(column: object, otherwise: str = "y") -> str:
+    """What a message calls a column."""
+    return name if isinstance(name := getattr(column, "name", None), str) and name else otherwise
+
+
+def check_uncensored(y: ArrayLike) -> None:
+    """Refuse cells such as ``<0.1``. Leaving them out would shift every centile."""
+    try:
+        as_floats(y, "y")
+    except ValueError:
+        import pandas as pd
+
+        from quantour.tables.numerals import parse_bounds
+
+        cells = pd.Series(np.asarray(y, dtype=object).ravel(), name=name_of(y))
+        if (rows := np.flatnonzero(parse_bounds(cells)[1])).size:
+            raise ValueError(
+                f"{cells.name} is censored in {rows.size:,} of {len(cells):,} rows, first {cells[rows[0]]!r} "
+                f"in {row_name(rows[0])}. LMS curves cannot take censored values, and leaving them out would "
+                "shift every centile. Use quantour chart (qt.growth_chart), which keeps them."
+            ) from None
+
+
+def entry_errors(y: Floats, found: Distribution) -> Bools:
+    """The few values that lie too far from the curves to be believed."""
+    distance = np.abs(np.log(y / found.M) / found.S)
+    errors = distance > CREDIBLE_DISTANCE * 1.4826 * np.median(distance)
+    return errors & (errors.sum() < 0.1 * len(y))
+
+
+def check_positive(y: Floats, name: str = "y") -> None:
     """Refuse a measurement that has no logarithm, naming its row."""
     if (bad := np.flatnonzero(y <= 0)).size:
         raise ValueError(
-            f"LMS needs positive measurements; y is zero or negative in {bad.size} of {y.size} rows, "
-            f"first {y.flat[bad[0]]:g} in {row_name(bad[0])}. Drop or correct those rows."
+            f"LMS needs positive measurements; {name} is zero or negative in {bad.size} of {y.size} "
+            f"rows, first {y.flat[bad[0]]:g} in {row_name(bad[0])}. Drop or correct those rows."
         )
 
 
@@ -52,6 +82,8 @@ def _as_finite(values: ArrayLike, name: str) -> Floats:
 
 
 def _paired(age: ArrayLike, values: ArrayLike, name: str) -> tuple[Floats, Floats]:
+    if name == "y":
+        check_uncensored(values)
     ages, others = _as_finite(age, "age"), _as_finite(values, name)
     sizes = zip(ages.shape[::-1], others.shape[::-1], strict=False)
     if any(first != second and 1 not in (first, second) for first, second in sizes):
@@ -197,17 +229,30 @@ class LMSCurves(ABC):
 
     def _scored(
         self, age: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None = None
-    ) -> tuple[Floats, Floats, Floats]:
-        """The ages, z-scores and weights of a sample's rows that are in range."""
+    ) -> tuple[Floats, Floats, Floats, Floats]:
+        """The ages, values, z-scores and weights of a sample's rows that are in range."""
+        check_uncensored(y)
         ages = as_vector(age, "age")
-        z, weights = (
-            self.zscore(ages, as_vector(y, "y", rows=len(ages))),
-            as_weights(sample_weight, len(ages)),
-        )
+        values = as_vector(y, "y", rows=len(ages))
+        z, weights = self.zscore(ages, values), as_weights(sample_weight, len(ages))
         scored = ~np.isnan(z) & (weights > 0)
         if not scored.any():
             raise ValueError("No age is within the range of the curves; check the unit of age.")
-        return ages[scored], z[scored], weights[scored]
+        return ages[scored], values[scored], z[scored], weights[scored]
+
+    def _credible(
+        self, age: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None = None
+    ) -> tuple[Floats, Floats, Floats]:
+        """Ages, z-scores and weights without the entry errors, one of which would swamp any check."""
+        ages, values, z, weights = self._scored(age, y, sample_weight)
+        kept = ~entry_errors(values, self._distribution(ages))
+        if not kept.all() and kept.sum() != getattr(self, "n", None):  # the fit has told of its own
+            warnings.warn(
+                f"{name_of(y)} looks like an entry error in {(~kept).sum():,} of its rows; the curves are "
+                "checked without them.",
+                stacklevel=3,
+            )
+        return ages[kept], z[kept], weights[kept]
 
     def q_statistics(
         self, age: ArrayLike, y: ArrayLike, *, bands: int | None = None, fitted: bool = True
@@ -227,10 +272,11 @@ class LMSCurves(ABC):
         DataFrame
             A row per band, with a normal score for its mean, variance, skewness and kurtosis; one beyond 2
             points to M, S, L or T there. Then the rows ``Q`` (their sum of squares), ``df`` and ``p``.
+            Entry errors are left out, as in a fit. ``attrs["verdict"]`` says the result in words.
         """
         from quantour.charts.lms.diagnostics import q_statistics
 
-        ages, z, _ = self._scored(age, y)
+        ages, z, _ = self._credible(age, y)
         count = int(np.clip(len(z) // 50, 1, 20)) if bands is None else as_count(bands, "bands")
         return q_statistics(ages, z, count, getattr(self, "df", {}) if fitted else {})
 
@@ -238,8 +284,7 @@ class LMSCurves(ABC):
         """Draw a sample's worm plots by band of age. Flat worms within the grey mean a good fit."""
         from quantour.plots.chart_checks import plot_lms_worms
 
-        name = str(getattr(y, "name", None) or "y")
-        return plot_lms_worms({name: self._scored(age, y, sample_weight)}, self.age_unit)
+        return plot_lms_worms({name_of(y): self._credible(age, y, sample_weight)}, self.age_unit)
 
     def shares_below(
         self,
@@ -250,7 +295,7 @@ class LMSCurves(ABC):
         sample_weight: ArrayLike | None = None,
     ) -> dict[float, float]:
         """For each level, the share of a sample below its centile curve, among the ages in range."""
-        _, z, weights = self._scored(age, y, sample_weight)
+        *_, z, weights = self._scored(age, y, sample_weight)
         return shares_below(z, as_levels(tau), weights)
 
     def plot(

@@ -8,6 +8,21 @@ from quantour.base.arrays import Floats
 from quantour.base.weighted import weighted_quantile
 
 _FEWEST_IN_BAND = 20  # for the tests of skewness and kurtosis
+_LEVEL = 0.01  # of each of four tests, so that about one good fit in twenty-five is doubted
+_REMEDIES = {
+    "mean": "the median is off at some ages (try more degrees of freedom for M)",
+    "variance": "the spread is off at some ages (try more degrees of freedom for S)",
+    "skewness": "the skewness is off (try more degrees of freedom for L)",
+    "kurtosis": "the tails are too heavy or too light (try the family bct or bcpe, or a freer T)",
+}
+
+
+def _verdict(p: pd.Series) -> str:
+    if p.isna().all():
+        return "There are too few bands of age to test the fit."
+    if not (faults := [words for name, words in _REMEDIES.items() if p[name] < _LEVEL]):
+        return f"No test finds a fault in the fit at p < {_LEVEL}."
+    return f"At p < {_LEVEL}, {'; '.join(faults)}. Worm plots show whether that is enough to matter."
 
 
 def q_statistics(ages: Floats, z: Floats, bands: int, df: dict[str, float]) -> pd.DataFrame:
@@ -34,4 +49,6 @@ def q_statistics(ages: Floats, z: Floats, bands: int, df: dict[str, float]) -> p
     left = np.where(left >= 1, left, np.nan)
     for name, row in {"Q": total, "df": left, "p": stats.chi2.sf(total, left)}.items():
         table.loc[name] = [np.nan, *row]
-    return table.rename_axis("ages")
+    table = table.rename_axis("ages")
+    table.attrs["verdict"] = _verdict(table.loc["p"])
+    return table

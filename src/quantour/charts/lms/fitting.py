@@ -9,15 +9,22 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy.interpolate import BSpline
 
-from quantour.base.arrays import Floats
+from quantour.base.arrays import Floats, Ints
 from quantour.base.checks import as_floats, as_vector, as_weights, check_choice, row_name
 from quantour.base.files import PathLike
-from quantour.charts.lms.curves import LMSCurves, check_positive, shares_below
+from quantour.charts.lms.curves import (
+    LMSCurves,
+    check_positive,
+    check_uncensored,
+    entry_errors,
+    name_of,
+    shares_below,
+)
 from quantour.charts.lms.families import FAMILIES, Distribution
 from quantour.charts.lms.likelihood import Sample
 from quantour.charts.lms.smoothing import lognormal_start, maximise
 from quantour.charts.screening.ages import age_step
-from quantour.charts.screening.vocabulary import AGE_UNITS, CENTILES, CREDIBLE_DISTANCE, unit_in_name
+from quantour.charts.screening.vocabulary import AGE_UNITS, CENTILES, unit_in_name
 from quantour.charts.splines import AGE_POWERS, KNOTS, TO_SPLINE, position
 
 _LEAST_ROWS = 20
@@ -158,13 +165,40 @@ def fit_lms(
     -------
     LMSFit
     """
+    return fit_and_rows(
+        age,
+        y,
+        family=family,
+        L=L,
+        df=df,
+        sample_weight=sample_weight,
+        age_unit=age_unit,
+        exact_ages=exact_ages,
+        age_power=age_power,
+    )[0]
+
+
+def fit_and_rows(
+    age: ArrayLike,
+    y: ArrayLike,
+    *,
+    family: str,
+    L: float | None,
+    df: Mapping[str, float] | None,
+    sample_weight: ArrayLike | None,
+    age_unit: str | None,
+    exact_ages: bool,
+    age_power: float | None = None,
+) -> tuple[LMSFit, Ints]:
+    """As `fit_lms`, with the places of the rows that it kept."""
     age_unit = age_unit or unit_in_name(str(getattr(age, "name", "")), AGE_UNITS)
     check_choice(family, "family", [*FAMILIES, "auto"])
-    asked, measure = _asked_df(df, L, family), getattr(y, "name", None)
+    asked, measure, name = _asked_df(df, L, family), name_of(y, ""), name_of(y)
+    check_uncensored(y)
     age = as_vector(age, "age")
     y = as_vector(y, "y", rows=len(age))
     weights = as_weights(sample_weight, len(age))
-    check_positive(np.where(weights > 0, y, 1.0))
+    check_positive(np.where(weights > 0, y, 1.0), name)
     check_choice(age_unit, "age_unit", [*AGE_UNITS, None])
     if age_power is not None and not (np.ndim(age_power) == 0 and 0 < as_floats(age_power, "age_power") <= 2):
         raise ValueError(f"age_power must be a number above 0 and at most 2; got {age_power!r}.")
@@ -177,27 +211,25 @@ def fit_lms(
         fitter = _Fitter(age[rows], y[rows], weights[rows], options)
         fit = fitter.fit("bccg")
         found = fitter.at_rows(fit)
-        distance = np.abs(np.log(y[rows] / found.M) / found.S)
-        errors = distance > CREDIBLE_DISTANCE * 1.4826 * np.median(distance)
-        if not 0 < errors.sum() < 0.1 * len(rows):
+        if not (errors := entry_errors(y[rows], found)).any():
             break
         warnings.warn(
-            f"y looks like an entry error in {errors.sum():,} of its rows, first in "
+            f"{name} looks like an entry error in {errors.sum():,} of its rows, first in "
             f"{row_name(rows[errors].min())}; the curves are fitted without them.",
-            stacklevel=2,
+            stacklevel=3,
         )
         rows = rows[~errors]
     if family != "bccg":
-        others = [fitter.fit(name) for name in FAMILIES if name != "bccg" and family in (name, "auto")]
+        others = [fitter.fit(other) for other in FAMILIES if other != "bccg" and family in (other, "auto")]
         fit = min([fit] * (family == "auto") + others, key=lambda candidate: candidate.bic)
         found = fitter.at_rows(fit)
     calibration = shares_below(found.zscore(y[rows]), np.array(CENTILES), fitter.sample.weights)
     if abs(calibration[0.5] - 0.5) > 0.3 and np.isnan(asked[0]):
         raise ValueError(
             f"No LMS curves describe these data: the best have {calibration[0.5]:.0%} of the rows below the "
-            "median. Check y for entry errors and repeated placeholder values."
+            f"median. Check {name} for entry errors and repeated placeholder values."
         )
-    return replace(fit, calibration=calibration, measure=measure if isinstance(measure, str) else None)
+    return replace(fit, calibration=calibration, measure=measure or None), np.sort(rows)
 
 
 class _Options(NamedTuple):

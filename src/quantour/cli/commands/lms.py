@@ -28,17 +28,24 @@ def _samples(
     import pandas as pd
 
     from quantour.charts.joint.reading import read_groups
+    from quantour.charts.lms.curves import check_uncensored
     from quantour.tables import find_column, numbers
 
+    check_uncensored(table[find_column(table, names[1])])
     values = pd.DataFrame(
         {find_column(table, name): numbers(table, name, missing=missing)[0] for name in names}
     )
     codes, groups = read_groups(table, by)
+    for name, filled in [*values.notna().items(), (by, codes >= 0)]:
+        if not filled.any():
+            raise ValueError(f"The column {name!r} has no usable value in its {len(table):,} rows.")
     complete = values.notna().all(axis=1) & (codes >= 0)
+    if not complete.any():
+        raise ValueError(f"No row has a value in each of {', '.join(filter(None, [*names, by]))}.")
     if not complete.all():
         note(f"Left out {(~complete).sum():,} of {len(table):,} rows with a missing or invalid value.")
-    if not 0 < len(present := np.unique(codes[complete])) <= 50:
-        raise ValueError(f"The complete rows must be in 1 to 50 groups; got {len(present):,}.")
+    if len(present := np.unique(codes[complete])) > 50:
+        raise ValueError(f"--by takes up to 50 groups, but the column {by!r} has {len(present):,}.")
     weight, values = values.iloc[:, 2] if len(names) > 2 else 1.0, values.iloc[:, :2].fillna(1.0)
     return {
         groups[code]: values.join(
@@ -75,7 +82,9 @@ def command(
     import pandas as pd
 
     from quantour import tables
+    from quantour.base.checks import row_name
     from quantour.charts import lms
+    from quantour.charts.lms.fitting import fit_and_rows
 
     names = [age, measure, *filter(None, [sample_weight])]
     rows = tables.read_table(
@@ -88,12 +97,23 @@ def command(
     fits, samples, parts = {}, {}, []
     for group, sample in _samples(rows, names, by, missing_codes(missing)).items():
         ages, y, weight = (column for _, column in sample.items())
-        fit = fits[group] = lms.fit_lms(ages, y, sample_weight=weight, exact_ages=exact_ages, **options)
-        ages, y, weight = samples[group] = ages[weight > 0], y[weight > 0], weight[weight > 0]
+        try:
+            fit, kept = fit_and_rows(ages, y, sample_weight=weight, exact_ages=exact_ages, **options)
+        except ValueError as error:
+            if by is None:
+                raise
+            first = row_name(int(np.argmax(weight > 0)))
+            raise ValueError(f"For {by} = {group!r}, first seen in {first}: {error}") from None
+        fits[group] = fit
+        ages, y, weight = samples[group] = ages.iloc[kept], y.iloc[kept], weight.iloc[kept]
         say(f"{by} = {group}\n{fit.summary()}" if by else fit.summary())
         if fit.n >= 200 and ages.nunique() >= 20:
-            tests = fit.q_statistics(ages, y).loc["p"].dropna()
-            say("Q statistics, p: " + ", ".join(f"{name} {p:.2g}" for name, p in tests.items()) + "\n")
+            tests = fit.q_statistics(ages, y)
+            say(
+                "Q statistics, p: "
+                + ", ".join(f"{name} {p:.2g}" for name, p in tests.loc["p"].dropna().items())
+            )
+            say(tests.attrs["verdict"] + "\n")
         youngest, oldest = fit.age_range
         step = fit.age_step or 10 ** np.floor(np.log10((oldest - youngest) / 30))
         grid = np.arange(np.ceil(youngest / step - 1e-9), np.floor(oldest / step + 1e-9) + 1) * step
