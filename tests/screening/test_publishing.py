@@ -48,7 +48,12 @@ def test_a_childs_pages_hold_the_references_lines_and_the_findings(child):
     months, median = ax.lines[3].get_data()
     np.testing.assert_allclose(median, WHO.centiles("weight_for_age", months, group="f")[0.5])
     np.testing.assert_allclose(ax.lines[7].get_xydata(), [[6.2, 7.4], [12.2, 8.2], [18.2, 7]])
-    assert "lost weight" in " ".join(ax.texts[-1].get_text().split())
+    key = pages[1].texts[-1]
+    assert "lost weight" in " ".join(key.get_text().split())
+    assert key.get_window_extent().y1 < ax.get_tightbbox().y0
+    assert key.get_window_extent().y0 > pages[1].texts[-2].get_window_extent().y1
+    assert WHO.plot_path(visits).get_suptitle().startswith("Girls, ")
+    assert "WHO" in WHO.plot_path(visits).get_suptitle()
     with pytest.raises(ValueError, match="one child's visits"):
         WHO.plot_path(child(sex=["F", "M"]))
 
@@ -122,3 +127,26 @@ def test_two_ids_are_not_joined_into_one_child(child, tmp_path):
     WHO.plot_path(visits.assign(**{"Child ID": "a"}))
     with pytest.raises(ValueError, match="'Child ID' has 2 values"):
         WHO.clinical_chart(tmp_path / "c.pdf", visits.assign(**{"Child ID": ["a", "b"]}))
+
+
+def test_lying_and_standing_lines_are_not_blended_at_two_years():
+    lying, standing = WHO.centiles("height_for_age", [24 - 1e-6, 24], group="f")[0.5]
+    assert (lying, standing) == pytest.approx((86.4153, 85.7153), abs=1e-3)  # WHO's two monthly tables
+    row = WHO.sd_table([24]).query("sex == 'female' and measure == 'height_for_age'")
+    assert row.SD0.item() == standing
+    assert qt.standard("cdc").centiles("height_for_age", 24 - 1e-6, group="f")[0.5].item() == lying
+
+
+@pytest.mark.parametrize("name", ["cdc", "nhanes"])
+def test_an_obese_teenager_can_be_plotted_by_hand(name):
+    reference = qt.charts.nhanes_chart() if name == "nhanes" else qt.standard(name)
+    pages = clinical_pages(reference.screener(), [1], "a4", None, None)
+    (ax,) = next(p for p in pages if titles(p) == ["BMI for age", "Boys, 5 to 20 years: centiles"]).axes
+    assert ax.get_ylim()[1] > 45
+    assert {"95", "99", "99.9"} <= {text.get_text() for text in ax.texts}
+
+
+def test_a_fitted_page_says_that_it_is_local():
+    rows = simulated_children(500)
+    curves = qt.charts.lms.lms_reference(qt.fit_lms(rows.age_months, rows.weight_kg), measure="weight_kg")
+    assert curves.credit.startswith("A locally fitted reference: LMS curves of weight, fitted to 500 rows.")

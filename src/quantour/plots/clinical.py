@@ -14,14 +14,15 @@ from matplotlib.ticker import FuncFormatter, MultipleLocator
 from quantour.base.arrays import Floats
 from quantour.base.checks import check_choice
 from quantour.charts.screening.driver import Screener, Screening
-from quantour.charts.screening.panels import CENTILE_LINES, SD_LINES, Panel
+from quantour.charts.screening.panels import CENTILE_LINES, OBESITY_LINES, SD_LINES, Panel
 from quantour.charts.screening.vocabulary import AGE_UNITS, sex_of
-from quantour.plots.paths import draw_visits, one_childs_visits
+from quantour.plots.paths import draw_visits, findings_key, group_title, one_childs_visits
 from quantour.plots.style import plain
 
 PAPERS = {"a4": (210.0, 297.0), "letter": (215.9, 279.4)}  # millimetres
 _LEFT, _RIGHT, _BOTTOM, _TOP = 22.0, 24.0, 34.0, 30.0
 _FINEST = 1.3  # millimetres between grid lines
+_KEY_LINE = 3.3  # millimetres for each line of findings
 _PAGES = ((0, 24), (24, 60), (60, np.inf))  # months
 _SEX_COLOURS = ("#B0306A", "#0072B2")
 _Z_COLOURS = {0: "#1B7F4B", 1: "#8A6D00", 2: "#C62828", 3: "#000000"}  # as on WHO's own charts
@@ -49,15 +50,7 @@ def clinical_pages(
         screening, rows = one_childs_visits(screener, data)
         groups = [int(screening.main.visits.group[rows[0]])]
     for group in groups:
-        name = reference.needs.groups[group]
-        sex = sex_of(name)
-        who = (
-            ("Girls", "Boys")[sex]
-            if sex is not None
-            else ""
-            if name is None
-            else f"{reference.needs.by} = {name}"
-        )
+        sex, who = sex_of(reference.needs.groups[group]), group_title(reference.needs, group)
         for whole in reference.panels(group, None):
             centiles = CENTILE_LINES if whole.lines == SD_LINES else whole.lines
             whole = whole._replace(lines={"sd": SD_LINES, "centiles": centiles}.get(lines or "", whole.lines))
@@ -68,6 +61,8 @@ def clinical_pages(
                         panel = panel._replace(
                             y_label=f"{'Lying length' if lying else 'Standing height'} ({unit}"
                         )
+                if _needs_obesity_lines(panel):
+                    panel = panel._replace(lines=panel.lines | OBESITY_LINES)
                 if screening is None or _has_a_visit(panel, screening):
                     title = ", ".join(filter(None, [who, ages]))
                     yield _page(
@@ -78,6 +73,12 @@ def clinical_pages(
                         PAPERS[paper],
                         screening,
                     )
+
+
+def _needs_obesity_lines(panel: Panel) -> bool:
+    """Past infancy many children lie far over the usual centiles of BMI, and need room to be plotted."""
+    is_bmi = panel.y_label.casefold().startswith("bmi")
+    return is_bmi and panel.lines != SD_LINES and panel.x_unit == "months" and panel.x[-1] > 37
 
 
 def _has_a_visit(panel: Panel, screening: Screening) -> bool:
@@ -117,7 +118,7 @@ def _page(
 ) -> Figure:
     width, height = size[0] - _LEFT - _RIGHT, size[1] - _BOTTOM - _TOP
     figure = Figure(figsize=(size[0] / 25.4, size[1] / 25.4))
-    ax = figure.add_axes((_LEFT / size[0], _BOTTOM / size[1], width / size[0], height / size[1]))
+    ax = figure.add_subplot()
     curves = panel.at(panel.x, np.array([*panel.lines.values()]))
     shown = curves.ravel()
     if screening is not None:
@@ -132,11 +133,6 @@ def _page(
     low, high = float(np.nanmin(shown)), float(np.nanmax(shown))
     # Sick children lie below the lowest line, and need room to be plotted.
     low, high = max(low - 0.1 * (high - low), min(low, 0)), high + 0.03 * (high - low)
-    minor, major = _grid_steps(high - low, height)
-    ax.set_ylim(np.floor(low / minor) * minor, np.ceil(high / minor) * minor)
-    ax.yaxis.set(
-        major_locator=MultipleLocator(major), minor_locator=MultipleLocator(minor), major_formatter="{x:g}"
-    )
     ax.set_ylabel(plain(panel.y_label))
     _lay_out_x(ax, panel, width)
     ax.grid(which="major", color="0.55", linewidth=0.5)
@@ -147,8 +143,11 @@ def _page(
     _draw_lines(
         ax, panel, curves, [_Z_COLOURS[abs(round(z))] if is_sd else colour for z in panel.lines.values()]
     )
-    if screening is not None:
-        draw_visits(ax, panel, screening)
+    key = "" if screening is None else findings_key(screening, draw_visits(ax, panel, screening), 110)
+    # The key goes under the grid, where it can hide neither a visit nor a line.
+    room = _KEY_LINE * (key.count("\n") + 2) if key else 0
+    ax.set_position((_LEFT / size[0], (_BOTTOM + room) / size[1], width / size[0], (height - room) / size[1]))
+    _lay_out_y(ax, low, high, height - room)
 
     def write(x: float, y: float, text: str, **style: object) -> None:
         figure.text(x / size[0], y / size[1], plain(text), **style)  # type: ignore[arg-type]
@@ -167,7 +166,17 @@ def _page(
         size[0] - _RIGHT, size[1] - 22, "Name ______________________   Born ____________", size=8, ha="right"
     )
     write(_LEFT, 19, fill(credit, 140), size=6.5, color="0.3", va="top")
+    if key:
+        figure.text(_LEFT / size[0], (_BOTTOM + room - 14) / size[1], key, size=7.5, va="top")
     return figure
+
+
+def _lay_out_y(ax: Axes, low: float, high: float, millimetres: float) -> None:
+    minor, major = _grid_steps(high - low, millimetres)
+    ax.set_ylim(np.floor(low / minor) * minor, np.ceil(high / minor) * minor)
+    ax.yaxis.set(
+        major_locator=MultipleLocator(major), minor_locator=MultipleLocator(minor), major_formatter="{x:g}"
+    )
 
 
 def _lay_out_x(ax: Axes, panel: Panel, millimetres: float) -> None:

@@ -11,7 +11,8 @@ from quantour.base.arrays import Ints
 from quantour.charts.screening.ages import age_text
 from quantour.charts.screening.driver import Screener, Screening
 from quantour.charts.screening.panels import Panel
-from quantour.charts.screening.vocabulary import heading_meaning
+from quantour.charts.screening.reference import Needs
+from quantour.charts.screening.vocabulary import heading_meaning, sex_of
 from quantour.plots.curves import finish, label_ends
 from quantour.plots.style import ACCENT, LINE, new_panels, plain
 from quantour.tables import as_frame, find_column, labels
@@ -27,8 +28,9 @@ def one_childs_visits(screener: Screener, data: object) -> tuple[Screening, Ints
         for heading in frame.columns:
             if heading_meaning(str(heading)) == "id" and len(ids := labels(frame, heading)[1]) > 1:
                 raise ValueError(
-                    f"A path needs one child's visits, but the column {heading!r} has {len(ids):,} values, such "
-                    f"as {ids[0]!r} and {ids[1]!r}. Keep one child's rows, or drop it if it numbers the visits."
+                    f"A path needs one child's visits, but the column {heading!r} has {len(ids):,} values, "
+                    f"such as {ids[0]!r} and {ids[1]!r}. Keep one child's rows, or drop the column if it "
+                    "numbers the visits."
                 )
         (name,) = unclashed({"child": None}, frame.columns, "one_")
         frame, screener = frame.assign(**{name: 1}), screener.reading(subject=name)
@@ -49,6 +51,13 @@ def one_childs_visits(screener: Screener, data: object) -> tuple[Screening, Ints
     return screening, rows[np.argsort(visits.age[rows], kind="stable")]
 
 
+def group_title(needs: Needs, group: int) -> str:
+    """A group as a heading names it: Girls, Boys or its label."""
+    if (sex := sex_of(name := needs.groups[group])) is not None:
+        return ("Girls", "Boys")[sex]
+    return "" if name is None else f"{needs.by} = {name}"
+
+
 def _remarks(screening: Screening) -> list[str]:
     """Each row's findings and, if it is flagged or changed unusually, its reasons."""
     columns = screening.columns
@@ -56,8 +65,8 @@ def _remarks(screening: Screening) -> list[str]:
     return ["; ".join(filter(None, texts)) for texts in zip(columns["findings"], reasons, strict=True)]
 
 
-def draw_visits(ax: Axes, panel: Panel, screening: Screening, *, key: bool = True) -> None:
-    """Join a child's visits. Those with a finding are numbered, and the `key` says what each number found."""
+def draw_visits(ax: Axes, panel: Panel, screening: Screening, *, rescale: bool = False) -> list[int]:
+    """Join a child's visits, and number those with a finding. Returns their places, for `findings_key`."""
     visits, remarks = screening.main.visits, _remarks(screening)
     order = np.argsort(visits.age, kind="stable")
     x, y = panel.points(visits)[order].T
@@ -71,7 +80,7 @@ def draw_visits(ax: Axes, panel: Panel, screening: Screening, *, key: bool = Tru
         linewidth=1,
         zorder=5,
         scalex=False,
-        scaley=not key,
+        scaley=rescale,
     )
     marked = [place for place in np.flatnonzero(on_page).tolist() if remarks[order[place]]]
     ax.plot(x[marked], y[marked], "o", color=ACCENT, markersize=6, zorder=6, scalex=False, scaley=False)
@@ -85,21 +94,11 @@ def draw_visits(ax: Axes, panel: Panel, screening: Screening, *, key: bool = Tru
             size=8,
             weight="bold",
         )
-    if key and marked:
-        box = {"facecolor": "white", "edgecolor": "0.6", "pad": 4}
-        ax.text(
-            0.025,
-            0.98,
-            _key(screening, marked, 70),
-            transform=ax.transAxes,
-            size=7.5,
-            va="top",
-            bbox=box,
-            zorder=7,
-        )
+    return marked
 
 
-def _key(screening: Screening, places: list[int], width: int) -> str:
+def findings_key(screening: Screening, places: list[int], width: int) -> str:
+    """What was found at each numbered visit."""
     visits, remarks, unit = (
         screening.main.visits,
         _remarks(screening),
@@ -139,7 +138,7 @@ def plot_path(screener: Screener, data: object) -> Figure:
         curves = pd.DataFrame(panel.at(x, np.array([*panel.lines.values()])), x, list(panel.lines))
         for name, score in panel.lines.items():
             ax.plot(x, curves[name], color=LINE, linewidth=0.9 if score else 1.8)
-        draw_visits(ax, panel, screening, key=False)
+        draw_visits(ax, panel, screening, rescale=True)
         label_ends(ax, curves)
         finish(ax, panel.x_label, panel.y_label, "")
     for name, style in zip(joint, ("o-", "s--"), strict=False):
@@ -162,10 +161,15 @@ def plot_path(screener: Screener, data: object) -> Figure:
         finish(axes[-1], panels[0].x_label, "Centile: higher is more unusual", "")
     remarks = np.array(_remarks(screening))[np.argsort(visits.age, kind="stable")]
     text = (
-        _key(screening, np.flatnonzero(remarks != "").tolist(), 48 * len(axes))
+        findings_key(screening, np.flatnonzero(remarks != "").tolist(), 48 * len(axes))
         or "No visit has a finding or a flag."
     )
     figure = axes[0].figure
+    reference = screener.reference
+    title = ", ".join(
+        filter(None, [group_title(reference.needs, int(visits.group[rows[0]])), reference.title])
+    )
+    figure.suptitle(plain(title[:1].upper() + title[1:]), x=0.01, ha="left", size=11)
     figure.supxlabel(text, x=0.01, ha="left", size=9)
     figure.set_figheight(figure.get_figheight() + 0.16 * text.count("\n"))
     return figure

@@ -12,6 +12,7 @@ from quantour.base.arrays import Floats
 from quantour.base.checks import check_choice
 from quantour.base.files import PathLike
 from quantour.charts.lms.curves import LMSCurves
+from quantour.charts.lms.fitting import LMSFit
 from quantour.charts.lms.transform import TAILS
 from quantour.charts.screening.ages import refuse_coarse_ages
 from quantour.charts.screening.driver import Screener
@@ -52,7 +53,14 @@ class LMSReference(Publishing):
     @property
     def credit(self) -> str:
         """What a printed chart says of its source."""
-        return f"{self.title[:1].upper()}{self.title[1:]}."
+        fits = [curves for curves in self.curves.values() if isinstance(curves, LMSFit)]
+        if len(fits) < len(self.curves):
+            return f"{self.title}, from a table supplied by the user."
+        groups = f" in {len(fits)} groups" * (len(fits) > 1)
+        return (
+            f"A locally fitted reference: {self.title}, fitted to {sum(fit.n for fit in fits):,} "
+            f"rows{groups}. It describes that sample, and is not a WHO or CDC standard."
+        )
 
     def panels(self, group: int, visits: Visits | None) -> list[Panel]:
         """The group's centile curves."""
@@ -92,7 +100,6 @@ class LMSReference(Publishing):
 
     def save(self, path: PathLike) -> None:
         """Write fitted curves as JSON, atomically. `qt.load_chart` reads them back."""
-        from quantour.charts.lms.fitting import LMSFit
         from quantour.charts.lms.storage import write_curves
 
         fits = {name: curves for name, curves in self.curves.items() if isinstance(curves, LMSFit)}

@@ -16,6 +16,7 @@ if TYPE_CHECKING:
 SD_LINES = {f"{score:+d}" if score else "0": float(score) for score in range(-3, 4)}
 CENTILE_LINES = {f"{100 * level:g}": float(ndtri(level)) for level in PLOTTED_CENTILES}
 BMI_LINES = {f"{100 * level:g}": float(ndtri(level)) for level in (0.05, 0.1, 0.25, 0.5, 0.75, 0.85, 0.95)}
+OBESITY_LINES = {f"{100 * level:g}": float(ndtri(level)) for level in (0.98, 0.99, 0.999)}
 SD_LEVELS = ndtr(np.arange(-3.0, 4))
 
 

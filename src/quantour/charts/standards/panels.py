@@ -28,7 +28,21 @@ def curves_at(standard: str, indicator: str, sex: int, x: Floats, scores: Floats
     days = x * MONTH
     if indicator in BY_SIZE:
         days = np.full(len(x), 0 if indicator == WEIGHT_FOR_LENGTH else SECOND_BIRTHDAY)
-        indicator = WEIGHT_FOR_HEIGHT
+        return _tabled(standard, WEIGHT_FOR_HEIGHT, sex, days, x, scores)
+    values = _tabled(standard, indicator, sex, days, x, scores)
+    # WHO's day 730 is lying and day 731 standing, so between them each side's own line goes on.
+    between = (np.abs(days - SECOND_BIRTHDAY) < 0.5) & ((standard == "who") | (days < SECOND_BIRTHDAY))
+    if between.any():
+        edge = np.round(days[between] + 1e-9)
+        at_edge, mirrored = (
+            _tabled(standard, indicator, sex, near, x[between], scores)
+            for near in (edge, 2 * edge - days[between])
+        )
+        values[between] = 2 * at_edge - mirrored
+    return values
+
+
+def _tabled(standard: str, indicator: str, sex: int, days: Floats, x: Floats, scores: Floats) -> Floats:
     values = np.full((len(x), len(scores)), np.nan)
     for piece in pieces(
         standard, indicator, days, x, np.full(len(x), sex), np.ones(len(x), bool), nearest_day=False
