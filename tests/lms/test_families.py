@@ -157,3 +157,11 @@ def test_the_command_names_what_it_cannot_fit(cli, tmp_path, column, rows, cell,
     done = cli("lms", str(path), "--age", "age", "--measure", "crp", "--by", "sex")
     assert done.code != 0
     assert message in " ".join(done.err.split())
+
+
+def test_curves_of_completed_months_do_not_dip_within_the_first():
+    rng = np.random.default_rng(0)
+    months = rng.integers(0, 60, 3000)
+    y = (3 + 0.8 * months**0.7) * np.exp(rng.normal(0, 0.15, 3000))
+    fit = qt.fit_lms(months, y, age_power=0.25)
+    assert (np.diff(fit.quantile(np.linspace(0.001, 2, 400), 0.5)) > 0).all()

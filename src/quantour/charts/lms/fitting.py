@@ -71,7 +71,14 @@ class LMSFit(LMSCurves):
     measure: str | None = field(default=None, repr=False)
 
     def _evaluate(self, age: Floats) -> Distribution:
-        curves = BSpline(KNOTS, self.coef.T, 3)(_position(age, self.age_range, self.age_power))
+        spline, youngest = BSpline(KNOTS, self.coef.T, 3), self.age_range[0]
+        curves = spline(_position(age, self.age_range, self.age_power))
+        if self.age_step and (early := age < youngest + self.age_step).any():
+            # A power of age stretches the first interval, where no row holds the spline down.
+            first, second = spline(
+                _position(youngest + np.array([0, self.age_step]), self.age_range, self.age_power)
+            )
+            curves[early] = first + np.outer((age[early] - youngest) / self.age_step, second - first)
         T = (
             curves[..., 2]
             if self.family == "bccg"

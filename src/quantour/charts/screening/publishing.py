@@ -92,7 +92,7 @@ def line_table(
         panels = reference.panels(place, None)
         for panel in panels:
             asked = ages is not None and panel.x_name == panels[0].x_name
-            x = as_vector(ages, "ages") if ages is not None and asked else round_values(panel)
+            x = as_vector(ages, "ages") if ages is not None and asked else _round_values(panel)
             keys: dict[str, Any] = {} if needs.by is None else {needs.by: needs.groups[place]}
             keys |= {"measure": panel.name, **dict(panel.held), panel.x_name: x}
             lines = dict(zip(map(heading, levels), panel.at(x, ndtri(levels)).T, strict=True))
@@ -102,13 +102,13 @@ def line_table(
     return table[lines_last]
 
 
-def round_values(panel: Panel) -> Floats:
+def _round_values(panel: Panel) -> Floats:
     """Each month, each day or week of a table in those, or else about a hundred round values."""
     first, last = panel.x[0], panel.x[-1]
     step = AGE_UNITS["months"] / AGE_UNITS[panel.x_unit] if panel.x_unit == "years" else 1.0
     if panel.x_unit is None:
         step = 0.5 if panel.x_name.endswith("_cm") else 10 ** np.floor(np.log10((last - first) / 50))
-    return np.arange(np.ceil(first / step - 1e-6), np.floor(last / step + 1e-6) + 1) * step
+    return np.arange(int(np.ceil(first / step - 1e-6)), int(np.floor(last / step + 1e-6)) + 1) * float(step)
 
 
 def _places(groups: tuple[str | None, ...], group: object) -> list[int]:
