@@ -108,7 +108,8 @@ def _round_values(panel: Panel) -> Floats:
     step = AGE_UNITS["months"] / AGE_UNITS[panel.x_unit] if panel.x_unit == "years" else 1.0
     if panel.x_unit is None:
         step = 0.5 if panel.x_name.endswith("_cm") else 10 ** np.floor(np.log10((last - first) / 50))
-    return np.arange(int(np.ceil(first / step - 1e-6)), int(np.floor(last / step + 1e-6)) + 1) * float(step)
+    counts = np.arange(np.ceil(first / step - 1e-6), np.floor(last / step + 1e-6) + 1)
+    return counts * step + 0.0  # birth would otherwise be -0
 
 
 def _places(groups: tuple[str | None, ...], group: object) -> list[int]:
