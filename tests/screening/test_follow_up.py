@@ -122,3 +122,47 @@ def test_a_saved_chart_the_command_dask_and_the_report_follow_children_too(visit
     )
     assert found.findings.tolist() == expected.findings.tolist()
     assert "change_centile" not in chart.screen(visits)
+
+
+def followed(child, **columns):
+    return WHO.screen(child(id="a", **{"height_cm": ..., "weight_kg": ...} | columns), subject="id")
+
+
+def test_visits_at_one_age_that_differ_too_much_do_not_pass(child):
+    rows = followed(child, age_months=..., age_years=8, height_cm=[128, 121], weight_kg=[26, 22])
+    assert has(rows, "height may have fallen") == has(rows, "may have lost weight") == [True, True]
+    assert rows.reason.str.contains("give dates").all()
+    assert followed(child, age_months=12, weight_kg=[8.9, 8.3, 7.9]).priority.tolist() == ["high"] * 3
+    assert followed(child, age_months=1, weight_kg=[4.4, 4.9]).priority.tolist() == ["review"] * 2
+    assert followed(child, age_months=12, weight_kg=[8.9, 8.8]).findings.tolist() == ["", ""]
+
+
+def test_the_order_of_visits_at_one_age_changes_nothing(visits, chart):
+    again = (
+        visits.sample(300, random_state=0)
+        .eval("weight_kg = weight_kg * 0.9")
+        .eval("height_cm = height_cm + 3")
+    )
+    rows = pd.concat([visits, again], ignore_index=True)
+    shuffled = chart.screen(rows.sample(frac=1, random_state=1), subject="id")
+    pd.testing.assert_frame_equal(shuffled.sort_index(), chart.screen(rows, subject="id"))
+
+
+def test_a_wrong_first_weight_is_blamed_once_and_a_real_decline_is_not_hidden(child):
+    months = [6.1, 9.1, 12.1, 15.1, 18.1]
+    typed = followed(child, age_months=months, weight_kg=[10.3, 8.2, 8.9, 9.6, 10.2])
+    assert has(typed, "faltering") == [False, True, False, False, False]
+    assert typed.reason.str.contains("check").all()
+    falling = followed(child, age_months=months, weight_kg=[10.3, 8.2, 8.1, 8.2, 8.3])
+    stayed_low = followed(child, age_months=months, weight_kg=[7.5, 6.8, 7.4, 7.9, 8.4])
+    assert has(falling, "faltering") == has(stayed_low, "faltering") == [False, True, True, True, True]
+
+
+def test_a_wrong_height_is_blamed_on_its_own_row(child):
+    for heights, findings in [
+        ([66, 70, 84, 77.5], ["", "", "height out of line", ""]),
+        ([66, 70, 74, 70.5], ["", "", "", "height fell"]),
+        ([66, 70, 84, 66], ["", "", "", "height fell"]),
+    ]:
+        rows = followed(child, age_months=[6.1, 9.1, 12.1, 15.1], height_cm=heights)
+        assert rows.findings.astype(str).str.extract("(height[^;]*)")[0].fillna("").tolist() == findings

@@ -16,7 +16,7 @@ from quantour.charts.joint.curves import Curves
 from quantour.charts.joint.sample import FOLDS, Sample
 from quantour.charts.joint.shape import age_columns
 from quantour.charts.joint.whitening import Bins
-from quantour.charts.screening.follow_up import in_order_of_visit, previous_visit
+from quantour.charts.screening.follow_up import in_order_of_visit, previous_visit, ties
 from quantour.charts.splines import basis
 
 FEWEST_PAIRS = 100
@@ -33,6 +33,13 @@ class History(NamedTuple):
     age: Floats
     position: Floats
     points: Floats  # whitened residuals
+
+    def settled(self) -> Ints:
+        """The places, with visits at one age from least to greatest, so that row order plays no part."""
+        order, (tied, run) = np.arange(len(self.age)), ties(self.subject, self.age)
+        points = self.points[tied]
+        order[tied] = tied[np.lexsort((*points.T, points.sum(axis=1), run))]
+        return order
 
 
 @dataclass(frozen=True, eq=False)
@@ -94,7 +101,9 @@ class ChangeModel:
             milder = ~(centile.take(rows) <= theirs)
             centile[rows[milder]], steps[rows[milder]] = theirs[milder], found[milder]
 
-        before = previous_visit(history.subject, history.age, sound)
+        order = history.settled()
+        before = previous_visit(history.subject, history.age, sound.take(order))
+        before = np.where(before >= 0, order.take(before), -1)  # the same for all the visits at one age
         compare(np.arange(len(before)), before)
         again = np.flatnonzero((centile > _SUSPECT) & (centile.take(before) > _SUSPECT))
         compare(again, before[before[again]])
@@ -108,6 +117,9 @@ def fit_change(sample: Sample, curves: Curves) -> ChangeModel | None:
     history = History(
         sample.subject[order], sample.ages[order], curves.terms.position(sample.ages[order]), points
     )
+    settled = history.settled()
+    order, points = order[settled], points[settled]
+    history = history._replace(points=points)
     last = previous_visit(history.subject, history.age)
     next_to = np.flatnonzero(last >= 0)
     if len(next_to) < FEWEST_PAIRS:

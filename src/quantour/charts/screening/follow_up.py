@@ -1,5 +1,7 @@
 """Findings between a child's visits. They need no model, and so apply to every reference."""
 
+from typing import NamedTuple, Self
+
 import numpy as np
 from scipy.special import ndtri
 
@@ -14,7 +16,12 @@ from quantour.charts.screening.vocabulary import AGE_UNITS, LENGTH_UNITS, MASS_U
 
 _CENTILE_SPACE = 2 / 3  # in z, between the lines of the UK's charts
 _WILD = 1.3  # a weight this many times that of the visits on both sides, beyond growth, is an entry error
+_ODD = 1.1  # and one this many times theirs may be
 _TYPED = 1e-9
+_FALL, _LOSS, _NEWBORN_LOSS = 0.02 + _TYPED, 0.05 - _TYPED, 0.1 - _TYPED  # metres, and shares
+_OUT_OF_LINE = "the {} is out of line with the child's others, so check the entry"
+_CHECK_BOTH = "check the entry of this {} and of the last"
+_SAME_AGE = "the {} differs from another at the same age, so give dates or check the entry"
 
 
 def in_order_of_visit(rows: Ints, subject: Ints, age: Floats) -> Ints:
@@ -34,13 +41,47 @@ def previous_visit(subject: Ints, age: Floats, usable: Bools | None = None) -> I
     return np.where((before >= 0) & (subject.take(before) == subject), before, -1)
 
 
-def _greatest_of_ties(subject: Ints, age: Floats, values: Floats) -> Floats:
-    """Each row's value, or the greatest of the child's at that age, so that row order plays no part."""
-    tied = (subject[1:] == subject[:-1]) & (age[1:] == age[:-1])
-    if not tied.any():
-        return values
-    starts = np.flatnonzero(np.r_[True, ~tied])
-    return np.repeat(np.fmax.reduceat(values, starts), np.diff(starts, append=len(values)))
+def ties(subject: Ints, age: Floats) -> tuple[Ints, Ints]:
+    """For rows in order of visit, the places of those that share a child and an age, and each one's run."""
+    tied = np.r_[False, (subject[1:] == subject[:-1]) & (age[1:] == age[:-1]), False]
+    places = np.flatnonzero(tied[:-1] | tied[1:])
+    return places, np.cumsum(~tied.take(places)) - 1
+
+
+class _Series(NamedTuple):
+    """One measure in order of visit. Visits at one age go from least to greatest, whatever their rows."""
+
+    rows: Ints
+    subject: Ints
+    age: Floats
+    values: Floats
+    tied: Ints
+    run: Ints
+
+    @classmethod
+    def of(cls, rows: Ints, subject: Ints, age: Floats, values: Floats) -> Self:
+        subject, age = subject.take(rows), age.take(rows)
+        tied, run = ties(subject, age)
+        rows[tied] = rows[tied[np.lexsort((values[rows[tied]], run))]]
+        return cls(rows, subject, age, values.take(rows), tied, run)
+
+    def previous(self, usable: Bools | None = None) -> Ints:
+        return previous_visit(self.subject, self.age, usable)
+
+    def extremes(self, wrong: Bools) -> tuple[Ints, Floats, Floats, Floats]:
+        """The rows that share an age, with the least value at that age, their own, and the greatest."""
+        places, run = self.tied[~wrong[self.tied]], self.run[~wrong[self.tied]]
+        values, sizes = self.values[places], np.bincount(run)
+        ends = np.cumsum(sizes)
+        return self.rows[places], values[(ends - sizes)[run]], values, values[ends[run] - 1]
+
+    def around(self, name: str, days: Floats, before: Ints, later: Ints) -> list[Floats]:
+        """Sizes for age at the two visits before `later` and at it. A first visit is its own forerunner."""
+        peak = before[later]
+        return [
+            self.values[at] / typical_size(name, np.nan_to_num(days[self.rows[at]] / YEAR))
+            for at in (np.where(before[peak] >= 0, before[peak], peak), peak, later)
+        ]
 
 
 def between_visits(
@@ -49,7 +90,8 @@ def between_visits(
     """The findings, each with its rows."""
     names = {role(name): name for name in reversed(needs.measures) if name in visits.numbers}
     known = np.flatnonzero((subject >= 0) & ~np.isnan(visits.age))
-    days = visits.age * AGE_UNITS.get(needs.age_unit or "", np.nan)
+    unit_days = AGE_UNITS.get(needs.age_unit or "", np.nan)
+    days = visits.age * unit_days
     order, found = in_order_of_visit(known, subject, visits.age + visits.prematurity), []
     if (height := names.get("height") or names.get("length")) and (
         unit := unit_in_name(height, LENGTH_UNITS)
@@ -57,65 +99,118 @@ def between_visits(
         metres = visits.numbers[height] * LENGTH_UNITS[unit]
         if height == needs.stature:
             metres -= LYING_EXCESS * (days < SECOND_BIRTHDAY)
-        rows = order[~np.isnan(metres.take(order))]
-        theirs, ages, metres = subject.take(rows), visits.age.take(rows), metres.take(rows)
-        before = previous_visit(theirs, ages)
-        fell = rows[
-            (before >= 0) & (_greatest_of_ties(theirs, ages, metres).take(before) - metres > 0.02 + _TYPED)
-        ]
-        status.give(fell, "ok", "check the entry of this height and of the last")
-        found.append((Finding("height fell", "review"), fell))
+        heights = _Series.of(order[~np.isnan(metres).take(order)], subject, visits.age, metres)
+        found += _height_findings(heights, days, status)
     if weight := names.get("weight"):
         rows = order[~(np.isnan(visits.numbers[weight]) | visits.oedema).take(order)]  # oedema adds water
-        z = scores.z.get("weight_for_age", scores.z.get(weight))
-        found += _weight_findings(weight, visits, days, z, subject, rows, status)
+        weights = _Series.of(rows, subject, visits.age, visits.numbers[weight])
+        wrong, before = _wrong_weights(weight, weights, days, status)
+        found += _losses(weights, wrong, before, visits, days, unit_days, status)
+        if (z := scores.z.get("weight_for_age", scores.z.get(weight))) is not None:
+            found.append((Finding("faltering weight", "high"), _faltering(weights, wrong, z, days, status)))
     return found
 
 
-def _weight_findings(
-    name: str, visits: Visits, days: Floats, z: Floats | None, subject: Ints, rows: Ints, status: RowStatus
-) -> list[tuple[Finding, Ints]]:
-    theirs, (ages, days, weight) = (
-        subject.take(rows),
-        (c.take(rows) for c in (visits.age, days, visits.numbers[name])),
-    )
-    wrong = _wrong_weights(name, weight, days / YEAR, previous_visit(theirs, ages))
-    status.give(rows[wrong], "ok", "the weight is out of line with the child's others, so check the entry")
-    before = previous_visit(theirs, ages, ~wrong if wrong.any() else None)
-    loss = np.where(
-        before >= 0, 1 - weight / _greatest_of_ties(theirs, ages, np.where(wrong, 0, weight)).take(before), 0
-    )
-    young, lost = ~(days >= 5 * YEAR), np.flatnonzero(loss >= 0.05 - _TYPED)
-    newborn = days[lost] + visits.prematurity[rows[lost]] <= 14
-    lost = lost[~newborn | (loss[lost] >= 0.1 - _TYPED)]
-    found = [
-        (Finding("lost weight", "high"), rows[lost[young[lost]]]),
-        (Finding("lost weight", "review"), rows[lost[~young[lost]]]),
+def _height_findings(heights: _Series, days: Floats, status: RowStatus) -> list[tuple[Finding, Ints]]:
+    rows, metres, before = heights.rows, heights.values, heights.previous()
+    fell = np.flatnonzero((before >= 0) & (metres.take(before) - metres > _FALL))
+    first, middle, last = heights.around("height_cm", days, before, fell)
+    # Nobody shrinks, so one entry is wrong. It is the earlier if the visits on both sides of it agree.
+    wrong = np.zeros(len(rows), bool)
+    wrong[before[fell[middle - first > 2 * np.abs(last - first)]]] = True
+    if wrong.any():
+        before = heights.previous(~wrong)
+        fell = np.flatnonzero((before >= 0) & (metres.take(before) - metres > _FALL))
+    status.give(rows[wrong], "ok", _OUT_OF_LINE.format("height"))
+    status.give(rows[fell], "ok", _CHECK_BOTH.format("height"))
+    tied, least, own, greatest = heights.extremes(wrong)
+    apart = tied[np.maximum(greatest - own, own - least) > _FALL]
+    status.give(apart, "ok", _SAME_AGE.format("height"))
+    return [
+        (Finding("height fell", "review"), rows[fell]),
+        (Finding("height out of line", "review"), rows[wrong]),
+        (Finding("height may have fallen", "review"), apart),
     ]
-    if z is not None:
-        # A first weight that is followed by the loss of a quarter is blamed there, not on every later visit.
-        wrong[before[loss > 1 - 1 / _WILD]] = True
-        z = z.take(rows)
-        usable = np.flatnonzero(~wrong & ~np.isnan(z))
-        first = np.full(subject.max(initial=0) + 1, np.nan)
-        first[theirs[usable[::-1]]] = _greatest_of_ties(theirs[usable], ages[usable], z[usable])[::-1]
-        start = first.take(theirs)
-        spaces = 2 - (start < ndtri(0.09)) + (start > ndtri(0.91))
-        faltering = (days < 5 * YEAR) & (before >= 0) & (start - z >= spaces * _CENTILE_SPACE)
-        found.append((Finding("faltering weight", "high"), rows[faltering]))
-    return found
 
 
-def _wrong_weights(name: str, weight: Floats, years: Floats, before: Ints) -> Bools:
-    """Weights that are too high to be the child's, after which the next visit would seem to have lost."""
-    wrong, later = np.zeros(len(weight), bool), np.flatnonzero(before >= 0)
-    later = later[weight[before[later]] > 1.05 * weight[later]]
-    peak = before[later]
-    earlier = np.where(before[peak] >= 0, before[peak], peak)
-    first, middle, last = (
-        weight[at] / typical_size("weight_kg", np.nan_to_num(years[at])) for at in (earlier, peak, later)
-    )
-    wrong[peak] = (middle > _WILD * first) & (middle > _WILD * last)
+def _wrong_weights(name: str, weights: _Series, days: Floats, status: RowStatus) -> tuple[Bools, Ints]:
+    """Weights that are too high to be the child's, and each visit's last one that is not."""
+    rows, weight, before = weights.rows, weights.values, weights.previous()
+    later = np.flatnonzero((before >= 0) & (weight <= (1 - _LOSS) * weight.take(before)))
+    peak, (first, middle, last) = before[later], weights.around("weight_kg", days, before, later)
+    wild = middle > _WILD * first
     if unit_in_name(name, MASS_UNITS):
-        wrong[peak] |= could_not_be_living(name, weight[peak], years[peak]) & (middle > _WILD * last)
-    return wrong
+        wild |= could_not_be_living(name, weight[peak], days[rows[peak]] / YEAR)
+    wrong = np.zeros(len(rows), bool)
+    wrong[peak[wild & (middle > _WILD * last)]] = True
+    # A lesser peak may be real, so the loss after it stands.
+    odd = (middle > _ODD * np.maximum(first, last)) & ~wrong[peak]
+    status.give(rows[np.r_[np.flatnonzero(wrong), peak[odd]]], "ok", _OUT_OF_LINE.format("weight"))
+    status.give(rows[later[odd]], "ok", _CHECK_BOTH.format("weight"))
+    return wrong, weights.previous(~wrong) if wrong.any() else before
+
+
+def _losses(
+    weights: _Series,
+    wrong: Bools,
+    before: Ints,
+    visits: Visits,
+    days: Floats,
+    unit_days: float,
+    status: RowStatus,
+) -> list[tuple[Finding, Ints]]:
+    def too_much(rows: Ints, loss: Floats) -> Bools:
+        return loss >= np.where(days[rows] + visits.prematurity[rows] <= 14, _NEWBORN_LOSS, _LOSS)
+
+    def graded(words: str, rows: Ints, grave: Bools | bool = True) -> list[tuple[Finding, Ints]]:
+        high = ~(days[rows] >= 5 * YEAR) & grave
+        return [(Finding(words, "high"), rows[high]), (Finding(words, "review"), rows[~high])]
+
+    loss = 1 - weights.values / weights.values.take(before)
+    some = np.flatnonzero((before >= 0) & (loss >= _LOSS))
+    lost = weights.rows[some[too_much(weights.rows[some], loss[some])]]
+    tied, least, own, greatest = weights.extremes(wrong)
+    apart = too_much(tied, 1 - np.minimum(own / greatest, least / own))
+    tied, spread = tied[apart], (greatest / least)[apart]
+    status.give(tied, "ok", _SAME_AGE.format("weight"))
+    # What a child ordinarily gains within that month or year is more likely a gain than a loss.
+    start, end = (
+        typical_size("weight_kg", (days[tied] + side * visits.interval[tied] * unit_days / 2) / YEAR)
+        for side in (-1, 1)
+    )
+    grave = (spread * start / end > 1 / (1 - _LOSS)) & (visits.interval[tied] * unit_days < YEAR / 2)
+    return graded("lost weight", lost) + graded("may have lost weight", tied, grave)
+
+
+def _faltering(weights: _Series, wrong: Bools, z: Floats, days: Floats, status: RowStatus) -> Ints:
+    """The rows whose weight for age has fallen too far since the child's first visit."""
+
+    def allowed(start: Floats) -> Floats:
+        return (2 - (start < ndtri(0.09)) + (start > ndtri(0.91))) * _CENTILE_SPACE
+
+    rows, subject, age, weight, *_ = weights
+    if not (usable := np.flatnonzero(~wrong & ~np.isnan(z).take(rows))).size:
+        return usable
+    z, theirs = z.take(rows.take(usable)), subject.take(usable)
+    # Of several visits at one age, the heaviest stands for them all.
+    heads = np.flatnonzero(np.r_[True, theirs[1:] != theirs[:-1]])
+    tied, run = ties(theirs, age.take(usable)) if weights.tied.size else (weights.tied, weights.run)
+    heaviest, sizes = np.arange(len(usable)), np.diff(heads, append=len(usable))
+    heaviest[tied] = tied[np.cumsum(np.bincount(run))[run] - 1]
+    heads = heaviest.take(heads)
+    fell = np.flatnonzero(z <= np.repeat(z.take(heads) - allowed(z.take(heads)), sizes))
+    first = np.repeat(heads, sizes).take(fell)
+    kept = (fell > first) & (days[rows[usable[fell]]] < 5 * YEAR)
+    fell, first = fell[kept], first[kept]
+    second = heaviest[first + 1]
+    # If the whole fall came before the second visit, nothing but the first entry shows it.
+    alone = (z[first] - z[second] >= allowed(z[first])) & (z[second] - z[fell] < _CENTILE_SPACE)
+    loss = 1 - weight[usable[second]] / weight[usable[first]]
+    doubted = alone & ((loss > 1 - 1 / _WILD) | ((loss >= _LOSS) & (z[first] > np.abs(z[second]))))
+    rows, later = rows.take(usable), fell > second
+    status.give(rows[first[doubted]], "ok", _OUT_OF_LINE.format("weight"))
+    status.give(rows[fell[alone & ~later]], "ok", _CHECK_BOTH.format("weight"))
+    status.give(
+        rows[fell[alone & later]], "ok", "weight for age is far under the first visit's, so check that entry"
+    )
+    return rows[fell[~(doubted & later)]]
