@@ -32,9 +32,10 @@ def test_prevalences_are_those_of_whos_own_package(children):
         .str.replace("Male", "male")
         .str.replace("Fem", "fem")
     )
-    np.testing.assert_allclose(
-        found.loc[list(zip(names, stored.condition, strict=True)), FIGURES], stored[FIGURES], atol=0.001
-    )
+    found = found.loc[list(zip(names, stored.condition, strict=True)), FIGURES].reset_index(drop=True)
+    none = stored.percent == 0  # WHO's limits there are 0 to 0
+    assert found.upper[none].between(2, 8).tolist() == [True, True]
+    np.testing.assert_allclose(found.assign(upper=found.upper.mask(none, 0)), stored[FIGURES], atol=0.001)
 
 
 def test_without_a_design_errors_are_the_textbooks_and_a_lone_cluster_is_centred(children):
@@ -149,3 +150,73 @@ def test_a_charts_bootstrap_widens_when_children_of_a_cluster_are_alike():
         widths.append(np.log(upper / lower).mean(axis=None))
     assert widths[1] == pytest.approx(3.92 * np.sqrt(0.03**2 / 40 + (widths[0] / 3.92) ** 2), rel=0.3)
     assert widths[1] > 1.4 * widths[0]
+
+
+def overall(rows, standard=WHO, **options):
+    return standard.prevalence(rows, **options).set_index("condition")
+
+
+def test_oedema_does_not_fill_the_denominator_where_others_were_not_measured(children):
+    with pytest.raises(ValueError, match="No child could be scored"):
+        overall(children[["sex", "age_days", "arm_cm", "oedema"]])
+    for rows in (children.drop(columns="height_cm"), children.assign(height_cm="not taken yet")):
+        assert overall(rows).index.tolist() == ["underweight", "severely underweight"]
+        assert "height is missing in 100%" in WHO.survey(rows).summary()
+    rows = children.assign(height_cm=children.height_cm.where(children.stratum != 1))
+    assert "1" not in WHO.prevalence(rows, by="stratum").query("condition == 'wasted'").group.tolist()
+    # Ten copies of each child, of which one was measured, or one was seen at all.
+    rows, whole = pd.concat([children] * 10, ignore_index=True), overall(children).percent
+    for blank in (["height_cm"], list(children.columns[2:10])):
+        rows.loc[len(children) :, blank] = np.nan
+        assert overall(rows).percent["wasted"] == pytest.approx(whole["wasted"], abs=0.1)
+
+
+def test_unread_oedema_codes_are_refused_and_other_unread_cells_are_counted(children):
+    for codes in ({"y": 1, "n": 2}, {"y": "si", "n": "no"}):
+        with pytest.raises(ValueError, match="oedema is not y or n"):
+            WHO.survey(children.assign(oedema=children.oedema.map(codes)))
+    rows = children.astype(object)
+    rows.loc[:1, "oedema"], rows.loc[5, "weight_kg"], rows.loc[6, "sex"] = "?x", "heavy", "z"
+    quality = WHO.survey(rows).quality().iloc[0]
+    assert quality.unreadable == pytest.approx(100 * 4 / 1500)
+    assert all(words in quality.concerns for words in ["y or n in 2 rows", "weight_kg is not", "sex is not"])
+
+
+def test_limits_never_have_zero_width_and_their_absence_has_a_cause(child, children):
+    found = overall(child(height_cm=np.linspace(80, 82, 25), weight_kg=10.5))
+    bound = 100 * stats.binomtest(0, 25).proportion_ci().high
+    assert found.loc["wasted", ["lower", "upper"]].tolist() == pytest.approx([0, bound])
+    assert found.loc["stunted", ["lower", "upper"]].tolist() == pytest.approx([100 - bound, 100])
+    assert WHO.prevalence(children, by="cluster", **DESIGN).eval("upper - lower").min() > 5
+    for design in ({"cluster": "one"}, {"strata": "cluster", "cluster": "cluster"}):
+        summary = WHO.survey(children.assign(one=1), **design).summary()
+        assert "(nan" not in summary
+        assert "has only one cluster" in summary
+
+
+def test_each_prevalence_has_one_definition_and_names_its_ages():
+    nepal = WHO.survey(load("nepal_children.csv"))
+    assert "n = 61, aged 60 months: BMI under -2 SD" in nepal.summary()
+    assert nepal.prevalence().set_index("condition").n["overweight by BMI"] == 61
+    ages = overall(load("nhanes_2011_2018_children.csv"), qt.standard("cdc")).ages
+    assert set(ages[["stunted", "underweight by weight for age"]]) == {"0 to 23 months"}
+    assert set(ages[["short", "underweight", "overweight"]]) == {"2 to 19 years"}
+
+
+def test_a_repeated_child_adds_no_precision_but_a_repeated_id_may_be_another_child(children):
+    nepal, visits = load("nepal_children.csv"), load("nepal_visits.csv")
+    stacked = WHO.survey(pd.concat([nepal] * 3))
+    assert stacked.summary().startswith("4,386 children")
+    pd.testing.assert_frame_equal(stacked.prevalence(), WHO.prevalence(nepal))
+    assert WHO.survey(visits).summary().startswith("1,000 visits of 200 children")
+    pd.testing.assert_frame_equal(WHO.prevalence(visits), WHO.prevalence(visits, cluster="id"))
+    numbered = children.assign(id=children.groupby("cluster").cumcount())
+    for rows in (numbered, numbered.drop(columns="cluster"), numbered.assign(id=children.index % 3)):
+        assert WHO.survey(rows).summary().startswith("1,500 children")
+    assert "rows repeat another" in WHO.survey(pd.concat([children] * 2)).summary()
+
+
+def test_rows_without_a_group_have_one_of_their_own(children):
+    rows = children.assign(region=np.where(children.index % 4, "north", None))
+    found = WHO.prevalence(rows, by="region").query("condition == 'stunted'")
+    assert (found.group.tolist(), found.n.sum()) == (["north", "(unknown)"], 1463)

@@ -11,7 +11,7 @@ _FEW = 25  # children, under which an estimate is shown in brackets
 
 
 def write_survey(
-    path: PathLike, tables: dict[str, pd.DataFrame], screening: Screening, file_name: str | None
+    path: PathLike, tables: dict[str, pd.DataFrame], screening: Screening, counted: str, file_name: str | None
 ) -> None:
     """Write `Survey.tables` as one page."""
     prevalence, scores, quality, notes = tables.values()
@@ -27,7 +27,7 @@ def write_survey(
         [],
         file_name=file_name,
         reference=screening.main.reference,
-        size=len(screening.main.scores.scored),
+        counted=counted,
         doubts=screening.doubts(),
         conditions=list(prevalence["condition"].unique()),
         prevalence=by_group(prevalence, "condition"),

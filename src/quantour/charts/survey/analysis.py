@@ -7,17 +7,22 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from quantour.base.arrays import Floats
+from quantour.base.arrays import Bools, Floats, Ints
 from quantour.base.files import PathLike
-from quantour.charts.screening.driver import Screener, Screening
+from quantour.charts.screening.ages import MONTH
+from quantour.charts.screening.driver import Answer, Screener, Screening
+from quantour.charts.screening.visits import Visits
+from quantour.charts.survey.children import repeated_children
 from quantour.charts.survey.conditions import conditions, plausible_scores
 from quantour.charts.survey.design import Design, Estimates
 from quantour.charts.survey.groups import AGE_GROUP, Groups, groups_by
-from quantour.charts.survey.quality import last_digits, quality_table
-from quantour.tables import as_frame
+from quantour.charts.survey.quality import last_digits, quality_table, unreadable
+from quantour.tables import as_frame, labels
 from quantour.tables.writer import write_sheets
 
 By = str | Sequence[str] | None
+
+_MOST_UNREAD = 0.005  # of the answers on oedema, which could move wasting by as much
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -33,14 +38,24 @@ class Survey:
     _screening: Screening
     _design: Design
     _described: str
+    _counted: str
+    _examined: Bools
 
     def prevalence(self, by: By = None) -> pd.DataFrame:
-        """A row per group and ``condition``: ``n``, ``percent``, ``std_error``, ``lower``, ``upper``."""
-        groups = self._groups(by)
-        parts = {}
-        for name, has in conditions(self._standard, self._screening.main).items():
-            found = self._design.means(has, groups.codes, len(groups.labels))
-            parts[name] = self._figures(found, "percent", 100, self._design.limits(found, share=True))
+        """A row per group and ``condition``: ``n``, ``percent``, ``std_error``, ``lower``, ``upper``.
+
+        ``ages`` are those of the children counted, and ``definition`` is the rule.
+        """
+        groups, design, answer, parts = self._groups(by), self._design, self._screening.main, {}
+        where = groups.codes, len(groups.labels)
+        for name, condition in conditions(self._standard, answer).items():
+            part = condition.parts(self._examined, design.weight, *where)
+            found = design.means(condition.has, *where, part)
+            counted = np.flatnonzero(~np.isnan(condition.has) & (design.weight > 0))
+            parts[name] = self._figures(found, "percent", 100, design.limits(found, share=True)) | {
+                "ages": _age_spans(answer.visits, counted, groups),
+                "definition": [condition.definition] * len(groups.labels),
+            }
         return _long_table(groups, "condition", parts)
 
     def z_scores(self, by: By = None) -> pd.DataFrame:
@@ -60,7 +75,9 @@ class Survey:
     def quality(self, by: By = None) -> pd.DataFrame:
         """Completeness, implausible shares, digit preference, age heaping, sex ratio and the spread of z."""
         answer, groups = self._screening.main, self._groups(by)
-        table = quality_table(answer, last_digits(self._frame, answer, self._screener.source.missing), groups)
+        digits = last_digits(self._frame, answer, self._screener.source.missing)
+        measured = ~np.isnan(answer.visits.table(("height_cm", "weight_kg"))).any(axis=1)
+        table = quality_table(answer, digits, measured & self._frame.duplicated().to_numpy(), groups)
         return (
             table.drop(columns=groups.labels.columns)
             .assign(group=groups.names())
@@ -104,15 +121,18 @@ class Survey:
         """Write `tables` as one offline HTML page, which lists no child."""
         from quantour.report.survey import write_survey
 
-        write_survey(path, self.tables(by, team), self._screening, title)
+        write_survey(path, self.tables(by, team), self._screening, self._counted, title)
 
     def summary(self) -> str:
         """The overall prevalences, any concerns about the data, and the notes."""
-        lines = [f"{len(self._frame):,} children against {self._screener.reference.title}, with 95% limits"]
-        for row in self.prevalence().itertuples():
+        table, limited = self.prevalence(), self._design.df > 0
+        lines = [f"{self._counted} against {self._screener.reference.title}{', with 95% limits' * limited}"]
+        width = max(21, table["condition"].str.len().max() + 1)
+        for row in table.itertuples():
+            limits = f"({row.lower:.1f} to {row.upper:.1f})" if limited else "(no limits)"
             lines.append(
-                f"  {row.condition:<21}{row.percent:5.1f}%  "
-                f"({row.lower:.1f} to {row.upper:.1f}), n = {row.n:,}"
+                f"  {row.condition:<{width}}{row.percent:5.1f}%  {limits}, n = {row.n:,}, "
+                f"aged {row.ages}: {row.definition}"
             )
         concerns = self.quality()["concerns"][0]
         return "\n".join([*lines, f"Data quality: {concerns or 'no concerns'}.", *self.notes])
@@ -135,9 +155,28 @@ class Survey:
         }
 
 
+def _age_spans(visits: Visits, rows: Ints, groups: Groups) -> list[str]:
+    """The youngest and oldest of some rows in each group, in completed months or years."""
+    youngest, oldest = np.full((2, len(groups.labels)), np.nan)
+    months, half = visits.age.take(rows) / MONTH, visits.interval.take(rows) / MONTH / 2
+    np.fmin.at(youngest, groups.codes.take(rows), months - half + 1e-6)
+    np.fmax.at(oldest, groups.codes.take(rows), months + 0.99 * half + 1e-6)
+
+    def words(least: float, most: float) -> str:
+        if np.isnan(least):
+            return "unknown"
+        least, most = max(least, 0), max(most, 0)
+        if least < 24 and most >= 72:
+            return f"{least:.0f} month{'s' * (least != 1)} to {most // 12:.0f} years"
+        step, unit = (12, "years") if most >= 72 else (1, "month" + "s" * (most != 1))
+        return " to ".join(dict.fromkeys(f"{end // step:.0f}" for end in (least, most))) + f" {unit}"
+
+    return list(map(words, np.floor(youngest).tolist(), np.floor(oldest).tolist()))
+
+
 def _long_table(groups: Groups, kind: str, parts: dict[str, dict[str, Any]]) -> pd.DataFrame:
     """Group by group, the rows that count anyone."""
-    if not parts:
+    if not any(part["n"].any() for part in parts.values()):
         raise ValueError("No child could be scored on height or weight; screen the table to see why.")
     place = np.repeat(np.arange(len(groups.labels)), len(parts))
     figures = {
@@ -147,6 +186,25 @@ def _long_table(groups: Groups, kind: str, parts: dict[str, dict[str, Any]]) -> 
     keys = {name: column.to_numpy()[place] for name, column in groups.labels.items() if name not in figures}
     keys |= {"group": np.array(groups.names())[place], kind: np.tile(list(parts), len(groups.labels))}
     return pd.DataFrame({name: column[figures["n"] > 0] for name, column in (keys | figures).items()})
+
+
+def _examined(frame: pd.DataFrame, answer: Answer) -> Bools:
+    """Who has a measure or an answer on oedema. Answers whose code for yes may be unread are refused."""
+    visits = answer.visits
+    examined = np.logical_or.reduce([~np.isnan(values) for values in visits.numbers.values()])
+    if (column := visits.layout.extras.get("oedema")) is None:
+        return examined
+    codes, names = labels(frame, column.heading)
+    start, answered = " ".join(f"{column.heading} is not".split()), np.count_nonzero(codes >= 0)
+    for phrase, rows in unreadable(answer).items():
+        most = max(float(visits.oedema.sum()), _MOST_UNREAD * answered, float(answered > 1))
+        if phrase.startswith(start) and len(rows) > most:
+            held = ", ".join(repr(names[code]) for code in np.unique(codes[rows])[:5])
+            raise ValueError(
+                f"{phrase} in {len(rows):,} rows, which hold {held}. Oedema counts as severe wasting, so "
+                "write y or n there, or leave the cells empty if it is unknown."
+            )
+    return examined | (codes >= 0)
 
 
 def survey(
@@ -160,15 +218,39 @@ def survey(
     """Screen a table, and read its design."""
     frame = as_frame(data)
     screening = screener.run(frame)
-    design = Design.of(frame, sample_weight, strata, cluster, screening.main.scores.scored)
-    described = (
-        f"Estimates are weighted by {sample_weight}. " if sample_weight else "Estimates are unweighted. "
-    )
-    if cluster:
-        described += f"Errors allow for {len(design.stratum):,} clusters ({cluster})"
-        described += f" in {design.stratum.max() + 1:,} strata ({strata})." if strata else "."
+    repeats = repeated_children(frame, screening.main.visits, list(filter(None, [strata, cluster])))
+    child, copies = repeats or (np.arange(len(frame)), np.zeros(len(frame), bool))
+    design = Design.of(frame, sample_weight, strata, cluster, screening.main.scores.scored, child)
+    if copies.any():  # only now, so that a fault above names the caller's row
+        frame, child = frame[~copies], child[~copies]
+        screening = screener.run(frame)
+        design = Design.of(frame, sample_weight, strata, cluster, screening.main.scores.scored, child)
+    children = int(child.max(initial=-1)) + 1
+    revisited = children < len(frame)
+    counted = f"{len(frame):,} visits of " * revisited + f"{children:,} child{'ren' * (children != 1)}"
+    described = [
+        f"Estimates are weighted by {sample_weight}." if sample_weight else "Estimates are unweighted."
+    ]
+    if not design.df:
+        unit = f"cluster ({cluster})" if cluster else "child"
+        whole = f"each stratum ({strata})" if strata else "the survey"
+        described.append(
+            f"There are no errors or limits, because {whole} "
+            f"has only one {unit}, and they need at least two{'. Merge strata to get them' * bool(strata)}."
+        )
+    elif cluster:
+        within = f" in {design.stratum.max() + 1:,} strata ({strata})" if strata else ""
+        described.append(f"Errors allow for {len(design.stratum):,} clusters ({cluster}){within}.")
     else:
-        described += (
+        described.append(
             "Errors assume that children were sampled one by one, and are too small if they were in clusters."
         )
-    return Survey(standard, frame, screener, screening, design, described)
+    if copies.any():
+        described.append(f"Rows left out because they copy a child's id, age and measures: {copies.sum():,}.")
+    if revisited:
+        described.append(
+            "Some children have several rows, so percentages and n are of visits, and the errors allow for "
+            "that. For a prevalence at one time, keep one visit of each child, or break down by the visit."
+        )
+    examined = _examined(frame, screening.main)
+    return Survey(standard, frame, screener, screening, design, " ".join(described), counted, examined)

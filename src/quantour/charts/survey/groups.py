@@ -15,6 +15,7 @@ from quantour.tables import find_column, labels
 from quantour.tables.names import name_key
 
 AGE_GROUP, MOST_GROUPS = "age_group", 5000
+UNKNOWN = "(unknown)"  # the group of rows that have none
 _STARTS = np.array([0, 6, 12, 24, 36, 48, 60, 120, 180, 241])  # months
 _AGE_GROUPS = [
     f"{start}-{stop - 1} months" if stop <= 60 else f"{start // 12}-{stop // 12 - 1} years"
@@ -23,7 +24,7 @@ _AGE_GROUPS = [
 
 
 class Groups(NamedTuple):
-    """Each row's place among the groups, or -1; and one row of labels for each group."""
+    """Each row's place among the groups, and one row of labels for each group."""
 
     codes: Ints
     labels: pd.DataFrame
@@ -36,7 +37,7 @@ class Groups(NamedTuple):
 def _one(frame: pd.DataFrame, visits: Visits, name: str) -> tuple[str, Ints, Sequence[str]]:
     own = name_key(name) in map(name_key, frame.columns)
     if name_key(name) == name_key(AGE_GROUP) and not own:
-        # A whole year cannot be placed within the first, so it joins no group there.
+        # A whole year cannot be placed within the first, so its group is unknown there.
         months = np.where(
             (visits.interval > 2 * MONTH) & (visits.age < 12 * MONTH), np.nan, visits.age / MONTH
         )
@@ -50,16 +51,11 @@ def _one(frame: pd.DataFrame, visits: Visits, name: str) -> tuple[str, Ints, Seq
 def groups_by(frame: pd.DataFrame, visits: Visits, by: str | Sequence[str] | None) -> Groups:
     """The combinations that occur of "age_group", "sex" or any columns."""
     parts = [_one(frame, visits, name) for name in ([by] if isinstance(by, str) else by or [])]
+    parts = [(name, np.where(at < 0, len(names), at), [*names, UNKNOWN]) for name, at, names in parts]
     if not parts:
         return Groups(np.zeros(len(frame), np.int64), pd.DataFrame(index=[0]))
-    known, shape = (
-        np.all([codes >= 0 for _, codes, _ in parts], axis=0),
-        [max(len(names), 1) for *_, names in parts],
-    )
-    codes = np.full(len(frame), -1)
-    keys, codes[known] = np.unique(
-        np.ravel_multi_index([part[1][known] for part in parts], shape), return_inverse=True
-    )
+    shape = [len(names) for *_, names in parts]
+    keys, codes = np.unique(np.ravel_multi_index([part[1] for part in parts], shape), return_inverse=True)
     if len(keys) > MOST_GROUPS:
         raise ValueError(
             f"A survey is broken down into at most {MOST_GROUPS:,} groups, but {by} has {len(keys):,}."

@@ -5,7 +5,7 @@ import pandas as pd
 from numpy.typing import ArrayLike
 from scipy.special import chdtrc
 
-from quantour.base.arrays import Bools, Floats
+from quantour.base.arrays import Bools, Floats, Ints
 from quantour.charts.screening.ages import MONTH
 from quantour.charts.screening.driver import Answer
 from quantour.charts.screening.vocabulary import WEIGHT_FOR_HEIGHT, in_words
@@ -18,6 +18,7 @@ _MAIN = ("height_for_age", "weight_for_age", WEIGHT_FOR_HEIGHT)
 _BEYOND_CHANCE = 0.001
 # Only the share implausible is WHO and UNICEF's own limit; they set none for the others.
 _MOST_IMPLAUSIBLE, _MOST_MISSING, _MOST_MOVED, _WIDEST, _NARROWEST = 1, 5, 10, 1.4, 0.8
+_MOST_ALIKE = 10  # percent; children of one sex and age seldom share both measures by chance
 
 
 def last_digits(frame: pd.DataFrame, answer: Answer, missing: ArrayLike) -> dict[str, Floats]:
@@ -35,14 +36,23 @@ def last_digits(frame: pd.DataFrame, answer: Answer, missing: ArrayLike) -> dict
     return digits
 
 
-def quality_table(answer: Answer, digits: dict[str, Floats], groups: Groups) -> pd.DataFrame:
+def unreadable(answer: Answer) -> dict[str, Ints]:
+    """The rows with each kind of cell that was filled in but could not be used."""
+    found: dict[str, Ints] = {}
+    for rows, status, phrase in answer.status.problems:
+        if status in ("invalid", "unknown_group"):
+            found[phrase] = np.union1d(found.get(phrase, rows), rows)
+    return found
+
+
+def quality_table(answer: Answer, digits: dict[str, Floats], alike: Bools, groups: Groups) -> pd.DataFrame:
     """One row per group. Shares are percentages, and ``concerns`` says in words what stands out."""
     visits, count = answer.visits, len(groups.labels)
     columns: dict[str, Floats] = {}
     concerns: list[list[str]] = [[] for _ in range(count)]
 
     def total(values: Floats | Bools) -> Floats:
-        return np.bincount(groups.codes + 1, values, count + 1)[1:].astype(np.float64)
+        return np.bincount(groups.codes, values, count).astype(np.float64)
 
     def add(name: str, values: Floats, worrying: Bools, words: str) -> None:
         columns[name] = values
@@ -63,13 +73,19 @@ def quality_table(answer: Answer, digits: dict[str, Floats], groups: Groups) -> 
         rows = total(np.ones(len(visits.age)))
         absent = {"sex": visits.group < 0, "age": np.isnan(visits.age)}
         absent |= {
-            in_words(name): np.isnan(visits.numbers[name])
-            for name in ("height_cm", "weight_kg")
-            if name in visits.numbers
+            in_words(name): np.isnan(visits.table((name,))[:, 0]) for name in ("height_cm", "weight_kg")
         }
         for name, gaps in absent.items():
             share = 100 * total(gaps) / rows
             add(f"missing_{name}", share, share > _MOST_MISSING, f"{name} is missing in {{:.0f}}%")
+        unread = np.zeros(len(visits.age), bool)
+        for phrase, places in unreadable(answer).items():
+            unread[places] = True
+            for place, size in enumerate(np.bincount(groups.codes[places])):
+                concerns[place] += [f"{phrase} in {size:,} {'row' if size == 1 else 'rows'}"] * bool(size)
+        columns["unreadable"] = 100 * total(unread) / rows
+        share = 100 * total(alike) / rows
+        add("repeated_rows", share, share > _MOST_ALIKE, "{:.0f}% of rows repeat another in every column")
         for name, z in plausible_scores(answer).items():
             if name in _MAIN and not np.isnan(z).all():
                 wrong, scored, words = (

@@ -24,6 +24,9 @@ def command(
         Option(metavar="COL", help="A breakdown besides age group and sex. Cross several as age_group+sex."),
     ] = None,
     team: Annotated[str | None, Option(metavar="COL", help="Check each team's data too.")] = None,
+    subject: Annotated[
+        str | None, Option(metavar="COL", help="Identifies each child, if some have several rows.")
+    ] = None,
     column: shared.Columns = None,
     group: shared.Groups = None,
     age_unit: shared.AgeUnit = None,
@@ -40,7 +43,7 @@ def command(
     check_paths([file], tables=[out], others=[report])
     options = shared.source_options(
         column, group, age_unit, birth_date, visit_date, date_order, exact_ages, missing, check_units
-    )
+    ) | {"subject": subject}
     import quantour as qt
 
     chosen = qt.standard(standard)
