@@ -46,8 +46,16 @@ def cost(work, ours, baseline_name, baseline, at_most):
     """A row that gives our time as a multiple of a baseline's."""
     ratio, peer = ours / baseline, f"{baseline_name}, {duration(baseline)}"
     return Result(
-        work, duration(ours), peer, f"costs {ratio:.2g}x", f"at most {at_most:g}x", ratio <= at_most
+        work, duration(ours), peer, f"costs {ratio:.1f}x", f"at most {at_most:g}x", ratio <= at_most
     )
+
+
+def share(work, values, lowest, highest):
+    """A row for one or more shares that must lie between two bounds."""
+    values = np.atleast_1d(values)
+    shown = f"{values.min():.2%}" + (f" to {values.max():.2%}" if len(values) > 1 else "")
+    met = lowest <= values.min() and values.max() <= highest
+    return Result(work, shown, target=f"{lowest:.1%} to {highest:.1%}", met=met)
 
 
 def process(*arguments, folder, **variables):

@@ -1,45 +1,19 @@
-"""Growth charts and start-up.
+"""Screening on a chart, and start-up.
 
-No peer fits this chart, so a fit stands beside the time that the fastest quantile solver would need for
-the final fold fits alone. Commands are timed as whole processes, with the kernels already compiled
-unless the row says otherwise.
+Screening has its default options, so it includes WHO's findings. Commands are timed as whole processes, with
+the kernels already compiled unless the row says otherwise.
 """
 
 import tempfile
 import tracemalloc
 from pathlib import Path
 
-import numpy as np
 import pandas as pd
 import polars as pl
 
 import quantour as qt
-from benchmarks.harness import Result, best_time, cost, duration, load, our_time, process, speedup
-from benchmarks.quantile_peers import fastest_peer
-from tests.growth import COLUMNS, simulated_children, with_lengths
-
-
-def fitting():
-    girls = with_lengths(load("nhanes_2011_2018_children.csv")).query("sex == 'female'")
-    curves = qt.growth_chart(girls, **COLUMNS).reference().curves
-    fold = girls.sample(frac=0.8, random_state=0)
-    X, Y = (
-        curves.terms.design(fold[["age_months"]].to_numpy(float)),
-        np.log(fold[COLUMNS["measures"]].to_numpy()),
-    )
-    name, each = fastest_peer(
-        X, Y @ curves.joint.normals[3::17].T, [0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5]
-    )
-    ours = our_time(lambda: qt.growth_chart(girls, **COLUMNS), 2)
-    yield speedup(f"Fit with knot search, {len(girls):,} NHANES girls", ours, name, each * 5 * 7 * 120)
-    many = simulated_children(10 * len(girls), whole_months=False)
-    yield cost(
-        "Fit, ten times the children",
-        best_time(lambda: qt.growth_chart(many, **COLUMNS)),
-        "the row above",
-        ours,
-        14,
-    )
+from benchmarks.harness import Result, best_time, cost, duration, our_time, process
+from tests.growth import COLUMNS, simulated_children
 
 
 def screening(folder):
@@ -58,7 +32,8 @@ def screening(folder):
                     ours = our_time(lambda rows=rows: chart.screen(rows))
                     yield cost(f"`screen` on {kind}: {work}", ours, "`read_csv`", reading, 20)
                 arguments = ["-m", "quantour", "screen", "chart.json", name, "--out", "out.csv"]
-                ours = best_time(process(*arguments, folder=folder, NUMBA_NUM_THREADS=str(threads)), 5)
+                limits = dict.fromkeys(["NUMBA_NUM_THREADS", "POLARS_MAX_THREADS"], str(threads))
+                ours = best_time(process(*arguments, folder=folder, **limits), 5)
                 yield cost(f"`quantour screen`, CSV to CSV: {work}", ours, "`read_csv`", reading, 20)
     tracemalloc.start()
     chart.screen(million)
@@ -84,4 +59,3 @@ def run():
     with tempfile.TemporaryDirectory() as folder:
         yield from start_up(Path(folder))
         yield from screening(Path(folder))
-    yield from fitting()

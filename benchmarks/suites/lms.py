@@ -35,7 +35,7 @@ def beside_gamlss(name, age, y, family="bccg"):
     yield speedup(f"Fit {name}, {fit.n:,} rows", seconds, "gamlss", peer["fitting"], at_least=100, aim=500)
     ours, theirs = fit.log_density(age[held], y[held]).mean(), peer["density"]
     work, gap = f"Held-out log-likelihood per row, {name}", ours - theirs
-    yield Result(work, f"{ours:.4f}", f"gamlss, {theirs:.4f}", f"{gap:+.4f}", "within 0.005", gap > -0.005)
+    yield Result(work, f"{ours:.4f}", f"gamlss, {theirs:.4f}", f"{gap:+.4f}", "-0.005 or more", gap > -0.005)
     if name == "NHANES weight, BCCG":
         seconds = our_time(lambda: fit.zscore(age[held], y[held]), 0.1)
         yield speedup(f"z-scores of {held.sum():,} new rows", seconds, "gamlss", peer["scoring"])

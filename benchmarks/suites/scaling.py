@@ -22,6 +22,7 @@ CALLS = {
     "directional_regression": lambda d: qt.directional_regression("a + b ~ t", d, 0.1),
     "QuantileRegressor": lambda d: qt.QuantileRegressor().fit(d[["t", "a"]], d.b),
     "leverage_points": lambda d: qt.leverage_points(d[["a", "b", "c"]]),
+    "growth_chart": lambda d: qt.growth_chart(d, measures=["a", "b"], age="t"),
     "growth_chart, 4 knots": lambda d: qt.growth_chart(d, measures=["a", "b"], age="t", knots=4),
     "fit_lms": lambda d: qt.fit_lms(d.t, d.c),
     "wei_contour": lambda d: qt.charts.wei.wei_contour(d[["a", "b"]], 0.9),
