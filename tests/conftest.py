@@ -1,4 +1,5 @@
 import os
+import shutil
 import sys
 from types import SimpleNamespace
 
@@ -31,3 +32,47 @@ def cli(capsys):
         return SimpleNamespace(code=stop.value.code, out=out, err=err)
 
     return run
+
+
+@pytest.fixture(scope="session")
+def playwright():
+    with pytest.importorskip("playwright.sync_api").sync_playwright() as driver:
+        yield driver
+
+
+@pytest.fixture(scope="session", params=["chromium", "firefox-esr"])
+def browser(request, playwright):
+    if (program := shutil.which(request.param)) is None:
+        pytest.skip(f"there is no {request.param} on PATH")
+    if request.param == "chromium":
+        launched = playwright.chromium.launch(executable_path=program)
+    else:
+        launched = playwright.firefox.launch(channel="moz-firefox", executable_path=program)
+    yield launched
+    launched.close()
+
+
+@pytest.fixture
+def open_page(browser):
+    """Open an address. Afterwards, the page must have raised no error and called no other place."""
+    context, troubles = browser.new_context(), []
+    context.set_default_timeout(12_000)
+    context.on("weberror", lambda error: troubles.append(error.error))
+
+    def on_message(message):
+        if message.type == "error" and "status of 422" not in message.text:  # which is a refusal
+            troubles.append(message.text)
+
+    def open_address(address, *, width=1200, before=""):
+        own = (address.partition("?")[0], "blob:", "data:", "about:")
+        page = context.new_page()
+        page.on("request", lambda request: request.url.startswith(own) or troubles.append(request.url))
+        page.set_viewport_size({"width": width, "height": 800})
+        page.add_init_script(before)
+        page.goto(address)
+        return page
+
+    context.on("console", on_message)
+    yield open_address
+    context.close()
+    assert troubles == []

@@ -23,7 +23,9 @@ def test_the_centile_table_holds_each_curve(chart):
     table = chart.centile_table()
     assert len(table) == 2 * 4 * 61
     row = table.query("sex == 'male' and measure == 'bmi' and age_months == 24").iloc[0]
-    assert row["P3":].tolist() == pytest.approx(chart.centiles("bmi", 24, group="male").iloc[0].tolist())
+    assert row["P3":].tolist() == pytest.approx(
+        chart.centiles("bmi", 24, group="male", exact_ages=True).iloc[0].tolist()
+    )
 
 
 @pytest.mark.parametrize("knots", [None, [6, 24]])
@@ -93,3 +95,9 @@ def test_names_are_drawn_as_text(children):
         figure.canvas.draw()  # mathematics this broken would raise
         assert len(figure.axes) == panels
     assert chart.plot_centiles("weight_for_height", group="female").get_xlabel() == r"\$\bad\$ height"
+
+
+def test_tables_are_at_exact_ages_like_the_printed_chart():
+    chart = qt.charts.nhanes_chart()
+    printed = chart.screener().reference.panels(0, None)[0].at(np.arange(3.0), np.zeros(1))[:, 0]
+    np.testing.assert_allclose(chart.sd_table().SD0[:3], printed)

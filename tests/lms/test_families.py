@@ -114,6 +114,7 @@ def test_q_statistics_and_worms_find_what_a_fit_lacks():
         for fit in (good, bad)
     ]
     assert sizes[0] < sizes[1] / 1.3
+    assert good.plot_worms(age, y).axes[0].lines[0].get_xdata().max() > 2.7
 
 
 def test_an_entry_error_is_left_out_of_the_checks_as_of_the_fit():

@@ -1,5 +1,3 @@
-import shutil
-
 import numpy as np
 import pandas as pd
 import pytest
@@ -42,31 +40,7 @@ def lab():
     return chart, frame
 
 
-@pytest.fixture(scope="session")
-def browser():
-    playwright = pytest.importorskip("playwright.sync_api")
-    if (chromium := shutil.which("chromium") or shutil.which("chromium-browser")) is None:
-        pytest.skip("there is no chromium on PATH")
-    with playwright.sync_playwright() as driver:
-        yield driver.chromium.launch(executable_path=chromium)
-
-
 @pytest.fixture
-def visit(browser):
-    """Open a report offline. Afterwards, it must have raised no error and asked for no other file."""
-    context, troubles = browser.new_context(offline=True), []
-    context.set_default_timeout(120_000)
-    context.on("weberror", lambda error: troubles.append(error.error))
-    context.on("console", lambda message: message.type == "error" and troubles.append(message.text))
-
-    def open_page(path, *, width=1200, before=""):
-        page = context.new_page()
-        page.on("request", lambda request: request.url != path.as_uri() and troubles.append(request.url))
-        page.set_viewport_size({"width": width, "height": 800})
-        page.add_init_script(before)
-        page.goto(path.as_uri())
-        return page
-
-    yield open_page
-    context.close()
-    assert troubles == []
+def visit(open_page):
+    """Open a report from its file."""
+    return lambda path, **options: open_page(path.as_uri(), **options)

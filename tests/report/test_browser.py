@@ -1,4 +1,5 @@
 import numpy as np
+import pandas as pd
 import pytest
 
 import quantour as qt
@@ -144,3 +145,51 @@ def test_the_policy_stops_the_page_from_loading_anything(chart, browser, tmp_pat
           Object.assign(new Image(), {onload: () => resolve("loaded"), src: "beside.svg"});
         })""")
     assert outcome == "img-src"
+
+
+@pytest.mark.parametrize("width", [1200, 360])
+def test_the_tube_takes_neither_wheel_nor_swipe(chart, visit, tmp_path, width):
+    chart.report(tmp_path / "report.html")
+    page = visit(tmp_path / "report.html", width=width)
+    bring_into_sight(page, "#tube-figure")
+    touched = """() => {
+      const { x, y, width, height } = byId("tube").getBoundingClientRect();
+      return byId("tube").contains(document.elementFromPoint(x + width / 2, y + height / 2));
+    }"""
+    assert not page.evaluate(touched)
+
+
+@pytest.mark.parametrize("width", [1200, 360])
+def test_a_picked_child_is_drawn_with_earlier_visits(visit, tmp_path, width):
+    visits = pd.DataFrame({"id": ["a", "b", "a", "a"], "sex": "F", "age_days": [400, 300, 200, 600]})
+    visits = visits.assign(weight_kg=[9, 8.5, 7.5, 8], height_cm=[75, 71, 66, 82])
+    qt.standard("who").report(tmp_path / "report.html", visits, subject="id")
+    page = visit(tmp_path / "report.html", width=width)
+    page.locator("#list td.why").first.click()
+    assert trace(page, "visits", "#own .plot >> nth=1")[1] == [7.5, 9, 8]
+
+
+def test_on_paper_with_margins_of_an_inch_no_id_splits_and_nothing_is_cut(
+    chart, clinic, browser, visit, tmp_path
+):
+    if browser.browser_type.name != "chromium":
+        pytest.skip("only Chromium can be told to lay out a page for print")
+    chart.report(tmp_path / "report.html", clinic.assign(id="2024-North-Clinic " + clinic.id), id="id")
+    page = visit(tmp_path / "report.html", before=NO_WEBGL)
+    page.click("#researchers summary")
+    page.evaluate("dispatchEvent(new Event('beforeprint'))")
+    page.emulate_media(media="print")
+    page.set_viewport_size({"width": 602, "height": 900})  # A4, less two inches
+    assert page.evaluate("document.documentElement.scrollWidth") == 602
+    lines = """cells => cells.map((cell) => {
+      const range = new Range();
+      range.selectNodeContents(cell);
+      return range.getClientRects().length;
+    })"""
+    assert set(page.locator("#list td.id:visible").evaluate_all(lines)) == {1}
+    outside = """labels => labels.filter((label) => {
+      const [own, plot] = [label, label.closest(".plot")].map((part) => part.getBoundingClientRect());
+      return own.left < plot.left - 1 || own.right > plot.right + 1 || own.bottom > plot.bottom + 1;
+    }).map((label) => label.textContent)"""
+    assert page.locator(".plot text:visible").count() > 50
+    assert page.locator(".plot text:visible").evaluate_all(outside) == []

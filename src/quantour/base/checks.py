@@ -190,3 +190,17 @@ def check_one_index(p: object, coverage: object) -> None:
             "Give either p (the mass beyond a line that touches the contour) or coverage (the mass inside "
             f"it); got {'neither' if p is None else 'both'}."
         )
+
+
+class OpenChoiceError(ValueError):
+    """A table leaves a choice open. The local page shows the `cause` beside its menu for `option`.
+
+    The `remedy` names that option as Python and the command line spell it.
+    """
+
+    def __init__(self, cause: str, remedy: str, option: str) -> None:
+        super().__init__(cause, remedy, option)
+        self.cause, self.remedy, self.option = cause, remedy, option
+
+    def __str__(self) -> str:
+        return f"{self.cause} {self.remedy}".rstrip()

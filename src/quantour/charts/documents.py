@@ -51,7 +51,11 @@ def read_document(path: PathLike) -> Document:
     with Path(path).open("rb") as file:
         if (size := Path(path).stat().st_size) > MOST_BYTES:
             raise ValueError(f"{path} is not a chart file: those are at most {MOST_BYTES // 10**6} MB.")
-        raw = file.read(size or MOST_BYTES)
+        return parse_document(path, file.read(size or MOST_BYTES))
+
+
+def parse_document(path: PathLike, raw: bytes) -> Document:
+    """The document in the bytes of a file, which `path` only names."""
     try:
         document = json.loads(raw)
     except (ValueError, RecursionError):

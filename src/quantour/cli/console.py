@@ -11,7 +11,8 @@ from quantour.base.terminal import printable
 
 def say(text: object = "") -> None:
     """Print a readable result on standard output."""
-    print(printable(text))
+    encoding = sys.stdout.encoding or "utf-8"
+    print(printable(text).encode(encoding, "backslashreplace").decode(encoding))
 
 
 def note(text: object) -> None:

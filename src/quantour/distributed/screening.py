@@ -18,9 +18,9 @@ def _some_rows(frame: pd.DataFrame, most: int) -> pd.DataFrame:
     return frame.iloc[evenly_chosen(len(frame), most)]
 
 
-def _screen_partition(frame: pd.DataFrame, screener: Screener, conventions: dict[Any, Any]) -> pd.DataFrame:
+def _screen_partition(frame: pd.DataFrame, screener: Screener) -> pd.DataFrame:
     with use_threads(1):
-        screening = screener.run(frame, conventions)
+        screening = screener.run(frame)
     names = screening.names(frame.columns)
     texts = {names[name]: "string" for name in ("reason", "findings") if name in names}  # each has its own
     return frame.assign(**{names[name]: column for name, column in screening.columns.items()}).astype(texts)
@@ -52,9 +52,9 @@ def screen(reference: Any, data: Any, coverage: float | None = None, **options: 
     examined = screener.run(sample)
     for doubt in examined.main.status.doubts:
         warnings.warn(doubt, stacklevel=2)
-    screener = screener.reading(check_units=False)
+    screener = screener.settled(examined)
     if examined.standard is None:
         screener = replace(screener, standard=None)
-    settled = [import_dask().delayed(part, traverse=False) for part in (screener, examined.conventions)]
-    meta = _screen_partition(sample[:0], screener, examined.conventions)
-    return data.map_partitions(_screen_partition, *settled, meta=meta)
+    shared = import_dask().delayed(screener, traverse=False)
+    meta = _screen_partition(sample[:0], screener)
+    return data.map_partitions(_screen_partition, shared, meta=meta)

@@ -45,5 +45,5 @@ def plot_lms(
         ax.annotate(f"{100 * level:g}", place, (3, 0), textcoords="offset points", va="center", fontsize=8)
     if compare is not None:
         others = ax.plot(compare.index, compare.to_numpy(), "--", color=ACCENT, linewidth=1.1)
-        ax.legend([lines[0], others[0]], ["LMS", "quantile regression"], frameon=False)
+        ax.legend([lines[0], others[0]], ["LMS", "compared centiles"], frameon=False)
     return ax

@@ -15,6 +15,7 @@ from quantour.charts.screening.summary import phrase_counts
 from quantour.charts.screening.vocabulary import axis_label, heading_meaning, in_words
 from quantour.charts.standards.scoring import indicator_words
 from quantour.tables import find_column
+from quantour.tables.layout import sheet_rows
 from quantour.tables.names import label_text
 
 MOST_LISTED = 20_000
@@ -35,6 +36,8 @@ class Children:
 
     Attributes
     ----------
+    row_numbers : ndarray of int
+        Every row's number in the spreadsheet.
     kind : ndarray of int
         Every row's place in `KINDS`.
     faulty : ndarray of bool
@@ -45,6 +48,7 @@ class Children:
 
     screening: Screening
     ids: pd.Series | None
+    row_numbers: Ints
     kind: Ints
     faulty: Bools
     listed: Ints
@@ -76,12 +80,24 @@ class Children:
             kept = (kind == 0)[order] | (faulty[order] & (np.cumsum(faulty[order]) <= MOST_LISTED // 5))
             order = order[np.sort(np.argsort(~kept, kind="stable")[:MOST_LISTED])]
         return cls(
-            screening, _ids(main, frame, id), kind, faulty, order, _typed(main, frame, order, faulty[order])
+            screening,
+            _ids(main, frame, id),
+            sheet_rows(frame),
+            kind,
+            faulty,
+            order,
+            _typed(main, frame, order, faulty[order]),
         )
 
     def counts(self) -> dict[str, int]:
         """How many rows are of each kind."""
         return dict(zip(KINDS, np.bincount(self.kind, minlength=len(KINDS)).tolist(), strict=True))
+
+    def kind_names(self) -> dict[str, str]:
+        """What the reader calls each kind. Without a standard there are flags, but no priorities."""
+        judged = "priority" in self.screening.columns
+        review, none = ("Review", "No finding") if judged else ("Flagged", "Not flagged")
+        return dict(zip(KINDS, ["Urgent", "High", review, "Not assessed", none], strict=True))
 
     def findings(self) -> list[tuple[str, int]]:
         """How many rows have each finding or, without a standard, each reason for a flag."""

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from jinja2 import Environment, PackageLoader, StrictUndefined
+from jinja2 import ChoiceLoader, Environment, PackageLoader, PrefixLoader, StrictUndefined
 from plotly.offline import get_plotlyjs
 
 from quantour import __version__
@@ -85,7 +85,7 @@ def _page(
         )
     return render(
         "page.html",
-        [get_plotlyjs(), "\n".join(asset(name) for name in _SCRIPTS)],
+        report_scripts(),
         reference=reference,
         needs=reference.needs,
         chart=chart,
@@ -99,33 +99,43 @@ def _page(
     )
 
 
-def asset(name: str) -> str:
+def report_scripts() -> list[str]:
+    """Every script of a report."""
+    return [get_plotlyjs(), "\n".join(asset(name) for name in _SCRIPTS)]
+
+
+def asset(name: str, package: str = "quantour.report") -> str:
     """The text of one of the page's files."""
-    return (files("quantour.report") / "assets" / name).read_text("utf-8")
+    return (files(package) / "assets" / name).read_text("utf-8")
 
 
-def render(template: str, scripts: list[str], **values: Any) -> str:
-    """A page under a policy by which the browser loads nothing, and runs these scripts and no others."""
+def sealing_policy(scripts: list[str]) -> str:
+    """The policy by which the browser loads nothing, and runs these scripts and no others."""
     hashes = " ".join(
         f"'sha256-{b64encode(sha256(script.encode()).digest()).decode()}'" for script in scripts
     )
-    policy = (
+    return (
         f"default-src 'none'; script-src {hashes or NOTHING}; style-src 'unsafe-inline'; "
         "img-src data:; base-uri 'none'; form-action 'none'"
     )
+
+
+def render(template: str, scripts: list[str], policy: str | None = None, **values: Any) -> str:
+    """A page with these scripts, under their `sealing_policy` unless another is given."""
     today = datetime.date.today()
-    return (
-        _templates()
-        .get_template(template)
-        .render(
-            scripts=scripts, policy=policy, version=__version__, date=f"{today.day} {today:%B %Y}", **values
-        )
-    )
+    values |= {"version": __version__, "date": f"{today.day} {today:%B %Y}"}
+    page = _templates().get_template(template)
+    return page.render(scripts=scripts, policy=policy or sealing_policy(scripts), **values)
 
 
 def _templates() -> Environment:
     templates = Environment(
-        loader=PackageLoader("quantour.report", "assets"),
+        loader=ChoiceLoader(
+            [
+                PackageLoader("quantour.report", "assets"),
+                PrefixLoader({"app": PackageLoader("quantour.app", "assets")}),
+            ]
+        ),
         autoescape=True,
         undefined=StrictUndefined,
         trim_blocks=True,

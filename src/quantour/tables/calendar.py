@@ -9,7 +9,7 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from quantour.base.arrays import Bools
-from quantour.base.checks import check_choice
+from quantour.base.checks import OpenChoiceError, check_choice
 from quantour.tables.names import MISSING_WORDS, find_column, label_key
 from quantour.tables.options import DATE_ORDERS
 
@@ -71,9 +71,10 @@ def shown_date_order(frame: pd.DataFrame, names: Sequence[Hashable]) -> str | No
         return shown.pop()
     for name, cell, reading in found:
         if len(set(reading.values())) > 1:
-            raise ValueError(
-                f"In column {name!r}, {cell!r} may be {reading['dmy']:%d %B} or {reading['mdy']:%d %B}. "
-                "Say which with --date-order dmy or --date-order mdy (in Python, date_order=...)."
+            raise OpenChoiceError(
+                f"In column {name!r}, {cell!r} may be {reading['dmy']:%d %B} or {reading['mdy']:%d %B}.",
+                "Say which with --date-order dmy or --date-order mdy (in Python, date_order=...).",
+                "date_order",
             )
     return None
 

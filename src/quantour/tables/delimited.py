@@ -9,6 +9,7 @@ from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass
 from itertools import islice
+from operator import itemgetter
 from pathlib import Path
 from typing import IO, Any
 
@@ -41,6 +42,7 @@ class _Head:
     header: list[str]
     body: list[list[str]]
     lines: int  # up to the end of the header
+    records: int  # the same in a spreadsheet's rows, where a cell may hold several lines
 
     def cells(self, places: range | list[int]) -> list[str]:
         return [row[place] for row in self.body for place in places if place < len(row)]
@@ -59,14 +61,14 @@ def _encoding(stream: IO[bytes], whole: bool) -> str:
     return "utf_8_sig" if match.encoding == "utf_8" else match.encoding
 
 
-def _first_rows(text: str, separator: str) -> tuple[list[list[str]], list[int]]:
-    """The rows among which the header lies, and the line on which each ends."""
+def _first_rows(text: str, separator: str) -> tuple[list[list[str]], list[tuple[int, int]]]:
+    """The rows among which the header lies, and the line and the record on which each ends."""
     reader = csv.reader(io.StringIO(text), delimiter=separator, skipinitialspace=True)
-    rows, ends = [[""]], [0]
+    rows, ends = [[""]], [(0, 0)]
     with suppress(csv.Error):  # an endless cell, which pandas will judge
-        for row in islice(filter(None, reader), HEADER_WITHIN):
+        for record, row in islice(filter(itemgetter(1), enumerate(reader, 1)), HEADER_WITHIN):
             rows.append(row[: MOST_COLUMNS + 1])
-            ends.append(reader.line_num)
+            ends.append((reader.line_num, record))
     return rows, ends
 
 
@@ -81,7 +83,7 @@ def _read_head(text: IO[str], request: Request) -> tuple[_Head, Request]:
     def split_head(separator: str) -> _Head:
         rows, ends = splits[separator]
         place = locate_header(rows, request.wanted)
-        return _Head(separator, rows[place], rows[place + 1 :], ends[place])
+        return _Head(separator, rows[place], rows[place + 1 :], *ends[place])
 
     def merit(head: _Head) -> tuple[int, bool, int]:
         named = len(head.header) > 1 and not any(map(readings, head.header))
@@ -158,8 +160,10 @@ def _trimmed(column: pd.Series) -> pd.Series:
 def read_delimited(path: Path, request: Request) -> Iterator[pd.DataFrame]:
     """The table in a text file, whole or in chunks."""
     opener: Any = gzip.open if path.suffix.lower() == ".gz" else open
-    with opener(path, "rb") as file:
-        stream = file if path.is_file() else io.BytesIO(file.read())  # a pipe cannot be rewound
+    with opener(path, "rb") if request.content is None else io.BytesIO(request.content) as file:
+        stream = (
+            file if request.content is None and path.is_file() else io.BytesIO(file.read())
+        )  # a pipe cannot be rewound
         # Chunks hold numbers only, so a late accent that the sample missed may be replaced.
         text = io.TextIOWrapper(stream, _encoding(stream, request.chunk_rows is None), errors="replace")
         head, request = _read_head(text, request)
@@ -176,6 +180,7 @@ def read_delimited(path: Path, request: Request) -> Iterator[pd.DataFrame]:
             head,
             request.chunk_rows,
             decimal=decimal or ".",
+            skip_blank_lines=not request.numbered,
             dtype=dict.fromkeys(typed, str),
             # The first column keeps its NA, which tells a row of gaps from a blank one.
             na_values={place: _COMMON_GAPS for place in parsed if place},
@@ -183,5 +188,9 @@ def read_delimited(path: Path, request: Request) -> Iterator[pd.DataFrame]:
             frame = chunk.set_axis(names, axis=1)
             for place in typed:
                 frame[names[place]] = _trimmed(frame[names[place]])
-            frame = without_empty_margins(data_rows(frame))
+            frame = without_empty_margins(data_rows(frame, head.records + 1 if request.numbered else None))
+            if request.numbered and len(frame) < len(chunk):  # a blank line turned whole numbers into floats
+                floats = frame.select_dtypes("float")
+                whole = floats.columns[((floats % 1 == 0) & (floats.abs() < 2**53)).all()]
+                frame = frame.astype(dict.fromkeys(whole, "int64"))
             yield request.finish(frame, nearby=nearby, points_group=points_group)

@@ -1,5 +1,6 @@
 """Read the formats whose cells have types: workbooks, Parquet, SPSS, Stata and SAS."""
 
+import io
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -7,7 +8,7 @@ from typing import Any
 
 import pandas as pd
 
-from quantour.base.checks import suggest
+from quantour.base.checks import OpenChoiceError, suggest
 from quantour.base.extras import import_extra
 from quantour.tables.layout import (
     HEADER_WITHIN,
@@ -46,7 +47,7 @@ def _named_sheet(names: list[str], sheet: str | int) -> str:
     raise ValueError(f"there is no sheet {sheet!r}. {suggest(sheet, names)}")
 
 
-def _likely_sheet(sheets: dict[str, Rows], wanted: list[str]) -> Rows:
+def _likely_sheet(sheets: dict[str, Rows], wanted: list[str]) -> str | None:
     """The one sheet that has the wanted columns or, when none are named, that holds a table."""
 
     def merit(rows: Rows) -> tuple[int, bool, bool]:
@@ -56,11 +57,12 @@ def _likely_sheet(sheets: dict[str, Rows], wanted: list[str]) -> Rows:
     merits = {name: merit(rows) for name, rows in sheets.items()}
     best = [name for name in sheets if merits[name] == max(merits.values())]
     if len(best) > 1 and merits[best[0]][:2] == (len(wanted), True):
-        raise ValueError(
-            f"the sheets {', '.join(map(repr, best))} could each be the table. "
-            "Choose one with --sheet (in Python, ReadOptions(sheet=...))."
+        raise OpenChoiceError(
+            f"the sheets {', '.join(map(repr, best))} could each be the table.",
+            "Choose one with --sheet (in Python, ReadOptions(sheet=...)).",
+            "sheet",
         )
-    return sheets[best[0]] if best else []
+    return best[0] if best else None
 
 
 def _as_typed(cell: Any) -> Any:
@@ -75,26 +77,34 @@ def _sheet_column(cells: tuple[Any, ...]) -> pd.Series:
     return column.infer_objects()
 
 
-def read_workbook(path: Path, request: Request) -> Iterator[pd.DataFrame]:
-    """The table on a workbook's sheet."""
+def open_workbook(path: Path, content: bytes | None) -> Any:
+    """A workbook on disk, or the one in `content`."""
     from python_calamine import CalamineWorkbook
 
     with _damage_reported(path):
-        book = CalamineWorkbook.from_path(str(path))
-    with book:
-        sheet = request.options.sheet
-        titles = book.sheet_names if sheet is None else [_named_sheet(book.sheet_names, sheet)]
-        with _damage_reported(path):
-            sheets: dict[str, Rows] = {
-                title: book.get_sheet_by_name(title, load_merged_cells=False).to_python() for title in titles
-            }
+        return CalamineWorkbook.from_object(str(path) if content is None else io.BytesIO(content))
+
+
+def read_workbook(path: Path, request: Request) -> Iterator[pd.DataFrame]:
+    """The table on a workbook's sheet."""
+    sheets: dict[str, Rows] = {}
+    empty_above = {}
+    with open_workbook(path, request.content) as book:
+        named = request.options.sheet
+        for title in book.sheet_names if named is None else [_named_sheet(book.sheet_names, named)]:
+            with _damage_reported(path):
+                sheet = book.get_sheet_by_name(title, load_merged_cells=False)
+                sheets[title], empty_above[title] = sheet.to_python(), sheet.start[0] if sheet.start else 0
     request = request.settled(list(sheets.values()))
-    rows = _likely_sheet(sheets, request.wanted) or [[""]]
+    title = _likely_sheet(sheets, request.wanted)
+    rows = (title and sheets[title]) or [[""]]
     place = locate_header(rows, request.wanted)
     names = column_names(rows[place], request.wanted)
-    body = [row for row in rows[place + 1 :] if row.count("") < len(row)]
+    filled = [at for at in range(place + 1, len(rows)) if rows[at].count("") < len(rows[at])]
+    body = [rows[at] for at in filled]
     frame = pd.DataFrame(dict(zip(names, map(_sheet_column, zip(*body, strict=True)), strict=False)))
-    frame = without_empty_margins(data_rows(frame.reindex(columns=names)))
+    frame = frame.reindex(columns=names).set_axis(pd.Index(filled, dtype="int64"))
+    frame = without_empty_margins(data_rows(frame, empty_above[title] + 1 if request.numbered else None))
     yield request.finish(frame, nearby=shown_decimal(cell for row in body[:HEADER_WITHIN] for cell in row))
 
 

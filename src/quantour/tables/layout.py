@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from quantour.base.arrays import Ints
 from quantour.tables.names import label_key, label_text, match_name, name_key
 from quantour.tables.numerals import readings
 
@@ -14,6 +15,7 @@ Rows = Sequence[Sequence[Any]]
 
 HEADER_WITHIN = 200
 MOST_COLUMNS = 16_384
+_SHEET_ROW = "row in the sheet"
 _SUMMARY_WORDS = frozenset(["total", "totals", "grand total", "sum", "mean", "average"])
 
 
@@ -98,9 +100,17 @@ def _drop_summary_rows(frame: pd.DataFrame) -> pd.DataFrame:
     return frame
 
 
-def data_rows(frame: pd.DataFrame) -> pd.DataFrame:
-    """The frame without blank rows and closing summaries."""
-    return _drop_summary_rows(_drop_blank_rows(frame)).reset_index(drop=True)
+def data_rows(frame: pd.DataFrame, first_row: int | None) -> pd.DataFrame:
+    """The frame without blank rows and closing summaries, indexed as the sheet is if `first_row` is given."""
+    kept = _drop_summary_rows(_drop_blank_rows(frame))
+    if first_row is None:
+        return kept.reset_index(drop=True)
+    return kept.set_axis((kept.index + first_row).rename(_SHEET_ROW))
+
+
+def sheet_rows(frame: pd.DataFrame) -> Ints:
+    """Each row's number in the file that it came from, or else in a sheet that has one row of headings."""
+    return frame.index.to_numpy() if frame.index.name == _SHEET_ROW else np.arange(2, len(frame) + 2)
 
 
 def without_empty_margins(frame: pd.DataFrame) -> pd.DataFrame:

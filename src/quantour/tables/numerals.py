@@ -11,6 +11,7 @@ import numpy as np
 import pandas as pd
 
 from quantour.base.arrays import Bools, Floats
+from quantour.base.checks import OpenChoiceError
 from quantour.tables.names import MISSING_WORDS, label_key
 
 
@@ -55,9 +56,11 @@ def _settle(text: str, name: object, decimal: str | None) -> float:
     """The value of a text that differs by decimal mark."""
     found = readings(text)
     if decimal is None:
-        raise ValueError(
-            f"In column {name!r}, {text.strip()!r} may be {found['.']:g} or {found[',']:g}. Name the "
-            "decimal mark with --decimal . or --decimal , (in Python, read_table's ReadOptions(decimal=...))."
+        raise OpenChoiceError(
+            f"In column {name!r}, {text.strip()!r} may be {found['.']:g} or {found[',']:g}.",
+            "Name the decimal mark with --decimal . or --decimal , "
+            "(in Python, read_table's ReadOptions(decimal=...)).",
+            "decimal",
         )
     return found[decimal]
 

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pandas as pd
 
-from quantour.base.checks import UnknownColumnError, as_count
+from quantour.base.checks import OpenChoiceError, UnknownColumnError, as_count
 from quantour.base.files import PathLike
 from quantour.tables import formats
 from quantour.tables.delimited import read_delimited
@@ -27,7 +27,10 @@ def _as_names(names: str | Sequence[str]) -> list[str]:
 
 
 def _read(path: Path, request: Request) -> Iterator[pd.DataFrame]:
-    path.stat()  # a missing file gets the same error in every format
+    if request.content is None:
+        path.stat()  # a missing file gets the same error in every format
+    elif path.suffix.lower() in (*formats.PARQUET, *formats.STAT_FILES, ".gz"):
+        raise ValueError(f"Cannot read {path} here: save it as CSV or XLSX.")
     rows = 0
     try:
         for frame in _READERS.get(path.suffix.lower(), read_delimited)(path, request):
@@ -35,6 +38,9 @@ def _read(path: Path, request: Request) -> Iterator[pd.DataFrame]:
             yield frame
     except (UnknownColumnError, HeadingError):
         raise
+    except OpenChoiceError as error:
+        cause = f"Cannot read {path}: {error.cause[:1].lower()}{error.cause[1:]}"
+        raise OpenChoiceError(cause, error.remedy, error.option) from None
     except (ValueError, EOFError, gzip.BadGzipFile, zlib.error) as error:
         cause = str(error).strip()
         raise ValueError(f"Cannot read {path}: {cause[:1].lower()}{cause[1:]}") from None
@@ -87,9 +93,14 @@ def read_recognised(
     columns: Sequence[str],
     numeric: Sequence[str],
     options: ReadOptions,
+    content: bytes | None = None,
 ) -> pd.DataFrame:
-    """As `read_table`, for a caller who knows the columns only on seeing their headings."""
-    [frame] = _read(Path(path), Request(columns, numeric, True, options, recogniser=recogniser))
+    """As `read_table`, for a caller who knows the columns only on seeing their headings.
+
+    Rows keep the numbers that a spreadsheet shows (see `sheet_rows`). With `content`, `path` is only a name.
+    """
+    request = Request(columns, numeric, True, options, recogniser=recogniser, numbered=True, content=content)
+    [frame] = _read(Path(path), request)
     return frame
 
 

@@ -7,6 +7,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 import pandas as pd
 
+from quantour.base.checks import OpenChoiceError
 from quantour.tables.layout import HEADER_WITHIN, Rows, locate_header
 from quantour.tables.names import find_column, label_text
 from quantour.tables.numerals import holds_numbers, parse_numbers
@@ -16,7 +17,7 @@ from quantour.tables.options import ReadOptions
 Recogniser = Callable[[list[str]], tuple[list[str], list[str]]]
 
 
-class HeadingError(ValueError):
+class HeadingError(OpenChoiceError):
     """A file can be read, but its headings are not those needed."""
 
 
@@ -31,6 +32,8 @@ class Request:
     chunk_rows: int | None = None
     recogniser: Recogniser | None = None
     lenient: bool = False  # whether a numeric column may hold no number at all
+    numbered: bool = False  # whether to index the rows as a spreadsheet numbers them
+    content: bytes | None = None  # the file, if it is in memory
 
     def settled(self, tables: Sequence[Rows]) -> "Request":
         """The request with the columns that its recogniser finds in the first row that it accepts."""
@@ -54,8 +57,10 @@ class Request:
         headers = [rows[locate_header(rows, [])] for rows in tables if rows]
         try:
             return named_in(max(headers, key=len, default=[]))
+        except OpenChoiceError as error:
+            raise HeadingError(*error.args) from None
         except ValueError as error:
-            raise HeadingError(str(error)) from None
+            raise HeadingError(str(error), "", "columns") from None
 
     @property
     def wanted(self) -> list[str]:

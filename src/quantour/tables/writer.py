@@ -24,7 +24,7 @@ from quantour.tables.frames import as_frame
 _SEPARATORS = {".csv": ",", ".csv.gz": ",", ".tsv": "\t", ".tsv.gz": "\t"}
 _ENDINGS = (*_SEPARATORS, ".xlsx", ".parquet")
 _SHEET_ROWS, _CELL_LENGTH = 1_048_575, 32_767
-_ROWS_IN_MEMORY = 100_000
+ROWS_IN_MEMORY = 100_000
 
 
 def check_table_path(path: PathLike | None) -> str:
@@ -87,7 +87,7 @@ def workbook_bytes(sheets: Mapping[Any, pd.DataFrame]) -> bytes:
     packed = io.BytesIO()
     settings: dict[str, Any] = {"remove_timezone": True, "default_date_format": "yyyy-mm-dd"}
     with ExitStack() as stack:
-        if rows <= _ROWS_IN_MEMORY:
+        if rows <= ROWS_IN_MEMORY:
             settings["in_memory"] = True
         else:  # the rows pass through a folder of our own, which goes whatever happens
             settings |= {"constant_memory": True, "tmpdir": stack.enter_context(TemporaryDirectory())}

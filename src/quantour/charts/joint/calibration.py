@@ -101,7 +101,9 @@ class AgeBands:
     tails: Floats
 
     @classmethod
-    def of(cls, ages: Floats, outside: Bools, z: Floats, weight: Floats) -> Self:
+    def of(
+        cls, ages: Floats, outside: Bools, z: Floats, weight: Floats, levels: Floats = WORM_LEVELS
+    ) -> Self:
         """Summarise which children are flagged, and their measures' z-scores."""
         band_of = np.searchsorted(weighted_quantile(ages, np.arange(1, _BANDS) / _BANDS), ages)
         tails = np.stack([z < ndtri(0.05), z > ndtri(0.95)], axis=2)
@@ -109,7 +111,7 @@ class AgeBands:
         for band in np.unique(band_of):
             rows = band_of == band
             flagged = np.average(outside[rows], weights=weight[rows])
-            worms = [_smooth_quantiles(column[rows], weight[rows], WORM_LEVELS) for column in z.T]
+            worms = [_smooth_quantiles(column[rows], weight[rows], levels) for column in z.T]
             span, share = (ages[rows].min(), ages[rows].max()), weight[rows].sum() / weight.sum()
             bands.append((span, rows.sum(), share, flagged, worms, np.average(tails[rows], 0, weight[rows])))
         return cls(*(np.array(part, dtype=np.float64) for part in zip(*bands, strict=True)))

@@ -214,6 +214,7 @@ class GrowthChart(Publishing):
     ) -> pd.DataFrame:
         """Every group's centiles of every measure and named index, in one table to publish.
 
+        `ages` are exact.
         Without `covariates`, a chart that has some is tabled at their means, which the table shows.
         """
         return self._own_table(ages, tau, covariates, centile_heading)
@@ -225,13 +226,16 @@ class GrowthChart(Publishing):
     def _own_table(
         self, ages: ArrayLike | None, tau: ArrayLike, covariates: Covariates, heading: Callable[[float], str]
     ) -> pd.DataFrame:
-        """Unlike other references' tables, it counts ages as the sample did, and takes covariates."""
+        """At exact ages, as on the printed chart. Unlike other references' tables, it takes covariates."""
         tables = []
         for group in self.groups:
             held = covariates or self.mean_covariates(group)
-            their_ages = self.age_grid(group, 120) if ages is None else ages
+            grid = self.age_grid(group, 120)
+            their_ages = grid[grid >= self.exact_span(group)[0] - 1e-9] if ages is None else ages
             for measure in self.measures + self.spec.indices:
-                curves = self.centiles(measure, their_ages, group=group, tau=tau, covariates=held)
+                curves = self.centiles(
+                    measure, their_ages, group=group, tau=tau, covariates=held, exact_ages=True
+                )
                 keys: dict[Any, Any] = {} if self.spec.by is None else {self.spec.by: group}
                 keys.update({"measure": measure, **held, str(self.spec.age): curves.index})
                 tables.append(

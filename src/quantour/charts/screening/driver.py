@@ -2,7 +2,7 @@
 
 import warnings
 from collections.abc import Hashable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from itertools import chain
 from typing import Any, NamedTuple
 
@@ -10,6 +10,7 @@ import numpy as np
 import pandas as pd
 
 from quantour.base.arrays import Ints
+from quantour.base.checks import OpenChoiceError
 from quantour.charts.screening.findings import finding_columns
 from quantour.charts.screening.follow_up import between_visits
 from quantour.charts.screening.headings import Layout, find_layout
@@ -90,6 +91,17 @@ class Screening:
             screened.attrs["summary"] = self.summary(headings_of(data))
         return screened
 
+    def to_save(self, frame: pd.DataFrame) -> pd.DataFrame:
+        """The screened table, with its scores rounded for a file."""
+        names = self.names(frame.columns)
+        screened = self.added_to(frame)
+        rounded = screened.round(dict.fromkeys(names.values(), 7))
+        if "depth" in names:  # the smallest rank the most extreme
+            depth = screened[names["depth"]]
+            rounded[depth.name] = depth.round(8).where(depth > 1e-3, depth)
+        rounded.attrs = {}
+        return rounded
+
 
 @dataclass(frozen=True, eq=False)
 class Screener:
@@ -98,6 +110,7 @@ class Screener:
     reference: Reference
     source: Source
     standard: Reference | None = None
+    conventions: dict[Any, Any] = field(default_factory=dict)  # see `Sheet`
 
     def screen(self, data: Any) -> Any:
         """The caller's rows and columns, with the screening's added."""
@@ -115,9 +128,13 @@ class Screener:
         """Which of a table's columns will be read as text, and which as numbers."""
         return self._layout(headings).headings()
 
-    def run(self, data: Any, conventions: dict[Any, Any] | None = None) -> Screening:
-        """Screen a table, under the `conventions` of an earlier screening if it is part of that one."""
-        sheet = Sheet(materialised(data), self.source, dict(conventions or {}))
+    def settled(self, whole: Screening) -> "Screener":
+        """The screener for parts of a table, which reads them as the `whole` was read and checked."""
+        return replace(self.reading(check_units=False), conventions=whole.conventions)
+
+    def run(self, data: Any) -> Screening:
+        """Screen a table."""
+        sheet = Sheet(materialised(data), self.source, dict(self.conventions))
         main = _ask(self.reference, sheet, self._layout(headings_of(sheet.data)), self.source.check_units)
         standard = main if self.reference.needs.is_standard else self._beside(main, sheet)
         columns, found, review = (
@@ -151,7 +168,8 @@ class Screener:
     def _layout(self, headings: Sequence[Hashable]) -> Layout:
         layout = find_layout(headings, self.reference.needs, self.source)
         if layout.doubts:
-            raise ValueError(" ".join(layout.doubts))
+            causes, remedies, _ = zip(*(doubt.args for doubt in layout.doubts), strict=True)
+            raise OpenChoiceError(" ".join(causes), " ".join(remedies), "columns")
         return layout
 
     def _beside(self, main: Answer, sheet: Sheet) -> Answer | None:
@@ -162,7 +180,9 @@ class Screener:
         try:
             layout = find_layout(headings_of(sheet.data), self.standard.needs, source)
             if not {"height_cm", "weight_kg"} & set(layout.numbers):
-                raise ValueError(" ".join(layout.doubts) or "There is no column of heights or weights.")
+                raise ValueError(
+                    " ".join(map(str, layout.doubts)) or "There is no column of heights or weights."
+                )
             answer = _ask(self.standard, replace(sheet, source=source), layout, check=False)
             if sheet.convention("no sex", lambda: answer.status.doubts):
                 raise ValueError(sheet.conventions["no sex"][0])
@@ -176,7 +196,7 @@ class Screener:
         if others := [heading for heading in chain(*layout.headings()) if heading not in known]:
             main.status.notes.append(f"The standard also read {', '.join(dict.fromkeys(others))}.")
         main.status.notes += [note for note in answer.status.notes[1:] if note not in main.status.notes]
-        main.status.gaps += layout.doubts + answer.status.gaps
+        main.status.gaps += [*map(str, layout.doubts), *answer.status.gaps]
         told, name = {phrase for *_, phrase in main.status.problems}, self.standard.prefix[:-1].upper()
         for rows, status, phrase in answer.status.problems:
             if status == "implausible":

@@ -4,7 +4,7 @@ from collections.abc import Hashable, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from quantour.base.checks import UnknownColumnError, check_choice, suggest
+from quantour.base.checks import OpenChoiceError, UnknownColumnError, check_choice, suggest
 from quantour.charts.screening.reference import Needs, Source
 from quantour.charts.screening.vocabulary import (
     AGE_UNITS,
@@ -47,7 +47,7 @@ class Layout:
         Covariates and measures, by the reference's names.
     extras : dict
         Lying length beside height, position, oedema and gestation, by meaning.
-    doubts : list of str
+    doubts : list of OpenChoiceError
         Columns that may hold a measure but cannot be read as they are headed, and what would settle each.
     """
 
@@ -57,7 +57,7 @@ class Layout:
     ages: list[Column] = field(default_factory=list)
     numbers: dict[str, Column] = field(default_factory=dict)
     extras: dict[str, Column] = field(default_factory=dict)
-    doubts: list[str] = field(default_factory=list)
+    doubts: list[OpenChoiceError] = field(default_factory=list)
 
     def headings(self) -> tuple[list[str], list[str]]:
         """Those that hold labels or dates, and those that hold numbers."""
@@ -74,6 +74,10 @@ class Layout:
 def _option(name: str, heading: str = "...") -> str:
     typed = f'"{name}={heading}"' if " " in heading else f"{name}={heading}"
     return f"columns={{{name!r}: {heading if heading == '...' else repr(heading)}}} (--column {typed})"
+
+
+def _open_choice(cause: str, remedy: str) -> OpenChoiceError:
+    return OpenChoiceError(cause, remedy, "columns")
 
 
 class _Headings:
@@ -131,28 +135,31 @@ class _Headings:
         found = [column for column in found if name_key(column.heading) == name_key(name)] or found
         if len(found) > 1:
             shown = " and ".join(repr(column.heading) for column in found)
-            raise ValueError(
-                f"The columns {shown} could each hold the {meaning.replace('_', ' ')}. "
-                f"Choose with {_option(name, found[0].heading)}."
+            raise _open_choice(
+                f"The columns {shown} could each hold the {meaning.replace('_', ' ')}.",
+                f"Choose with {_option(name, found[0].heading)}.",
             )
         return found[0] if found else None
 
-    def doubt(self, meaning: str) -> str | None:
+    def doubt(self, meaning: str) -> OpenChoiceError | None:
         """Why a column that may hold a measure is not read. Passing over it could hide a sick child."""
         name = STANDARD_NAMES[meaning]
         leave_out = f"or leave it out with --column {name}= (in Python, None)."
         if unitless := self.holding(meaning):
             heading, symbol = unitless[0].heading, SYMBOLS[unit_in_name(name) or ""]
             other = f"{meaning}_{_OTHER_UNITS[symbol][0]}"
-            return (
-                f"The column {heading!r} does not state its unit. Rename it, as in '{heading} ({symbol})'; "
+            return _open_choice(
+                f"The column {heading!r} does not state its unit.",
+                f"Rename it, as in '{heading} ({symbol})'; "
                 f"give the unit with {_option(name, heading)}, or {other} for {_OTHER_UNITS[symbol][1]}; "
-                f"{leave_out}"
+                f"{leave_out}",
             )
         for heading in [] if self.is_given(meaning) else self.free:
             if might_hold(heading, meaning):
-                remedy = f"say so with {_option(name, heading)}"
-                return f"If {heading!r} is the {meaning} to screen, {remedy}; {leave_out}"
+                return _open_choice(
+                    f"The column {heading!r} may be the {meaning} to screen.",
+                    f"If it is, say so with {_option(name, heading)}; {leave_out}",
+                )
         return None
 
 
@@ -185,16 +192,17 @@ def find_layout(headings: Sequence[Hashable], needs: Needs, source: Source) -> L
         unread = [measure for measure in BODY_MEASURES if measure not in read | set(layout.extras)]
         layout.doubts += filter(None, map(table.doubt, unread))
     if not layout.numbers and not layout.doubts:
-        raise ValueError(
-            "No column holds a measurement. Head them like 'Height (cm)', 'Weight (kg)' or 'MUAC (mm)', or "
-            f"name your own with {_option('weight_kg')}."
+        raise _open_choice(
+            "No column holds a measurement.",
+            "Head them like 'Height (cm)', 'Weight (kg)' or 'MUAC (mm)', or "
+            f"name your own with {_option('weight_kg')}.",
         )
     return layout
 
 
 def _absent(name: str, table: _Headings, more: str = "") -> ValueError:
     error = UnknownColumnError(name, [heading for heading in table.all if heading != ""])
-    return ValueError(f"{error} Name your own with {_option(name)}{more}.")
+    return _open_choice(str(error), f"Name your own with {_option(name)}{more}.")
 
 
 def _find_number(table: _Headings, needs: Needs, name: str, layout: Layout) -> None:
@@ -239,7 +247,7 @@ def _find_ages(table: _Headings, needs: Needs, name: str, source: Source, layout
     stated = sorted((column for column in layout.ages if column.unit), key=lambda c: AGE_UNITS[c.unit or ""])
     if len({column.unit for column in stated}) < len(stated):
         shown = " and ".join(repr(column.heading) for column in stated)
-        raise ValueError(f"The columns {shown} could each hold the age. Choose with {_option(name)}.")
+        raise _open_choice(f"The columns {shown} could each hold the age.", f"Choose with {_option(name)}.")
     if stated or layout.dates:
         layout.ages = stated
         if needs.age_unit is None:
@@ -249,16 +257,17 @@ def _find_ages(table: _Headings, needs: Needs, name: str, source: Source, layout
                 "put the unit in that heading, as in 'age_days'."
             )
     elif not layout.ages and (born := table.holding("birth_date")):
-        raise ValueError(
-            f"There is a date of birth, {born[0].heading!r}, but no date of the visit and no age. Add a "
-            "column 'Visit date', or name it with visit_date (--visit-date)."
+        raise _open_choice(
+            f"There is a date of birth, {born[0].heading!r}, but no date of the visit and no age.",
+            "Add a column 'Visit date', or name it with visit_date (--visit-date).",
         )
     elif not layout.ages:
         raise _absent(name, table, ", or give birth_date and visit_date (--birth-date, --visit-date)")
     elif not own:
-        raise ValueError(
-            f"The column {layout.ages[0].heading!r} does not state its unit. Rename it, as in 'Age (months)',"
-            ' or pass age_unit="months" (--age-unit months), or days, weeks or years.'
+        raise _open_choice(
+            f"The column {layout.ages[0].heading!r} does not state its unit.",
+            "Rename it, as in 'Age (months)',"
+            ' or pass age_unit="months" (--age-unit months), or days, weeks or years.',
         )
 
 

@@ -10,6 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from quantour.base.arrays import Bools, Floats, Ints
+from quantour.base.checks import OpenChoiceError
 from quantour.charts.screening.ages import YEAR
 from quantour.charts.screening.reference import Reference
 from quantour.charts.screening.status import RowStatus
@@ -154,17 +155,18 @@ def check_units(reference: Reference, visits: Visits, status: RowStatus) -> None
     converted = [measure.over(unit[1] if unit else 1) for measure, unit in zip(measures, units, strict=True)]
     age = _likeliest_age_unit(reference, visits)
     if age is not None and age.misfit < _misfit(converted):
-        found = f"{visits.age_heading} looks like {age.used}, not {age.expected}. "
-        found += f'Pass age_unit="{age.used}" (--age-unit {age.used})'
+        found = f"{visits.age_heading} looks like {age.used}, not {age.expected}"
+        remedy = f'Pass age_unit="{age.used}" (--age-unit {age.used})'
     elif any(units):
         named = [(measure, unit[0]) for measure, unit in zip(measures, units, strict=True) if unit]
         found = "; ".join(f"{m.heading} looks like {_spelled(unit, m)}, not {m.unit}" for m, unit in named)
-        found += ". Correct the numbers, or the unit in the heading"
+        remedy = "Correct the numbers, or the unit in the heading"
     else:
         return
-    raise ValueError(
-        f"As given, these could not be the measurements of living children: {found}. To score them as they "
-        "are, pass check_units=False (--no-check-units)."
+    raise OpenChoiceError(
+        f"As given, these could not be the measurements of living children: {found}.",
+        f"{remedy}. To score them as they are, pass check_units=False (--no-check-units).",
+        "columns",
     )
 
 

@@ -2,7 +2,7 @@
 
 import sys
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import Annotated, Any
 
 from typer import Option
 
@@ -10,11 +10,6 @@ from quantour.cli import screening as shared
 from quantour.cli.console import note
 from quantour.cli.outputs import check_paths
 from quantour.cli.reading import DateOrder, Decimal, Missing, Sheet, TableFile
-
-if TYPE_CHECKING:
-    import pandas as pd
-
-    from quantour.charts.screening.driver import Screening
 
 _CHARTS = "For a joint chart or LMS curves"
 
@@ -91,7 +86,9 @@ def command(
 
         write_page(report, screening_page(screening, children, id_column or subject, file.name))
     if out is not None or report is None or not sys.stdout.isatty():  # a table would bury the summary
-        _write(screening, children, out)
+        from quantour.tables import write_table
+
+        write_table(screening.to_save(children), out)
     note(screening.summary(children.columns))
     if written := [str(path) for path in (out, report) if path]:
         note(f"Wrote {' and '.join(written)}.")
@@ -100,16 +97,3 @@ def command(
         and not (screening.standard or screening.main).scores.scored.any()
     ):
         raise ValueError("No row could be scored, for the reasons above.")
-
-
-def _write(screening: "Screening", children: "pd.DataFrame", out: Path | None) -> None:
-    from quantour.tables import write_table
-
-    names = screening.names(children.columns)
-    screened = screening.added_to(children)
-    rounded = screened.round(dict.fromkeys(names.values(), 7))
-    if "depth" in names:  # the smallest rank the most extreme
-        depth = screened[names["depth"]]
-        rounded[depth.name] = depth.round(8).where(depth > 1e-3, depth)
-    rounded.attrs = {}
-    write_table(rounded, out)

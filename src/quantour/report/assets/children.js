@@ -38,14 +38,19 @@ function startList() {
     close();
   }
 
+  // Within the local page, whose buttons print the report and the picked row's chart.
+  const tellApp = (row) => parent !== window && parent.postMessage({ row }, "*");
+  addEventListener("message", ({ source, data }) => source === parent && data === "print" && print());
+
   function close() {
     rows[picked]?.classList.remove("picked");
     picked = -1;
     card.remove();
+    tellApp(null);
     showRows(matching.slice(0, room));
   }
 
-  function pick(child) {
+  function pick(child, isChosen = true) {
     rows[picked]?.classList.remove("picked");
     picked = child;
     room = Math.max(room, matching.indexOf(child) + 1);
@@ -56,6 +61,8 @@ function startList() {
     const name = `${idOf(child) ? `${idOf(child)}, row` : "Row"} ${numbers[child]}`;
     part("picked").textContent = `${name}: ${row.querySelector(".p").textContent}`;
     drawCard();
+    tellApp(Number(numbers[child]));
+    if (!isChosen) return;
     row.focus({ preventScroll: true });
     row.scrollIntoView({ block: "start" });
   }
@@ -160,6 +167,7 @@ function startList() {
   addEventListener("afterprint", () => showRows(matching.slice(0, room)));
   onNewWidth(() => picked >= 0 && drawCard());
   refilter();
+  if (rows.length === 1) pick(0, false);
 }
 
 if (byId("list")) startList();
