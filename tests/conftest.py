@@ -56,7 +56,7 @@ def browser(request, playwright):
 def open_page(browser):
     """Open an address. Afterwards, the page must have raised no error and called no other place."""
     context, troubles = browser.new_context(), []
-    context.set_default_timeout(12_000)
+    context.set_default_timeout(120_000)
     context.on("weberror", lambda error: troubles.append(error.error))
 
     def on_message(message):

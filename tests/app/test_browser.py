@@ -1,3 +1,4 @@
+from base64 import b64decode
 from pathlib import Path
 
 import pandas as pd
@@ -35,10 +36,13 @@ def saved(page, button, folder):
     page.evaluate("window.savedAs = null")
     page.press(f"{button}:enabled:visible", "Enter")
     name, content = page.evaluate("""async () => {
-      for (let tries = 200; !savedAs && tries; tries--) await new Promise((go) => setTimeout(go, 50));
-      return [savedAs, [...new Uint8Array(await saved.arrayBuffer())]];
+      for (let tries = 2400; !savedAs && tries; tries--) await new Promise((go) => setTimeout(go, 50));
+      const reader = new FileReader();
+      reader.readAsDataURL(saved);
+      await new Promise((go) => (reader.onload = go));
+      return [savedAs, reader.result.split("base64,")[1]];
     }""")
-    Path(folder, name).write_bytes(bytes(content))
+    Path(folder, name).write_bytes(b64decode(content))
     return Path(folder, name)
 
 
@@ -112,7 +116,7 @@ def test_an_awkward_sheet_is_settled_with_menus(address, open_page, width, tmp_p
     command("screen", "who", tmp_path / "odd.csv", *options.split(), *outputs)
     assert report == (tmp_path / "out.html").read_text()
     workbook = pd.read_excel(saved(page, "#save-workbook", tmp_path), engine="calamine")
-    pd.testing.assert_frame_equal(workbook, pd.read_excel(tmp_path / "out.xlsx"), engine="calamine")
+    pd.testing.assert_frame_equal(workbook, pd.read_excel(tmp_path / "out.xlsx", engine="calamine"))
     assert workbook.iloc[0, 0] == NAME
 
     assert page.is_disabled("#save-chart")

@@ -132,8 +132,8 @@ def test_a_childs_chart_reads_their_dates_as_the_whole_sheet_does(monkeypatch):
         "quantour.plots.clinical.clinical_pdf",
         lambda screener, *rest: drawn.append(screener.run(rest[-1]).main.visits.age.tolist()),
     )
-    text = "id,sex,dob,date,height_cm,weight_kg\na,F,01/02/2022,01/03/2023,75,9\nb,M,25/12/2022,01/03/2023,58,5\n"
-    text += "a,F,01/02/2022,01/04/2023,76,9.2\n"
+    text = "id,sex,dob,date,height_cm,weight_kg\na,F,01/02/2022,01/03/2023,75,9\n"
+    text += "b,M,25/12/2022,01/03/2023,58,5\na,F,01/02/2022,01/04/2023,76,9.2\n"
     request = {"reference": "who", "file": upload("a.csv", text), "row": 2}
     jobs.chart(request)
     jobs.chart(request | {"columns": {"id": "(subject)"}})
@@ -160,14 +160,19 @@ def test_what_is_not_obvious_is_asked_and_never_guessed():
         assert not answer["scored"]
         request |= settled
     assert jobs.sheet(request)["refusals"] == {}
-    assert pd.read_excel(io.BytesIO(jobs.workbook(request)), engine="calamine").priority.tolist() == ["urgent", "none"]
+    assert pd.read_excel(io.BytesIO(jobs.workbook(request)), engine="calamine").priority.tolist() == [
+        "urgent",
+        "none",
+    ]
 
 
 def test_an_unused_column_is_not_scored_but_stays_in_the_workbook():
     text = "sex,age_months,height_cm,Weight (kg),Wt (lb)\nF,26,84,12,17\n"
     request = {"reference": "who", "file": upload("a.csv", text)}
     assert "could each hold the weight" in jobs.sheet(request)["refusals"]["columns"]
-    saved = pd.read_excel(io.BytesIO(jobs.workbook(request | {"columns": {"Weight (kg)": "(unused)"}})), engine="calamine")
+    saved = pd.read_excel(
+        io.BytesIO(jobs.workbook(request | {"columns": {"Weight (kg)": "(unused)"}})), engine="calamine"
+    )
     assert saved.loc[0, ["Weight (kg)", "priority"]].tolist() == [12, "urgent"]
 
 

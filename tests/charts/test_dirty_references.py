@@ -186,3 +186,21 @@ def test_a_skewed_measure_without_logs_keeps_its_tail_but_not_its_codes():
     assert clean.screen(fresh).flagged.mean() == pytest.approx(0.05, abs=0.012)
     coded = qt.reference_region(pd.concat([rows, rows[:150].assign(crp=999.0)]), **options)
     assert (coded.screen(fresh).flagged == clean.screen(fresh).flagged).mean() > 0.995
+
+
+@pytest.mark.parametrize(("column", "factor"), [("weight_kg", 1000), ("height_cm", 1 / 2.54)])
+def test_infants_in_other_units_are_left_out(column, factor):
+    children = nepal()
+    infants = children.age_months < 6
+    dirty = children.assign(**{column: children[column].mask(infants, children[column] * factor)})
+    older = children[~infants]
+    ours, clean = (flags(qt.growth_chart(rows, **COLUMNS, by="sex"), older) for rows in (dirty, older))
+    assert (ours == clean).mean() > 0.99
+
+
+@pytest.mark.parametrize("ages", ["age_months < 6", "age_months > 54"])
+def test_an_age_group_in_pounds_is_refused(ages):
+    children = nepal()
+    dirty = children.assign(weight_kg=children.weight_kg.mask(children.eval(ages), children.weight_kg * 2.2))
+    with pytest.raises(ValueError, match="seems to mix units: the median is"):
+        qt.growth_chart(dirty, **COLUMNS)

@@ -17,6 +17,7 @@ from quantour.report.figures import Json, rounded, significant
 # By the number of measures: a region in four dimensions costs fifty times one in two.
 _SLIDER_AGES = {2: 120, 3: 24, 4: 9}
 _MOST_OWN_VIEWS = 500
+_LONG_LIST = 10_000  # rows, past which the page makes room by halving the slider's ages
 _BOX = ndtri(np.array([0.03, 0.97]))
 
 
@@ -25,12 +26,13 @@ def envelope_data(
 ) -> Json:
     """Every group's envelopes by age, and the `rows` to mark on them."""
     coverages = [coverage, 0.5] if coverage > 0.5 else [coverage]
+    ages = _SLIDER_AGES[len(chart.measures)] // (2 if len(rows) > _LONG_LIST else 1)
     data: Json = {
         "ageLabel": chart.spec.age_label,
         "labels": [axis_label(name) for name in chart.measures],
         "pairs": _pairs(chart),
         "coverages": coverages,
-        "groups": [_group(chart, group, coverages) for group in chart.groups],
+        "groups": [_group(chart, group, coverages, ages) for group in chart.groups],
         "values": [],
         "usual": [],
         "ownViews": {},
@@ -76,11 +78,9 @@ def _own_views(chart: GrowthChart, answer: Answer, rows: Ints, coverages: list[f
     return views
 
 
-def _group(chart: GrowthChart, group: str | None, coverages: list[float]) -> Json:
+def _group(chart: GrowthChart, group: str | None, coverages: list[float], ages: int) -> Json:
     means, gaps = chart.mean_covariates(group), chart.reference(group).curves.terms.gaps
-    stops = np.union1d(
-        chart.age_grid(group, _SLIDER_AGES[len(chart.measures)]), gaps - [chart.spec.age_step, 0]
-    )
+    stops = np.union1d(chart.age_grid(group, ages), gaps - [chart.spec.age_step, 0])
     rows = tracked(chart.predictors(stops, group, means), "Drawing envelopes", len(stops))
     return {
         "averages": ", ".join(f"{name} = {mean:.4g}" for name, mean in means.items()),

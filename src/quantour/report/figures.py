@@ -46,7 +46,11 @@ def _panel(panel: Panel) -> Json:
 
 def significant(values: Floats) -> list[float | None]:
     """To five figures, whatever the others are, since an entry error may be among them."""
-    return [None if value != value else float(f"{value:.5g}") for value in values.tolist()]
+    return [None if value != value else _brief(float(f"{value:.5g}")) for value in values.tolist()]
+
+
+def _brief(value: float) -> float:
+    return int(value) if abs(value) < 1e6 and value.is_integer() else value
 
 
 def rounded(values: Floats) -> list[float | None]:

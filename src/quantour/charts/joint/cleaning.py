@@ -1,5 +1,6 @@
 """What a real reference brings besides its children: entry errors, repeated rows and censored values."""
 
+from collections.abc import Iterator
 from dataclasses import replace
 
 import numpy as np
@@ -11,7 +12,7 @@ from quantour.charts.joint.sample import Sample
 from quantour.charts.joint.spec import ChartSpec
 from quantour.charts.joint.whitening import Whitener, running_spread
 from quantour.charts.screening.ages import YEAR
-from quantour.charts.screening.units import could_not_be_living
+from quantour.charts.screening.units import could_not_be_living, typical_size
 from quantour.charts.screening.vocabulary import (
     AGE_UNITS,
     CREDIBLE_DISTANCE,
@@ -26,12 +27,15 @@ _CREDIBLE_BODY = 6.0  # spreads; pounds for kilograms lie only 7 to 10 out
 _MOST_ERRORS = 0.25
 _POUNDS = -np.log(MASS_UNITS["pounds"])
 _ROUGH_POWER = 0.4
+_SMALLEST_PRETERM = {"weight": 0.06, "height": 0.45, "length": 0.45}  # of the median for age
+_UNIT_STEP, _ROWS_PER_STEP = 0.5, 30  # in logs; pounds make 0.79, and inches 0.93
 
 
 def entry_errors(sample: Sample, spec: ChartSpec) -> Bools:
     """The rows that are in other units, coded or swapped. Refuses a sample that has too many."""
     errors = _not_living(sample, spec) | _placeholders(sample, spec)
     _refuse_many(sample, spec, errors)
+    _refuse_unit_steps(sample, spec, ~errors)
     residuals, spread = running_spread(sample, ~errors)
     _check_spreads(sample, spec, spread)
     suspects = errors | _far(sample, spec, residuals, spread)
@@ -48,17 +52,45 @@ def entry_errors(sample: Sample, spec: ChartSpec) -> Bools:
     return suspects
 
 
-def _not_living(sample: Sample, spec: ChartSpec) -> Bools:
-    """Rows that no child could have, if the others are children's. Any share of these can be found."""
-    impossible = np.zeros(len(sample.ages), bool)
+def _body_sizes(sample: Sample, spec: ChartSpec) -> Iterator[tuple[str, Floats, Floats]]:
+    """Each body measure whose unit is known: its name, its values and the ages in years."""
     if spec.age_unit is not None and heading_meaning(spec.age or "") == "age":
         years = sample.ages * AGE_UNITS[spec.age_unit] / YEAR
         for name, values in zip(spec.measures, spec.restore(sample.values).T, strict=True):
             if unit_in_name(name, units_for(role(name))):
-                impossible |= could_not_be_living(name, values, years) & (years > 1)  # the preterm are tiny
-        if impossible.sum() > 0.6 * np.count_nonzero(years > 1):
-            impossible[:] = False
-    return impossible
+                yield name, values, years
+
+
+def _not_living(sample: Sample, spec: ChartSpec) -> Bools:
+    """Rows that no child could have, if the others are children's. Any share of these can be found."""
+    impossible = np.zeros(len(sample.ages), bool)
+    for name, values, years in _body_sizes(sample, spec):
+        ratios = values / typical_size(name, years)
+        preterm = (years <= 1) & (ratios < 1) & (ratios > _SMALLEST_PRETERM.get(role(name) or "", 0))
+        impossible |= could_not_be_living(name, values, years) & ~preterm
+    return impossible if impossible.mean() <= 0.6 else np.zeros_like(impossible)
+
+
+def _refuse_unit_steps(sample: Sample, spec: ChartSpec, rows: Bools) -> None:
+    """A whole age group in other units looks ordinary among itself, but leaves a step in the medians."""
+    for name, values, years in _body_sizes(sample, spec):
+        if role(name) not in ("weight", "height", "length") or (bands := rows.sum() // _ROWS_PER_STEP) < 2:
+            continue
+        parts = np.array_split(np.flatnonzero(rows & (values > 0)), min(bands, 100))
+        ages, medians = (np.array([np.median(column[part]) for part in parts]) for column in (years, values))
+        sizes = np.log(medians / typical_size(name, ages))
+        for lag in (1, 2):  # one band may hold both units
+            steps = sizes[lag:] - sizes[:-lag]
+            catching_up = (steps > 0) & (sizes[:-lag] < -_UNIT_STEP)  # as the preterm do
+            for at in np.flatnonzero(
+                (np.abs(steps) > _UNIT_STEP) & (ages[lag:] - ages[:-lag] < 2) & ~catching_up
+            ):
+                young, old = (np.median(sample.ages[parts[band]]) for band in (at, at + lag))
+                raise ValueError(
+                    f"In {sample.name}, {name} or {spec.age} seems to mix units: the median is "
+                    f"{medians[at]:.3g} where {spec.age} is {young:.2g}, and {medians[at + lag]:.3g} where "
+                    f"it is {old:.2g}. Convert those rows."
+                )
 
 
 def _placeholders(sample: Sample, spec: ChartSpec) -> Bools:

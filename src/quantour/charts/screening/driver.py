@@ -161,7 +161,7 @@ class Screener:
         verdict = finding_columns(judge.scores.findings + found, review, cleared)
         if standard is main:
             flagged = verdict["findings"] != ""
-            verdict = {"flagged": pd.arrays.BooleanArray(flagged, ~main.scores.scored & ~flagged)} | verdict
+            verdict = {"flagged": pd.arrays.BooleanArray(flagged, ~cleared & ~flagged)} | verdict
             return Screening(main, main, main.status.around(verdict) | columns, subject, sheet.conventions)
         return Screening(main, standard, main.status.around(columns) | verdict, subject, sheet.conventions)
 

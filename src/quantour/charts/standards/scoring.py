@@ -99,7 +99,9 @@ def _in_part(standard: str, visits: Visits, status: RowStatus) -> Bools:
     for name in {"height_cm", "weight_kg"} & set(visits.numbers):
         partial |= np.isnan(visits.numbers[name])
     if standard == "cdc" and "height_cm" not in visits.numbers:  # none of its findings rests on weight alone
-        partial |= (days >= SECOND_BIRTHDAY) & ~(arm_counts(days) & ("arm_cm" in visits.numbers))
+        unjudged = (days >= SECOND_BIRTHDAY) & ~(arm_counts(days) & ("arm_cm" in visits.numbers))
+        status.give(unjudged, "ok", "CDC's findings need a height")
+        partial |= unjudged
     if "arm_cm" in visits.numbers:
         unplaced = np.isnan(days) | ((visits.interval > 2 * MONTH) & (days < YEAR))
         thin = unplaced & (visits.numbers["arm_cm"] < 12.5)
