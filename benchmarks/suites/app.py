@@ -20,7 +20,8 @@ from quantour.app.server import LocalApp
 ANSWER = """async () => {
   const start = performance.now();
   await new Promise((shown) => {
-    new MutationObserver(() => byId("answer").children.length && shown()).observe(byId("answer"), { childList: true });
+    const answer = byId("answer");
+    new MutationObserver(() => answer.children.length && shown()).observe(answer, { childList: true });
     document.querySelector(".main").click();
   });
   return (performance.now() - start) / 1000;

@@ -11,8 +11,11 @@ from urllib.parse import urlsplit
 import pandas as pd
 import pytest
 
+import quantour as qt
 from quantour.app import jobs
 from quantour.charts import example_children
+from quantour.plots.clinical import clinical_pages
+from quantour.plots.style import plain
 
 CHILD = {"Sex": "female", "Age": "26", "Height": "84", "Weight": "7.9"}
 
@@ -182,3 +185,31 @@ def test_too_many_rows_are_refused(monkeypatch):
         {"reference": "who", "file": upload("a.csv", example_children()[:11].to_csv(index=False))}
     )
     assert re.search("up to 10 rows.* has 11", answer["refusals"]["file"])
+
+
+def test_columns_that_were_not_understood_are_named_until_settled():
+    text = "id,sex,age_months,height_cm,weight_kg,PB (mm)\nA,F,14,76,9.5,105\n"
+    request = {"reference": "who", "file": upload("a.csv", text)}
+    assert jobs.sheet(request)["notes"][0].startswith("Not read: PB (mm). ")
+    assert jobs.sheet(request | {"columns": {"PB (mm)": "arm_mm"}})["notes"] == []
+
+
+@pytest.mark.parametrize(("age", "height", "weight", "arm"), [(4, 62, 6.2, 9.5), (84, 120, 21, 11)])
+def test_a_very_thin_arm_never_passes_at_an_age_without_cut_offs(age, height, weight, arm):
+    answer = jobs.child(typed(Age=str(age), Height=str(height), Weight=str(weight), MUAC=str(arm)))
+    assert answer["kind"] == "unassessed"
+    assert "the arm is very thin" in answer["reason"]
+
+
+def test_curves_of_the_arm_alone_bring_its_cut_offs():
+    curves = qt.charts.lms.lms_table(pd.DataFrame({"age_months": [0, 60], "L": 1, "M": 13.0, "S": 0.1}))
+    child = pd.DataFrame({"sex": ["M"], "age_months": 24.5, "arm_cm": 10.5})
+    assert qt.charts.lms.lms_reference(curves, measure="arm_cm").screen(child).priority[0] == "urgent"
+
+
+def test_a_printed_chart_names_its_child(monkeypatch):
+    monkeypatch.setattr("quantour.plots.clinical.clinical_pdf", lambda *given: next(clinical_pages(*given)))
+    text = "id,sex,age_months,height_cm,weight_kg\nA,F,14,76,9.5\n$B^$,F,14,76,9\n"
+    page = jobs.chart({"reference": "who", "file": upload("a.csv", text), "row": 3})
+    page.savefig(io.BytesIO(), format="pdf")
+    assert any(text.get_text().startswith(plain("Name $B^$ ")) for text in page.texts)

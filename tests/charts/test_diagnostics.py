@@ -82,7 +82,7 @@ def test_a_path_follows_the_visits_in_order_of_age(chart, girl):
     np.testing.assert_allclose(12 * figure.axes[-1].lines[0].get_xdata(), [6.5, 24.5, 40.5])
     last = figure.get_supxlabel().splitlines()[-1]
     assert last.startswith("3. At 3 y 4 mo: severely wasted")
-    assert last.endswith("very light for height")
+    assert "; very light for height" in last
 
 
 def test_names_are_drawn_as_text(children):

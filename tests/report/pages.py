@@ -25,7 +25,7 @@ class Report:
 
     def rows(self, section):
         """The text of each cell in a section's table bodies."""
-        inside = self.markup.partition(f'<section id="{section}">')[2].partition("</section>")[0]
+        inside = self.markup.partition(f' id="{section}">')[2].partition("</section>")[0]
         rows = "".join(re.findall(r"<tbody>(.*?)</tbody>", inside, re.S)).split("<tr")[1:]
         return [[text_of(cell) for cell in re.split(r"<t[hd][^>]*>", row)[1:]] for row in rows]
 

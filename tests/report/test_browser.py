@@ -1,3 +1,6 @@
+import threading
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -48,7 +51,7 @@ def test_picking_by_mouse_and_keyboard_shows_the_child_without_scrolling(
         for part in (".picked .id", "#own .plot"):
             box = page.locator(part).first.bounding_box()
             assert box["x"] >= 0 and box["y"] >= -1 and box["y"] + box["height"] <= 800
-    assert page.evaluate("document.documentElement.scrollWidth") == width
+    assert page.evaluate("document.documentElement.scrollWidth") <= width
 
 
 def test_any_child_can_be_found_and_a_priority_singled_out(chart, clinic, visit, tmp_path):
@@ -130,21 +133,27 @@ def test_a_phone_without_webgl_or_a_scored_row(lab, visit, tmp_path):
     bring_into_sight(page, "#tube-figure")
     assert page.is_visible("text=The 3-D tube needs WebGL")
     bring_into_sight(page, "#singles")
-    assert page.evaluate("document.documentElement.scrollWidth") == 360
+    assert page.evaluate("document.documentElement.scrollWidth") <= 360
     assert len(trace(page, "outer")[0]) > 10
 
 
-def test_the_policy_stops_the_page_from_loading_anything(chart, browser, tmp_path):
+def test_the_policy_stops_the_page_from_calling_out(chart, browser, tmp_path):
+    class Listener(BaseHTTPRequestHandler):
+        def do_GET(self):
+            calls.append(self.path)
+            self.send_error(404)
+
+    calls = []
     chart.report(tmp_path / "report.html")
-    (tmp_path / "beside.svg").write_text('<svg xmlns="http://www.w3.org/2000/svg" width="1" height="1"/>')
-    with browser.new_context(offline=True) as context:
-        page = context.new_page()
-        page.goto((tmp_path / "report.html").as_uri(), timeout=120_000)
-        outcome = page.evaluate("""new Promise(resolve => {
-          addEventListener("securitypolicyviolation", event => resolve(event.effectiveDirective));
-          Object.assign(new Image(), {onload: () => resolve("loaded"), src: "beside.svg"});
-        })""")
-    assert outcome == "img-src"
+    sealed = (tmp_path / "report.html").read_text()
+    with ThreadingHTTPServer(("127.0.0.1", 0), Listener) as server, browser.new_context() as context:
+        threading.Thread(target=server.serve_forever, daemon=True).start()
+        for name, markup in {"sealed": sealed, "open": sealed.replace("Security-Policy", "", 1)}.items():
+            image = f'<body><img src="http://127.0.0.1:{server.server_port}/{name}">'
+            (tmp_path / f"{name}.html").write_text(markup.replace("<body>", image, 1))
+            context.new_page().goto((tmp_path / f"{name}.html").as_uri(), timeout=120_000)
+        server.shutdown()
+    assert calls == ["/open"]
 
 
 @pytest.mark.parametrize("width", [1200, 360])

@@ -5,6 +5,7 @@ import shapely
 
 import quantour as qt
 from quantour.report import children as limits
+from quantour.report.children import KINDS, Children
 from tests.report.pages import ROUNDING, Report, polygon
 
 
@@ -65,9 +66,9 @@ def test_the_list_is_that_of_screen_by_priority(chart, clinic, write):
         "none": "No finding",
     }
     assert [row[2] for row in rows] == sorted((row[2] for row in rows), key=list(names.values()).index)
-    assert sorted(int(row[0]) for row in rows) == list(range(1, 301))
+    assert sorted(int(row[0]) for row in rows) == list(range(2, 302))
     for number, id, priority, why, sex, *_, centile in rows:
-        child = screened.iloc[int(number) - 1]
+        child = screened.iloc[int(number) - 2]
         assert (id, why, sex) == (child.id, f"{child.findings} {child.reason}".strip(), child.sex)
         if child.status == "ok":
             assert priority == names[None if pd.isna(child.priority) else child.priority]
@@ -97,7 +98,7 @@ def test_other_columns_and_dates_leave_no_trace(chart, clinic, write):
 def test_an_unscored_row_shows_what_was_typed_and_every_problem(chart, clinic, write):
     rows = clinic.astype({"weight_kg": object})
     rows.loc[0, "weight_kg"], rows.loc[0, "sex"] = "12 <b>kg", "X"
-    (row,) = (row for row in write(chart, rows).rows("children") if row[0] == "1")
+    (row,) = (row for row in write(chart, rows).rows("children") if row[0] == "2")
     assert (row[1], row[3]) == ("Not assessed", "“X”")
     assert row[2].startswith("sex is not one of: female, male; weight_kg is not a positive number")
     assert "“12 <b>kg”" in row
@@ -116,7 +117,7 @@ def test_with_three_measures_the_ranges_drawn_show_every_reason(lab, write):
     report, screened = write(chart, frame), chart.screen(frame)
     joint, shown = report.figures["joint"], 0
     for place, row in enumerate(report.rows("children")[: screened.flagged.sum()]):
-        phrases = screened.reason[int(row[0]) - 1].replace("&amp; ", "&amp;").split("; ")
+        phrases = screened.reason[int(row[0]) - 2].replace("&amp; ", "&amp;").split("; ")
         for measure, name in enumerate(chart.measures):
             low, high, value = (
                 part[place] for part in [*joint["usual"][2 * measure :][:2], joint["values"][measure + 1]]
@@ -148,7 +149,7 @@ def test_four_measures_without_groups(write):
     chart = qt.growth_chart(frame, measures=list("abcd"), age="t", knots=0)
     frame.loc[9, "d"] = 1e300
     report = write(chart, frame)
-    assert report.rows("children")[0][0] == "10"
+    assert report.rows("children")[0][0] == "11"
     assert len(report.figures["joint"]["groups"][0]["stops"][0]["outlines"][0]) == 6
 
 
@@ -158,7 +159,7 @@ def test_a_long_list_is_cut_with_a_statement_and_keeps_the_gravest_and_the_fault
     monkeypatch.setattr(limits, "MOST_LISTED", 40)
     report = write(chart, clinic)
     assert "Only the first 40 of the 300 rows" in report.text
-    listed = {int(row[0]) - 1 for row in report.rows("children")}
+    listed = {int(row[0]) - 2 for row in report.rows("children")}
     assert len(listed) == 40
     assert {3, 5, 7, *chart.screen(clinic).query("priority <= 'high'").index} <= listed
 
@@ -207,8 +208,23 @@ def test_the_commands_write_reports(chart, clinic, cli, tmp_path, monkeypatch):
     chart.save("chart.json")
     clinic.to_csv("clinic.csv", index=False)
     assert cli("screen", "chart.json", "clinic.csv", "--report", "clinic.html", "--id", "id").code == 0
-    assert ["4", "0003"] in [row[:2] for row in Report(tmp_path / "clinic.html").rows("children")]
+    assert ["5", "0003"] in [row[:2] for row in Report(tmp_path / "clinic.html").rows("children")]
 
 
 def test_what_was_not_assessed_is_at_the_top_of_the_page(chart, clinic, write):
     assert "not checked for stunting" in write(chart, clinic).text.partition("Whom to see first")[0]
+
+
+def test_a_child_is_ranked_by_the_latest_sound_visit(tmp_path):
+    rows = [("well now", 12, 74, 6), ("well now", 24, 86, 11.5), ("sick", 24, 86, 8.6)]
+    rows += [("unweighed", 12, 74, 6.2), ("unweighed", 14, 76, None)]
+    visits = pd.DataFrame(rows, columns=["id", "age_months", "height_cm", "weight_kg"]).assign(sex="F")
+    screening = qt.standard("who").screener(subject="id").run(visits)
+    children = Children.of(screening, visits, "id")
+    assert [KINDS[kind] for kind in children.kind] == ["earlier", "none", "urgent", "urgent", "unassessed"]
+    assert dict(children.findings())["severely wasted"] == 2
+
+
+def test_a_slip_of_units_does_not_come_before_a_starving_child():
+    visits = pd.DataFrame({"sex": "F", "age_months": 24, "arm_mm": [14.5, 105]})
+    assert Children.of(qt.standard("who").screener().run(visits), visits, None).listed.tolist() == [1, 0]

@@ -120,6 +120,7 @@ def child(asked: Json) -> Json:
         return {"entries": {name: cause}} if name else {"refusals": {"child": cause}}
     children = Children.of(screening, table.frame, None)
     kind = KINDS[children.kind[0]]
+    whose = "" if screening.standard is None or screening.standard is screening.main else "WHO "
     return {
         "entries": entry.problems(screening, fields, asked["units"]),
         "kind": kind,
@@ -128,7 +129,7 @@ def child(asked: Json) -> Json:
         "reason": children.texts("reason")[0],
         "facts": [[column.heading, column.cells[0]] for column in children.facts() if column.cells[0]],
         "scores": [
-            [column.heading + ("" if column.z is None else " (z)"), column.cells[0]]
+            [column.heading + ("" if column.z is None else f" ({whose}z)"), column.cells[0]]
             for column in children.scores()
             if column.cells[0]
         ],
@@ -163,6 +164,7 @@ def sheet(asked: Json) -> Json:
     if frame is not None and screening is not None:
         answer["groups"] = menus.code_menus(screening, frame, asked.get("groups", {}))
         answer["scored"] = True
+        answer["notes"] += _oversights(table, screening)
         if any(menu["open"] for menu in answer["groups"]):
             problems = screening.main.status.problems
             cause = next(phrase for _, status, phrase in problems if status == "unknown_group")
@@ -172,10 +174,22 @@ def sheet(asked: Json) -> Json:
     return answer
 
 
+def _oversights(table: _Table, screening: Screening) -> list[str]:
+    """What the menus could still settle, and without which a sick child may pass or a well one alarm."""
+    notes, where = [], "under “How the spreadsheet is read”"
+    if unread := [str(name) for name in screening.unread(list(table.used)) if name != table.id]:
+        names = ", ".join(unread[:15]) + ", ..." * (len(unread) > 15)
+        notes.append(f"Not read: {names}. If one holds a measurement or oedema, say so {where}.")
+    if table.id and screening.subject is None and table.frame[table.id].dropna().duplicated().any():
+        notes.append(f"Some values of {table.id} recur. To compare those children's visits, say so {where}.")
+    return notes
+
+
 def report(asked: Json) -> str:
     """The page that `quantour screen --report` writes."""
     table = _table(asked, _screener(asked))
-    return screening_page(table.screen(), table.frame, table.id, table.file_name)
+    saved = asked["chart"]["name"] if asked["reference"] == "file" else None
+    return screening_page(table.screen(), table.frame, table.id, table.file_name, saved)
 
 
 def workbook(asked: Json) -> bytes:
@@ -197,7 +211,7 @@ def chart(asked: Json) -> bytes:
         if screening.subject is not None and (subject := screening.subject[rows][0]) >= 0:
             rows = screening.subject == subject
         else:
-            screener = screener.reading(subject=None)
+            screener = screener.reading(subject=table.id)  # which names the page
         visits = visits[rows]
     # One child's rows cannot show the order of dates, or whether ages are whole, as the sheet did.
     return clinical_pdf(screener.settled(screening), [], asked.get("paper", "a4"), None, visits)

@@ -82,8 +82,7 @@ def column_menus(
     screener: Screener, frame: pd.DataFrame, screening: Screening | None
 ) -> list[dict[str, Any]]:
     """For each column, its first cells, how it is read unless the nurse says otherwise, and the choices."""
-    answers = [screening.main, screening.standard or screening.main] if screening else []
-    read = {name for answer in answers for part in answer.visits.layout.headings() for name in part}
+    read = set(frame) - set(screening.unread(list(frame))) if screening else set()
     menus = []
     for heading in frame.columns[:MOST_MENUS]:
         meaning = heading_meaning(heading)
@@ -97,7 +96,7 @@ def column_menus(
         elif meaning == "id":
             default = "Id or name"
         else:
-            default = "Choose…" if screening is None and (unclear or role(heading)) else "Not used"
+            default = "Choose…" if screening is None and (unclear or role(heading)) else "Not understood"
         cells = frame[heading].head(50).dropna().head(3)
         menus.append(
             {

@@ -18,6 +18,8 @@ from quantour.charts.screening.panels import CENTILE_LINES, OBESITY_LINES, SD_LI
 from quantour.charts.screening.vocabulary import AGE_UNITS, sex_of
 from quantour.plots.paths import draw_visits, findings_key, group_title, one_childs_visits
 from quantour.plots.style import plain
+from quantour.tables import as_frame
+from quantour.tables.names import label_text
 
 PAPERS = {"a4": (210.0, 297.0), "letter": (215.9, 279.4)}  # millimetres
 _LEFT, _RIGHT, _BOTTOM, _TOP = 22.0, 24.0, 34.0, 30.0
@@ -45,10 +47,12 @@ def clinical_pages(
     screener: Screener, groups: list[int], paper: str, lines: str | None, data: object
 ) -> Iterator[Figure]:
     """The pages, as figures."""
-    reference, screening = screener.reference, None
+    reference, screening, child = screener.reference, None, ""
     if data is not None:
         screening, rows = one_childs_visits(screener, data)
         groups = [int(screening.main.visits.group[rows[0]])]
+        if screener.source.subject is not None:
+            child = label_text(as_frame(data)[screening.main.visits.layout.subject].iloc[rows[0]])
     for group in groups:
         sex, who = sex_of(reference.needs.groups[group]), group_title(reference.needs, group)
         for whole in reference.panels(group, None):
@@ -72,6 +76,7 @@ def clinical_pages(
                         _SEX_COLOURS[1 if sex is None else sex],
                         PAPERS[paper],
                         screening,
+                        child,
                     )
 
 
@@ -114,7 +119,13 @@ def _grid_steps(reach: float, millimetres: float) -> tuple[float, float]:
 
 
 def _page(
-    panel: Panel, title: str, credit: str, colour: str, size: tuple[float, float], screening: Screening | None
+    panel: Panel,
+    title: str,
+    credit: str,
+    colour: str,
+    size: tuple[float, float],
+    screening: Screening | None,
+    child: str,
 ) -> Figure:
     width, height = size[0] - _LEFT - _RIGHT, size[1] - _BOTTOM - _TOP
     figure = Figure(figsize=(size[0] / 25.4, size[1] / 25.4))
@@ -163,7 +174,11 @@ def _page(
     )
     write(_LEFT, size[1] - 22, f"{title}{': ' * bool(title)}{'z-scores' if is_sd else 'centiles'}", size=10)
     write(
-        size[0] - _RIGHT, size[1] - 22, "Name ______________________   Born ____________", size=8, ha="right"
+        size[0] - _RIGHT,
+        size[1] - 22,
+        f"Name {child[:40] or '_' * 22}   Born ____________",
+        size=8,
+        ha="right",
     )
     write(_LEFT, 19, fill(credit, 140), size=6.5, color="0.3", va="top")
     if key:

@@ -12,6 +12,7 @@ from quantour.charts.screening.ages import age_text
 from quantour.charts.screening.driver import Answer, Screening
 from quantour.charts.screening.findings import PRIORITIES
 from quantour.charts.screening.summary import phrase_counts
+from quantour.charts.screening.visits import Visits
 from quantour.charts.screening.vocabulary import axis_label, heading_meaning, in_words
 from quantour.charts.standards.scoring import indicator_words
 from quantour.tables import find_column
@@ -19,7 +20,8 @@ from quantour.tables.layout import sheet_rows
 from quantour.tables.names import label_text
 
 MOST_LISTED = 20_000
-KINDS = ["urgent", "high", "review", "unassessed", "none"]  # in the order of the list
+_SURELY_A_SLIP = 10  # a z-score that must not put its row before a starving child's
+KINDS = ["urgent", "high", "review", "unassessed", "none", "earlier"]  # in the order of the list
 
 
 class Numbers(NamedTuple):
@@ -73,6 +75,11 @@ class Children:
             | (kind == KINDS.index("unassessed"))
         )
         extreme = np.nan_to_num(np.fmax.reduce(np.abs([*judge.scores.z.values()])))
+        extreme[extreme > _SURELY_A_SLIP] = 0
+        if screening.subject is not None:
+            kind[_superseded(screening.subject, main.visits, ~faulty & _judged_in_full(judge))] = KINDS.index(
+                "earlier"
+            )
         order = np.lexsort((-extreme, kind))
         if (
             len(order) > MOST_LISTED
@@ -97,14 +104,16 @@ class Children:
         """What the reader calls each kind. Without a standard there are flags, but no priorities."""
         judged = "priority" in self.screening.columns
         review, none = ("Review", "No finding") if judged else ("Flagged", "Not flagged")
-        return dict(zip(KINDS, ["Urgent", "High", review, "Not assessed", none], strict=True))
+        return dict(
+            zip(KINDS, ["Urgent", "High", review, "Not assessed", none, "Earlier visit"], strict=True)
+        )
 
     def findings(self) -> list[tuple[str, int]]:
         """How many rows have each finding or, without a standard, each reason for a flag."""
-        columns = self.screening.columns
+        columns, current = self.screening.columns, self.kind != KINDS.index("earlier")
         if "findings" in columns:
-            return phrase_counts(columns["findings"])
-        return phrase_counts(columns["reason"], self.screening.main.scores.flagged)
+            return phrase_counts(columns["findings"], current)
+        return phrase_counts(columns["reason"], self.screening.main.scores.flagged & current)
 
     def texts(self, name: str) -> list[str]:
         """The listed rows' findings or reasons."""
@@ -169,6 +178,17 @@ class Children:
                     )
                 )
         return scores
+
+
+def _judged_in_full(judge: Answer) -> Bools:
+    return judge.scores.scored if judge.scores.cleared is None else judge.scores.cleared
+
+
+def _superseded(subject: Ints, visits: Visits, sound: Bools) -> Bools:
+    """The visits that surely came before a `sound` one of the same child."""
+    latest, sound = np.full(subject.max() + 2, -np.inf), sound & (subject >= 0)
+    np.maximum.at(latest, subject[sound], (visits.age - visits.interval / 2)[sound])
+    return (visits.age + visits.interval / 2 <= latest[subject] + 1e-9) & (visits.age < latest[subject])
 
 
 def _spelled(values: Floats, form: str) -> list[str]:

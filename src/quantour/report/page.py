@@ -34,11 +34,19 @@ def write_screening(screener: Screener, path: PathLike, data: Any, id: str | Non
 
 
 def screening_page(
-    screening: Screening, frame: pd.DataFrame, id: str | None, file_name: str | None = None
+    screening: Screening,
+    frame: pd.DataFrame,
+    id: str | None,
+    file_name: str | None = None,
+    reference_file: str | None = None,
 ) -> str:
     """The page about a screening. It holds the rows' numbers, `id` and the columns that were scored."""
     children = Children.of(screening, frame, id)
-    return _page(screening.main.reference, screening.main, children.listed, children, file_name)
+    unread = len(screening.unread(list(frame.columns))) - len(
+        screening.unread([] if children.ids is None else [children.ids.name])
+    )
+    about = {"file_name": file_name, "reference_file": reference_file, "unread": unread}
+    return _page(screening.main.reference, screening.main, children.listed, children, about)
 
 
 def write_chart_page(screener: Screener, path: PathLike, children: Any) -> None:
@@ -50,7 +58,7 @@ def write_chart_page(screener: Screener, path: PathLike, children: Any) -> None:
         rows = np.flatnonzero(answer.scores.scored)
         rows = rows[np.argsort(answer.visits.age[rows], kind="stable")]  # so that no place tells a row
         rows = rows[np.linspace(0, len(rows) - 1, min(len(rows), MOST_MARKED)).round().astype(np.int64)]
-    write_page(path, _page(screener.reference, answer, rows, None, None))
+    write_page(path, _page(screener.reference, answer, rows, None, {"file_name": None}))
 
 
 def write_page(path: PathLike, page: str) -> None:
@@ -60,7 +68,7 @@ def write_page(path: PathLike, page: str) -> None:
 
 
 def _page(
-    reference: Reference, answer: Answer | None, rows: Ints, children: Children | None, file_name: str | None
+    reference: Reference, answer: Answer | None, rows: Ints, children: Children | None, about: dict[str, Any]
 ) -> str:
     figures: dict[str, Any] = {
         "panels": panel_data(reference, answer, rows),
@@ -92,10 +100,10 @@ def _page(
         coverage=coverage,
         answer=answer,
         children=children,
-        file_name=file_name,
         figures=figures,
         kinds=KINDS,
         read_off=READ_OFF,
+        **about,
     )
 
 

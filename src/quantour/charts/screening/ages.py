@@ -90,6 +90,8 @@ def refuse_coarse_ages(visits: "Visits", needs: "Needs", status: "RowStatus") ->
 
 def age_text(age: float, interval: float, unit: str | None) -> str:
     """An age as people say it: in days, then months, and past two in years and months."""
+    if unit is not None and -140 < age * AGE_UNITS[unit] < 0:  # as corrected for prematurity
+        return f"{age * AGE_UNITS[unit]:.0f} d"
     if age != age or unit is None or not 0 <= age < 1e6:
         return "" if age != age else f"{age - interval / 2:.4g}"
     days = age * AGE_UNITS[unit] + 1e-6

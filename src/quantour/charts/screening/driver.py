@@ -61,13 +61,16 @@ class Screening:
         """Who was found and who was not scored, how the table was read, and which `headings` were not."""
         standard = self.standard.reference.title if self.standard else None
         notes = self.main.status.notes + list(self.main.reference.caveats)
-        read = set(
-            chain(*self.main.visits.layout.headings(), *(self.standard or self.main).visits.layout.headings())
-        )
-        if unread := [" ".join(str(heading).split()) for heading in headings if heading not in read]:
+        if unread := [" ".join(str(heading).split()) for heading in self.unread(headings)]:
             notes.insert(1, f"Not read: {', '.join(unread[:15])}{', ...' if len(unread) > 15 else ''}.")
         notes += [f"Note: {doubt}" for doubt in self.doubts()]
         return summary(self.main.reference.title, standard, self.main.scores, self.columns, notes)
+
+    def unread(self, headings: Sequence[Hashable]) -> list[Hashable]:
+        """Those of a table's headings that no reference read."""
+        layouts = [answer.visits.layout for answer in (self.main, self.standard or self.main)]
+        read = {heading for layout in layouts for heading in chain(*layout.headings())}
+        return [heading for heading in headings if heading not in read]
 
     def doubts(self) -> list[str]:
         """What a reader must know before trusting an empty list of findings."""
@@ -179,7 +182,7 @@ class Screener:
         source = _as_read(main, self.source)
         try:
             layout = find_layout(headings_of(sheet.data), self.standard.needs, source)
-            if not {"height_cm", "weight_kg"} & set(layout.numbers):
+            if not {"height_cm", "weight_kg", "arm_cm"} & set(layout.numbers):
                 raise ValueError(
                     " ".join(map(str, layout.doubts)) or "There is no column of heights or weights."
                 )

@@ -74,7 +74,7 @@ _HEADINGS = {
     "triceps": "triceps?(skinfold|sf)?|triskin|tsf",
     "subscapular": "subscap(ular)?(skinfold|sf)?|subskin|ssf",
     "position": "(measur(ing|ement))?position|posture|lyingstanding|lyingorstanding",
-    "oedema": "(?!no|history|previous|past|date).*edema.*",
+    "oedema": "(?!no|history|previous|past|date).*edema.*|swelling(both)?feet|swollenfeet|feetswelling",
     "gestation": "(weeks|wks)?gestation(al)?(age)?(birth|delivery)?|ga(birth)?|gestage",
     "id": "(patient|record|subject|participant)?(id|identifier)|mrn",
 }

@@ -106,7 +106,12 @@ def _in_part(standard: str, visits: Visits, status: RowStatus) -> Bools:
         unplaced = np.isnan(days) | ((visits.interval > 2 * MONTH) & (days < YEAR))
         thin = unplaced & (visits.numbers["arm_cm"] < 12.5)
         status.give(thin, "ok", "an arm this thin means wasting from 6 months, so give the age in months")
-        partial |= thin
+        infant = (days >= 42) & (days < 6 * MONTH) & ~unplaced
+        beyond = (visits.numbers["arm_cm"] < 11) & infant | (visits.numbers["arm_cm"] < 12.5) & (
+            days >= FIFTH_BIRTHDAY
+        )
+        status.give(beyond, "ok", "the arm is very thin, though its cut-offs are for 6 to 59 months")
+        partial |= thin | beyond
     return partial
 
 

@@ -84,7 +84,13 @@ def command(
     if report is not None:
         from quantour.report.page import screening_page, write_page
 
-        write_page(report, screening_page(screening, children, id_column or subject, file.name))
+        saved = shared.reference_file(reference)
+        write_page(
+            report,
+            screening_page(
+                screening, children, id_column or subject, file.name, saved.name if saved else None
+            ),
+        )
     if out is not None or report is None or not sys.stdout.isatty():  # a table would bury the summary
         from quantour.tables import write_table
 

@@ -162,7 +162,7 @@ function startList() {
   // Paper has no "Show more": print all that is filtered for, or else everyone who needs something.
   addEventListener("beforeprint", () => {
     const all = only || byId("search").value;
-    showRows(matching.filter((child) => all || child === picked || rows[child].className !== "none"));
+    showRows(matching.filter((child) => all || child === picked || !["none", "earlier"].includes(rows[child].className)));
   });
   addEventListener("afterprint", () => showRows(matching.slice(0, room)));
   onNewWidth(() => picked >= 0 && drawCard());
