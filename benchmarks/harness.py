@@ -46,7 +46,12 @@ def cost(work, ours, baseline_name, baseline, at_most):
     """A row that gives our time as a multiple of a baseline's."""
     ratio, peer = ours / baseline, f"{baseline_name}, {duration(baseline)}"
     return Result(
-        work, duration(ours), peer, f"costs {ratio:.1f}x", f"at most {at_most:g}x", ratio <= at_most
+        work,
+        duration(ours),
+        peer,
+        f"costs {ratio:.{1 if ratio >= 0.5 else 2}f}x",
+        f"at most {at_most:g}x",
+        ratio <= at_most,
     )
 
 

@@ -36,7 +36,7 @@ def _page() -> str:
     script = asset("app.js", "quantour.app")
     # The report's frame inherits this policy, so it must allow the report's scripts too.
     policy = sealing_policy([script, *report_scripts()]) + "; connect-src 'self'"
-    return render("app/page.html", [script], policy, most=MOST_UPLOADED, too_large=TOO_LARGE)
+    return render("app.html", [script], policy, "quantour.app", most=MOST_UPLOADED, too_large=TOO_LARGE)
 
 
 def _refused(refusals: dict[str, str], status: int) -> Response:

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from jinja2 import ChoiceLoader, Environment, PackageLoader, PrefixLoader, StrictUndefined
+from jinja2 import ChoiceLoader, Environment, PackageLoader, StrictUndefined
 from plotly.offline import get_plotlyjs
 
 from quantour import __version__
@@ -22,6 +22,7 @@ from quantour.report.figures import READ_OFF, panel_data
 from quantour.tables import as_frame
 
 MOST_MARKED = 5000  # on a chart's own report
+_OWN = "quantour.report"
 NOTHING = "'none'"
 _SCRIPTS = ("drawing.js", "panels.js", "envelopes.js", "tube.js", "children.js")
 
@@ -112,7 +113,7 @@ def report_scripts() -> list[str]:
     return [get_plotlyjs(), "\n".join(asset(name) for name in _SCRIPTS)]
 
 
-def asset(name: str, package: str = "quantour.report") -> str:
+def asset(name: str, package: str = _OWN) -> str:
     """The text of one of the page's files."""
     return (files(package) / "assets" / name).read_text("utf-8")
 
@@ -128,22 +129,19 @@ def sealing_policy(scripts: list[str]) -> str:
     )
 
 
-def render(template: str, scripts: list[str], policy: str | None = None, **values: Any) -> str:
+def render(
+    template: str, scripts: list[str], policy: str | None = None, package: str = _OWN, **values: Any
+) -> str:
     """A page with these scripts, under their `sealing_policy` unless another is given."""
     today = datetime.date.today()
     values |= {"version": __version__, "date": f"{today.day} {today:%B %Y}"}
-    page = _templates().get_template(template)
+    page = _templates(package).get_template(template)
     return page.render(scripts=scripts, policy=policy or sealing_policy(scripts), **values)
 
 
-def _templates() -> Environment:
+def _templates(package: str) -> Environment:
     templates = Environment(
-        loader=ChoiceLoader(
-            [
-                PackageLoader("quantour.report", "assets"),
-                PrefixLoader({"app": PackageLoader("quantour.app", "assets")}),
-            ]
-        ),
+        loader=ChoiceLoader([PackageLoader(name, "assets") for name in (package, _OWN)]),
         autoescape=True,
         undefined=StrictUndefined,
         trim_blocks=True,

@@ -94,8 +94,9 @@ def _narwhals_series(name: str, column: pd.Series, backend: Any) -> Any:
         cells = column.to_numpy(dtype=object, na_value=None).tolist()
         return nw.new_series(name, cells, nw.String(), backend=backend)
     kinds = {"b": nw.Boolean(), "i": nw.Int64(), "u": nw.Int64(), "f": nw.Float64()}
-    values = nw.new_series(name, column.to_numpy(dtype=np.float64, na_value=np.nan), backend=backend)
-    return values.fill_nan(None).cast(kinds[column.dtype.kind])
+    numbers = column.to_numpy(dtype=np.float64, na_value=np.nan)
+    values = nw.new_series(name, numbers, backend=backend)
+    return (values.fill_nan(None) if np.isnan(numbers).any() else values).cast(kinds[column.dtype.kind])
 
 
 def unclashed(added: Mapping[str, Any], taken: Iterable[object], prefix: str) -> dict[str, Any]:

@@ -16,6 +16,7 @@ from quantour.charts.joint.group import GroupFit
 from quantour.charts.joint.panels import chart_panels
 from quantour.charts.joint.spec import ChartSpec
 from quantour.charts.screening.ages import refuse_coarse_ages
+from quantour.charts.screening.centiles import centile_of
 from quantour.charts.screening.driver import Answer
 from quantour.charts.screening.follow_up import in_order_of_visit
 from quantour.charts.screening.panels import Panel
@@ -129,7 +130,7 @@ class ChartScorer:
             "depth": ndtr(joint),
         }
         for name, column in zip(names, z, strict=True):
-            columns |= {f"{name}_centile": 100 * ndtr(column), f"{name}_z": column}
+            columns |= {f"{name}_centile": centile_of(column), f"{name}_z": column}
         return Scores(columns, dict(zip(names, z, strict=True)), ~np.isnan(joint), flagged)
 
     def change(self, answer: Answer, subject: Ints) -> tuple[Floats, Bools] | None:

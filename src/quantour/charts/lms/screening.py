@@ -6,7 +6,6 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from scipy.special import ndtr
 
 from quantour.base.arrays import Floats
 from quantour.base.checks import check_choice
@@ -15,6 +14,7 @@ from quantour.charts.lms.curves import LMSCurves
 from quantour.charts.lms.fitting import LMSFit
 from quantour.charts.lms.transform import TAILS
 from quantour.charts.screening.ages import refuse_coarse_ages
+from quantour.charts.screening.centiles import centile_of
 from quantour.charts.screening.driver import Screener
 from quantour.charts.screening.panels import CENTILE_LINES, Panel
 from quantour.charts.screening.publishing import Publishing
@@ -135,7 +135,7 @@ class LMSReference(Publishing):
             )
             status.give(rows[np.isnan(M)], "out_of_range", outside)
         rule = pd.Categorical.from_codes(np.zeros(len(z), dtype=np.int8), [self.tails])
-        columns = {f"{measure}_centile": 100 * ndtr(z), f"{measure}_z": z, "tails": rule}
+        columns = {f"{measure}_centile": centile_of(z), f"{measure}_z": z, "tails": rule}
         return Scores(columns, {measure: z}, ~np.isnan(z), np.abs(z) > 2)
 
 

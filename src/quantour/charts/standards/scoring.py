@@ -1,11 +1,11 @@
 """Score visits against a standard."""
 
 import numpy as np
-from scipy.special import ndtr
 
 from quantour.base.arrays import Bools, Floats, Ints
 from quantour.base.threads import run_tasks, slices
 from quantour.charts.screening.ages import MONTH, SECOND_BIRTHDAY, TOO_COARSE, YEAR, too_coarse
+from quantour.charts.screening.centiles import centile_of
 from quantour.charts.screening.reference import Scores
 from quantour.charts.screening.status import RowStatus
 from quantour.charts.screening.visits import Visits
@@ -79,9 +79,7 @@ def score_visits(standard: str, visits: Visits, status: RowStatus, *, centiles: 
     cleared = scored & status.has("ok") & ~_in_part(standard, visits, status)
     columns = {"age_used_months": days / MONTH}
     for name in indicators if centiles else ():
-        centile = ndtr(z[name])
-        centile *= 100
-        columns |= {f"{name}_z": z[name], f"{name}_centile": centile}
+        columns |= {f"{name}_z": z[name], f"{name}_centile": centile_of(z[name])}
     return Scores(
         columns | {name: values[name] for name in {_PERCENT} & set(values)},
         z,
