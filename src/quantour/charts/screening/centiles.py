@@ -8,7 +8,7 @@ from scipy.special import ndtr
 from quantour.base.arrays import Floats
 from quantour.base.threads import slices
 
-_REACH, _STEPS = 8, 4096  # the table's largest z, and its entries for each unit of z
+_REACH, _STEPS = 6, 4096  # the table's largest z, and its entries for each unit of z
 _IN_CACHE = 16_384
 
 
