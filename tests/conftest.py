@@ -34,22 +34,20 @@ def cli(capsys):
     return run
 
 
-@pytest.fixture(scope="session")
-def playwright():
-    with pytest.importorskip("playwright.sync_api").sync_playwright() as driver:
-        yield driver
+# Playwright's link to a stock Firefox is experimental, and can break. A failed assertion is never retried.
+_FIREFOX = pytest.param("firefox-esr", marks=pytest.mark.flaky(reruns=2, rerun_except="AssertionError"))
 
 
-@pytest.fixture(scope="session", params=["chromium", "firefox-esr"])
-def browser(request, playwright):
+@pytest.fixture(params=["chromium", _FIREFOX])
+def browser(request):
+    """A browser and a driver for this test alone, since a broken driver makes any later call hang."""
     if (program := shutil.which(request.param)) is None:
         pytest.skip(f"there is no {request.param} on PATH")
-    if request.param == "chromium":
-        launched = playwright.chromium.launch(executable_path=program)
-    else:
-        launched = playwright.firefox.launch(channel="moz-firefox", executable_path=program)
-    yield launched
-    launched.close()
+    with pytest.importorskip("playwright.sync_api").sync_playwright() as driver:
+        if request.param == "chromium":
+            yield driver.chromium.launch(executable_path=program)
+        else:
+            yield driver.firefox.launch(channel="moz-firefox", executable_path=program)
 
 
 @pytest.fixture
@@ -74,5 +72,4 @@ def open_page(browser):
 
     context.on("console", on_message)
     yield open_address
-    context.close()
     assert troubles == []
