@@ -77,9 +77,8 @@ class Children:
         extreme = np.nan_to_num(np.fmax.reduce(np.abs([*judge.scores.z.values()])))
         extreme[extreme > _SURELY_A_SLIP] = 0
         if screening.subject is not None:
-            kind[_superseded(screening.subject, main.visits, ~faulty & _judged_in_full(judge))] = KINDS.index(
-                "earlier"
-            )
+            earlier = _superseded(screening.subject, main.visits, ~faulty & judge.cleared())
+            kind[earlier] = KINDS.index("earlier")
         order = np.lexsort((-extreme, kind))
         if (
             len(order) > MOST_LISTED
@@ -178,10 +177,6 @@ class Children:
                     )
                 )
         return scores
-
-
-def _judged_in_full(judge: Answer) -> Bools:
-    return judge.scores.scored if judge.scores.cleared is None else judge.scores.cleared
 
 
 def _superseded(subject: Ints, visits: Visits, sound: Bools) -> Bools:

@@ -43,9 +43,7 @@ def screening_page(
 ) -> str:
     """The page about a screening. It holds the rows' numbers, `id` and the columns that were scored."""
     children = Children.of(screening, frame, id)
-    unread = len(screening.unread(list(frame.columns))) - len(
-        screening.unread([] if children.ids is None else [children.ids.name])
-    )
+    unread = sum(children.ids is None or name != children.ids.name for name in screening.unread(list(frame)))
     about = {"file_name": file_name, "reference_file": reference_file, "unread": unread}
     return _page(screening.main.reference, screening.main, children.listed, children, about)
 

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
-from quantour.base.arrays import Ints
+from quantour.base.arrays import Bools, Ints
 from quantour.base.checks import OpenChoiceError
 from quantour.charts.screening.findings import finding_columns
 from quantour.charts.screening.follow_up import between_visits
@@ -32,6 +32,11 @@ class Answer(NamedTuple):
     visits: Visits
     scores: Scores
     status: RowStatus
+
+    def cleared(self) -> Bools:
+        """The rows that were judged in full, so that having no finding means something."""
+        scores = self.scores
+        return scores.scored & self.status.has("ok") if scores.cleared is None else scores.cleared
 
 
 @dataclass(frozen=True, eq=False)
@@ -156,11 +161,7 @@ class Screener:
                 columns, review = columns | {"change_centile": change[0]}, review | change[1]
         if standard is None and subject is None:
             return Screening(main, None, main.status.around(columns), None, sheet.conventions)
-        cleared = (
-            judge.scores.scored & judge.status.has("ok")
-            if judge.scores.cleared is None
-            else judge.scores.cleared
-        )
+        cleared = judge.cleared()
         verdict = finding_columns(judge.scores.findings + found, review, cleared)
         if standard is main:
             flagged = verdict["findings"] != ""
