@@ -16,7 +16,7 @@ import pandas as pd
 
 import quantour as qt
 from benchmarks.harness import Result, best_time, duration, our_time, run_r, speedup
-from quantour.tables.splines import spline_basis
+from quantour.formulas.splines import spline_basis
 
 QUANTREG = "suppressMessages(library(quantreg)); options(warn = -1); set.seed(1)\n"
 

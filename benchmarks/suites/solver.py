@@ -12,7 +12,7 @@ import numpy as np
 import quantour as qt
 from benchmarks.harness import Result, load, our_time, speedup
 from benchmarks.quantile_peers import fastest_peer
-from quantour.tables.splines import spline_basis
+from quantour.formulas.splines import spline_basis
 
 LEVELS = np.array([0.01, 0.03, 0.05, 0.1, 0.25])
 

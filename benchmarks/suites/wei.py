@@ -8,7 +8,7 @@ import numpy as np
 
 from benchmarks.harness import Result, duration, our_time, run_r, speedup
 from quantour.charts.wei import fit_wei, wei_contour
-from quantour.tables.splines import spline_basis
+from quantour.formulas.splines import spline_basis
 
 _FASTER = """
 suppressMessages(library(quantreg))

@@ -7,7 +7,7 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
 import quantour as qt
-from quantour.tables.splines import spline_basis
+from quantour.formulas.splines import spline_basis
 
 pytestmark = pytest.mark.filterwarnings("error")
 

@@ -3,8 +3,8 @@ import pytest
 from shapely.geometry import shape
 
 import quantour as qt
+from quantour.formulas.splines import spline_basis
 from quantour.geometry import intersect_halfspaces, whiten
-from quantour.tables.splines import spline_basis
 from tests.datasets import load
 from tests.models import KNOTS, simulate
 from tests.solver.oracle import check_loss, highs_objective, spline_design

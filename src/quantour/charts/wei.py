@@ -10,8 +10,8 @@ from scipy.special import ndtri
 
 from quantour.base.arrays import Bools, Floats, Seed
 from quantour.base.checks import as_count, as_floats, as_levels, as_matrix, as_points, as_vector, column_names
+from quantour.formulas.splines import spline_basis
 from quantour.solver import DependentColumnsError, Problem
-from quantour.tables.splines import spline_basis
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes

@@ -24,13 +24,13 @@ from quantour.base.checks import (
     check_finite,
 )
 from quantour.base.threads import slices
+from quantour.formulas.terms import check_cells
 from quantour.geometry import Region
 from quantour.regression.enclosure import encloses, fitted_mass
 from quantour.regression.envelopes import EnvelopeFit, fit_envelopes
 from quantour.regression.leverage import WEIGHTINGS, leverage_points
 from quantour.regression.prediction import rearrange
 from quantour.solver import DependentColumnsError, fit_quantile
-from quantour.tables.terms import check_cells
 
 Fit = TypeVar("Fit")
 

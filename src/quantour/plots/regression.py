@@ -9,12 +9,12 @@ from matplotlib.figure import Figure
 
 from quantour.base.arrays import Floats, Ints
 from quantour.base.checks import check_choice
+from quantour.formulas.design import Design
+from quantour.formulas.terms import describe_gaps
 from quantour.plots.depth import plot_points
 from quantour.plots.regions import plot_outline
 from quantour.plots.style import ACCENT, LINE, POINTS, SERIES, axes_or_new, new_panels, plain, shades
 from quantour.regression import DirectionalRegression, Interval, LeveragePoints, QuantileRegression
-from quantour.tables.design import Design
-from quantour.tables.terms import describe_gaps
 
 MOST_PANELS = 24
 

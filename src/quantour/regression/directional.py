@@ -10,11 +10,11 @@ from numpy.typing import ArrayLike
 
 from quantour.base.arrays import Floats
 from quantour.base.checks import as_tangent_masses
+from quantour.formulas.design import Design, build_design
+from quantour.formulas.terms import describe_gaps
 from quantour.geometry import Region
 from quantour.regression.enclosure import encloses, fitted_mass
 from quantour.regression.envelopes import EnvelopeFit, fit_envelopes
-from quantour.tables.design import Design, build_design
-from quantour.tables.terms import describe_gaps
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes

@@ -8,10 +8,10 @@ from formulaic.utils.context import capture_context
 from numpy.typing import ArrayLike
 
 from quantour.base.checks import as_levels, check_choice
+from quantour.formulas.design import build_design
 from quantour.regression.leverage import WEIGHTINGS, design_leverage
 from quantour.regression.model import QuantileRegression
 from quantour.solver import fit_quantile
-from quantour.tables.design import build_design
 
 
 def quantile_regression(

@@ -14,7 +14,7 @@ from quantour.regression.ordering import canonical_order
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
-    from quantour.tables.design import Design
+    from quantour.formulas.design import Design
 
 MOST_COVARIATES = 50
 WEIGHTINGS = ("idrgp", "idrgp-soft", "hat")

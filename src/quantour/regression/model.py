@@ -11,6 +11,9 @@ import pandas as pd
 from quantour.base.arrays import Floats, Ints
 from quantour.base.checks import as_count, as_level, check_choice
 from quantour.base.weighted import weighted_quantile
+from quantour.formulas.design import Design, warn_of_gaps
+from quantour.formulas.inverse import Inverse
+from quantour.formulas.terms import INTERCEPT
 from quantour.regression import inference
 from quantour.regression.inference import Interval, Resampling, Sample, SlopeTest, Uncertainty
 from quantour.regression.leverage import LeveragePoints, design_leverage
@@ -19,9 +22,6 @@ from quantour.regression.prediction import find_crossings, rearrange, term_slope
 from quantour.regression.summary import Summary
 from quantour.solver import QuantileFit
 from quantour.solver.fit import check_losses
-from quantour.tables.design import Design, warn_of_gaps
-from quantour.tables.inverse import Inverse
-from quantour.tables.terms import INTERCEPT
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes

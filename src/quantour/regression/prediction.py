@@ -12,7 +12,7 @@ from quantour.base.threads import slices
 if TYPE_CHECKING:
     import pandas as pd
 
-    from quantour.tables.design import Design
+    from quantour.formulas.design import Design
 
 
 def rearrange(values: ArrayLike, tau: ArrayLike) -> Floats:

@@ -21,9 +21,9 @@ def _read(
     """The table, with each category in one spelling and each spelling of "missing" as a gap."""
     import pandas as pd
 
+    from quantour.formulas.formula import named_columns, read_formula
+    from quantour.formulas.variables import holds_labels
     from quantour.tables import find_column, labels, read_table
-    from quantour.tables.formula import named_columns, read_formula
-    from quantour.tables.variables import holds_labels
 
     named, dotted = named_columns(formula)
     named += filter(None, [weight, cluster])

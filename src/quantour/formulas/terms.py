@@ -19,8 +19,8 @@ from formulaic.parser.types import Factor
 from quantour.base.arrays import Bools, Floats, Ints
 from quantour.base.blocks import ColumnBlocks
 from quantour.base.checks import MOST_COLUMNS, row_name
-from quantour.tables.formula import Side
-from quantour.tables.transforms import FUNCTIONS, SPLINES
+from quantour.formulas.formula import Side
+from quantour.formulas.transforms import FUNCTIONS, SPLINES
 
 INTERCEPT = "Intercept"
 MOST_CELLS = 200_000_000  # in a design that is expanded from terms or from a sparse matrix

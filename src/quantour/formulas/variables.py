@@ -10,10 +10,10 @@ import pandas as pd
 
 from quantour.base.arrays import Bools, Floats, Ints
 from quantour.base.checks import as_weights
+from quantour.formulas.terms import Gaps, describe_gaps
 from quantour.tables.frames import as_frame
 from quantour.tables.names import find_column
 from quantour.tables.numerals import holds_numbers, parse_numbers
-from quantour.tables.terms import Gaps, describe_gaps
 
 _COPIES_ON_WRITE = int(pd.__version__.partition(".")[0]) >= 3  # or later edits of the data would reach a fit
 _STARTS_AS_NUMBER = re.compile(r"\W{0,2}\d")

@@ -13,12 +13,10 @@ import pandas as pd
 from quantour.base.arrays import Floats, Ints
 from quantour.base.blocks import ColumnBlocks
 from quantour.base.checks import row_name
-from quantour.tables.formula import expression_of, read_formula
-from quantour.tables.frames import as_frame
-from quantour.tables.inverse import Inverse, inverse_of
-from quantour.tables.names import find_column
-from quantour.tables.terms import Gaps, Terms, describe_gaps, learn_terms
-from quantour.tables.variables import (
+from quantour.formulas.formula import expression_of, read_formula
+from quantour.formulas.inverse import Inverse, inverse_of
+from quantour.formulas.terms import Gaps, Terms, describe_gaps, learn_terms
+from quantour.formulas.variables import (
     any_gap,
     check_aligned,
     holds_labels,
@@ -28,6 +26,8 @@ from quantour.tables.variables import (
     refuse_unreadable,
     take_rows,
 )
+from quantour.tables.frames import as_frame
+from quantour.tables.names import find_column
 
 
 @dataclass(frozen=True, eq=False, repr=False)

@@ -15,8 +15,8 @@ from formulaic.parser.types import Factor
 from formulaic.utils.code import sanitize_variable_names
 
 from quantour.base.checks import suggest
+from quantour.formulas.transforms import CATEGORIES, FUNCTIONS
 from quantour.tables.names import match_name
-from quantour.tables.transforms import CATEGORIES, FUNCTIONS
 
 _BUILTINS = {
     name: getattr(builtins, name) for name in ("abs", "float", "int", "list", "range", "round", "str")
