@@ -58,7 +58,6 @@ def test_the_command_does_too(cli, children, tmp_path):
         ("weight ~ ns(age, 2.5)", "df must be a whole number"),
         ("weight ~ ns(age, 10**9)", "df must be a whole number"),
         ("weight ~ ns(age, df=4, knots=[9])", "not both"),
-        ("weight ~ ns(np.minimum(age, 9), 4)", "two knots in one place"),
         ("weight ~ poly(age, 100000)", "degree must be"),
         ("weight ~ bs(age, degree=100000)", "degree must be"),
     ],
@@ -96,7 +95,7 @@ def test_later_edits_of_the_data_do_not_reach_a_fit(engel):
 def test_work_that_would_fill_the_memory_is_refused(engel):
     rows = np.arange(300_000)
     with pytest.raises(ValueError, match="200,000,000 cells"):
-        qt.quantile_regression("y ~ C(g)", {"y": rows, "g": rows % 900})
+        qt.directional_regression("y + z ~ C(g)", {"y": rows, "z": -rows, "g": rows % 900}, p=0.1)
     with pytest.raises(ValueError, match="200,000,000 cells"):
         qt.QuantileRegressor().fit(sparse.eye(300_000, 900, format="csr"), rows)
     fit = qt.quantile_regression("foodexp ~ income", engel, np.linspace(0.1, 0.9, 200))

@@ -24,7 +24,7 @@ from quantour.base.checks import (
     check_finite,
 )
 from quantour.base.threads import slices
-from quantour.formulas.terms import check_cells
+from quantour.formulas.matrices import check_cells
 from quantour.geometry import Region
 from quantour.regression.enclosure import encloses, fitted_mass
 from quantour.regression.envelopes import EnvelopeFit, fit_envelopes

@@ -9,13 +9,15 @@ from typing import Any
 import narwhals as nw
 import numpy as np
 import pandas as pd
+from scipy import sparse
 
-from quantour.base.arrays import Floats, Ints
+from quantour.base.arrays import Bools, Floats, Ints
 from quantour.base.blocks import ColumnBlocks
 from quantour.base.checks import row_name
-from quantour.formulas.formula import expression_of, read_formula
+from quantour.formulas.formula import read_formula
 from quantour.formulas.inverse import Inverse, inverse_of
-from quantour.formulas.terms import Gaps, Terms, describe_gaps, learn_terms
+from quantour.formulas.matrices import Matrix, spread_rows
+from quantour.formulas.terms import Allowed, Gaps, Terms, describe_gaps, learn_terms
 from quantour.formulas.variables import (
     any_gap,
     check_aligned,
@@ -37,7 +39,7 @@ class Design:
     formula: str
     responses: Terms
     predictors: Terms
-    columns: ColumnBlocks
+    columns: ColumnBlocks | sparse.csr_array
     Y: Floats
     weight: Floats
     frame: pd.DataFrame  # the formula's variables in those rows
@@ -54,7 +56,19 @@ class Design:
     def covariates(self) -> list[str]:
         """The predictors' variables that enter as numbers."""
         side = self.predictors.side
-        return [name for name in side.variables if name not in side.categories and not self.is_labelled(name)]
+        in_terms = {name for term in side.terms for factor in term.factors for name in side.uses[factor]}
+        numbers = in_terms - side.categories
+        return [name for name in side.variables if name in numbers and not self.is_labelled(name)]
+
+    @property
+    def is_sparse(self) -> bool:
+        """Whether the predictors' columns, here and at new rows, come as a SciPy CSR array."""
+        return self.predictors.is_sparse
+
+    @property
+    def effects(self) -> Bools:
+        """Which columns belong to the terms after the bar. They come last."""
+        return self.predictors.effects
 
     @property
     def row_count(self) -> str:
@@ -64,9 +78,9 @@ class Design:
         )
 
     @cached_property
-    def X(self) -> Floats:
+    def X(self) -> Matrix:
         """The predictors' columns as one array. Fitting alone does not need it."""
-        return self.columns[:]
+        return self.columns if self.is_sparse else self.columns[:]
 
     def reweighted(self, weight: Floats) -> "Design":
         """The design under other weights. Rows of weight zero go, and the terms are learned without them."""
@@ -74,7 +88,7 @@ class Design:
         if len(kept) == len(weight):
             return replace(self, weight=weight)
         frame, rows = take_rows(self.frame, kept), self.rows[kept]
-        predictors, columns = learn_terms(self.predictors.side, frame, rows)
+        predictors, columns = learn_terms(self.predictors.side, frame, rows, self.predictors.allowed)
         responses, Y = learn_terms(self.responses.side, frame, rows)
         learned: dict[str, Any] = {"responses": responses, "predictors": predictors, "columns": columns}
         return replace(self, Y=Y[:], weight=weight[kept], frame=frame, rows=rows, **learned)
@@ -82,9 +96,12 @@ class Design:
     @cached_property
     def _is_row_by_row(self) -> bool:
         """Whether rows on their own get the columns that they got among all the others."""
+        columns: Matrix
         for terms, columns in ((self.predictors, self.columns), (self.responses, self.Y)):
-            for row in (0, len(self.rows) - 1) if terms.spec else ():
-                alone, among = terms.evaluate(take_rows(self.frame, np.array([row])))[0], columns[row]
+            for row in (0, len(self.rows) - 1) if terms.runs_code else ():
+                alone, among = terms.evaluate(take_rows(self.frame, np.array([row])))[0], columns[[row]]
+                if terms.is_sparse:
+                    alone, among = alone.toarray(), among.toarray()
                 if not np.allclose(alone, among, rtol=1e-9, atol=1e-12 * np.abs(among).max()):
                     return False
         return True
@@ -98,12 +115,9 @@ class Design:
         table = as_frame(data)
         names = terms.side.variables
         frame, missing, unreadable = read_variables(table, names, lambda name, _: self.is_labelled(name))
-        for name in filter(self.is_labelled, names):
-            if not frame[name].cat.categories.isin(self.frame[name].cat.categories).all():
-                frame[name] = frame[name].astype(object)  # pandas will not recode unknown categories
         return frame, missing | unreadable
 
-    def columns_at(self, frame: pd.DataFrame, gaps: Gaps, terms: Terms) -> tuple[Floats, Gaps]:
+    def columns_at(self, frame: pd.DataFrame, gaps: Gaps, terms: Terms) -> tuple[Matrix, Gaps]:
         """The columns of `terms` at rows from `read`, NaN wherever there is a gap, and all the gaps."""
         if not self._is_row_by_row:
             raise ValueError(
@@ -113,21 +127,21 @@ class Design:
         usable = np.flatnonzero(~any_gap(gaps, len(frame)))
         if 0 < len(usable) == len(frame):
             return terms.evaluate(frame)
-        matrix, gaps = np.full((len(frame), len(terms.names)), np.nan), dict(gaps)
+        matrix, gaps = (sparse.csr_array if terms.is_sparse else np.zeros)((0, len(terms.names))), dict(gaps)
         if len(usable):
-            matrix[usable], found = terms.evaluate(take_rows(frame, usable))
+            matrix, found = terms.evaluate(take_rows(frame, usable))
             for reason, bad in found.items():
                 gaps[reason] = np.zeros(len(frame), dtype=bool)
                 gaps[reason][usable] = bad
-        return matrix, gaps
+        return spread_rows(matrix, usable, len(frame)), gaps
 
-    def at(self, data: Any) -> Floats:
+    def at(self, data: Any) -> Matrix:
         """The predictors' columns at new rows. One warning tells of any rows left as NaN."""
         matrix, gaps = self.columns_at(*self.read(data, self.predictors), self.predictors)
         warn_of_gaps(gaps)
         return matrix
 
-    def with_responses_at(self, data: Any) -> tuple[Floats, Floats]:
+    def with_responses_at(self, data: Any) -> tuple[Matrix, Floats]:
         """The same, and the responses too."""
         X, gaps = self.columns_at(*self.read(data, self.predictors), self.predictors)
         Y, more_gaps = self.columns_at(*self.read(data, self.responses), self.responses)
@@ -137,7 +151,7 @@ class Design:
     def inverse(self) -> Inverse | None:
         """The map from the first response back to its column's own scale, if the formula shows one."""
         side = self.responses.side
-        undo = inverse_of(expression_of(side.terms[0].factors[0]))
+        undo = inverse_of(side.terms[0].factors[0].tree)
         if undo is None or self.is_labelled(side.variables[0]):
             return None
         values = self.frame[side.variables[0]].to_numpy()
@@ -177,8 +191,20 @@ def warn_of_gaps(gaps: Gaps) -> None:
         )
 
 
-def build_design(formula: str, data: Any, sample_weight: Any, scope: Mapping[str, Any]) -> Design:
-    """Evaluate a formula that the user typed. Incomplete rows are left out and counted."""
+def build_design(
+    formula: str,
+    data: Any,
+    sample_weight: Any,
+    scope: Mapping[str, Any],
+    *,
+    allow_sparse: bool = False,
+    penalised: bool = False,
+) -> Design:
+    """Evaluate a formula that the user typed. Incomplete rows are left out and counted.
+
+    With `allow_sparse`, effects or many dummies give a sparse design. A `penalised` one may be wider, and
+    may have columns that the rows do not determine.
+    """
     if not isinstance(formula, str):
         raise ValueError(
             f"formula must be text such as 'y ~ x', and come first; got {type(formula).__name__}."
@@ -202,7 +228,7 @@ def build_design(formula: str, data: Any, sample_weight: Any, scope: Mapping[str
     responses, Y = learn_terms(left, frame, rows)
     if responses.levels:
         raise ValueError(f"A response must hold numbers; {next(iter(responses.levels))} holds categories.")
-    predictors, columns = learn_terms(right, frame, rows)
+    predictors, columns = learn_terms(right, frame, rows, Allowed(allow_sparse, penalised))
     left_out = int(np.count_nonzero(incomplete))
     return Design(
         formula, responses, predictors, columns, Y[:], weight, frame, rows, table, left_out, backend

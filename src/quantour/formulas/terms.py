@@ -1,127 +1,45 @@
 """Turn a formula's terms into columns of numbers, the same way for fitting and for new rows."""
 
+import ast
 import math
 import re
-import warnings
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
-from functools import reduce
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from functools import cached_property, lru_cache, reduce
 from itertools import product
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
-from formulaic import ModelSpec
-from formulaic.errors import DataMismatchWarning, FormulaicError
-from formulaic.materializers import PandasMaterializer
-from formulaic.parser.types import Factor
+from formulaic import Formula
+from scipy import sparse
 
-from quantour.base.arrays import Bools, Floats, Ints
+from quantour.base.arrays import Bools, Ints
 from quantour.base.blocks import ColumnBlocks
 from quantour.base.checks import MOST_COLUMNS, row_name
-from quantour.formulas.formula import Side
-from quantour.formulas.transforms import FUNCTIONS, SPLINES
+from quantour.formulas.factors import Categories, Numbers, States, learn_factor, run_factor
+from quantour.formulas.formula import INTERCEPT, Factor, Side, Term
+from quantour.formulas.matrices import (
+    Block,
+    Matrix,
+    as_dense,
+    as_sparse,
+    check_cells,
+    dummy_block,
+    interact,
+    plain_block,
+    spread_rows,
+)
 
-INTERCEPT = "Intercept"
-MOST_CELLS = 200_000_000  # in a design that is expanded from terms or from a sparse matrix
+__all__ = ["INTERCEPT", "Allowed", "Gaps", "Terms", "describe_gaps", "learn_terms"]
+
+MOST_SPARSE_COLUMNS = 1_000_000
+MOST_PENALISED_COLUMNS = 100_000
+LEAST_ZEROS = 30  # in each row, for a design to be held as sparse
 
 Gaps = dict[str, Bools]  # why some rows have no value, and which
-
-
-def check_cells(rows: int, columns: int) -> None:
-    """Refuse to expand a design that would fill the memory."""
-    if rows * columns > MOST_CELLS:
-        raise ValueError(
-            f"The design may have {MOST_CELLS:,} cells, and this needs {rows:,} rows of {columns:,} columns. "
-            "Use fewer rows, categories or terms."
-        )
-
-
-class _Materializer(PandasMaterializer):
-    """Records the rows that a term cannot describe, and returns columns without copying them."""
-
-    def __init__(self, frame: pd.DataFrame, borrowed: Mapping[str, Any], levels: Mapping[str, list]) -> None:
-        super().__init__(frame, {**borrowed, **FUNCTIONS})
-        self.levels = levels
-        self.gaps: Gaps = {}
-        self.widths: dict[str, int] = {}  # each factor has at least this many columns
-        self.dropped = np.zeros(len(frame), dtype=bool)
-
-    @PandasMaterializer.override
-    def _check_for_nulls(self, name: str, values: Any, na_action: Any, drop_rows: set[int]) -> None:
-        kind, values = values.__formulaic_metadata__.kind, values.__wrapped__
-        if kind is Factor.Kind.CATEGORICAL:
-            labels = pd.Series(values)
-            if name in self.levels:
-                bad, reason = ~labels.isin(self.levels[name]), f"{name} is a category that the fit never saw"
-            else:
-                bad, reason = labels.isna(), f"{name} has no category"
-                self.widths[name] = labels.nunique() - 1
-                if self.widths[name] == 0:
-                    raise ValueError(f"{name} is {labels.dropna().iloc[0]!r} in every row used; remove it")
-        elif kind is Factor.Kind.NUMERICAL and name not in self.data:
-            total = sum(values.values()) if isinstance(values, dict) else values
-            if np.shape(total)[:1] != (self.nrows,):
-                raise ValueError(f"{name} must give one value for each row")
-            bad = ~np.isfinite(np.asarray(total, dtype=np.float64)).reshape(self.nrows, -1).all(axis=1)
-            self.widths[name] = len(values) - 1 if isinstance(values, dict) else 1
-            spline = isinstance(values, dict) and any(f"{function}(" in name for function in SPLINES)
-            reason = (
-                f"the value is outside the range of {name}" if spline else f"{name} is not a finite number"
-            )
-        else:
-            return
-        if bad.any():
-            self.gaps[reason] = np.asarray(bad)
-            if kind is Factor.Kind.CATEGORICAL:  # formulaic would take them for the baseline
-                self.dropped |= np.asarray(bad)
-                drop_rows.update(np.flatnonzero(bad).tolist())
-
-    @PandasMaterializer.override
-    def _is_categorical(self, values: Any) -> bool:
-        return (isinstance(values, np.ndarray) and values.dtype.kind == "U") or super()._is_categorical(
-            values
-        )
-
-    @PandasMaterializer.override
-    def _build_model_matrix(self, spec: ModelSpec, drop_rows: Sequence[int]) -> Any:
-        terms: Any = spec.formula
-        widths = {
-            term: math.prod(self.widths.get(factor.expr, 1) for factor in term.factors) for term in terms
-        }
-        if sum(widths.values()) > MOST_COLUMNS:  # before the columns fill the memory
-            widest = max(widths, key=widths.__getitem__)
-            raise ValueError(
-                f"a model may have {MOST_COLUMNS:,} columns, and this needs {sum(widths.values()):,}, "
-                f"of which {widest} takes {widths[widest]:,}. Use fewer categories or terms"
-            )
-        check_cells(self.nrows, sum(widths.values()))
-        return super()._build_model_matrix(spec, drop_rows)
-
-    @PandasMaterializer.override
-    def _get_columns_for_term(self, factors: list[dict], spec: ModelSpec, scale: float = 1) -> dict[str, Any]:
-        columns = {}
-        for backwards in product(*(factor.items() for factor in reversed(factors))):
-            names, parts = zip(*reversed(backwards), strict=True)
-            column = reduce(np.multiply, (np.asarray(getattr(part, "__wrapped__", part)) for part in parts))
-            columns[":".join(names)] = column if scale == 1 else scale * column
-        return columns
-
-    @PandasMaterializer.override
-    def _combine_columns(self, cols: Sequence[tuple[str, Any]], spec: ModelSpec, drop_rows: Any) -> Any:
-        return [column for _, column in cols]
-
-
-def _materialize(spec: Any, materializer: _Materializer) -> tuple[list[np.ndarray], ModelSpec]:
-    try:
-        with np.errstate(all="ignore"), warnings.catch_warnings(action="error", category=DataMismatchWarning):
-            result: Any = materializer.get_model_matrix(spec, output="numpy")
-    except DataMismatchWarning:
-        raise ValueError("The data hold a category that levels=[...] leaves out; list every one.") from None
-    except (FormulaicError, ValueError, TypeError) as error:
-        cause = re.sub(r"Unable to evaluate factor `(.*?)`\. \[\w+: (.*)\]", r"in \1, \2", str(error))
-        raise ValueError(f"Cannot use the formula: {cause.rstrip('.')}.") from None
-    return result.__wrapped__, result.model_spec
+Key = tuple[Factor, bool]  # a factor, and whether it comes after the bar, where it is always categories
 
 
 def describe_gaps(gaps: Gaps, rows: Ints | None = None) -> str:
@@ -133,9 +51,77 @@ def describe_gaps(gaps: Gaps, rows: Ints | None = None) -> str:
     return "; ".join(phrases)
 
 
-def _plain_columns(names: list[str], frame: pd.DataFrame) -> ColumnBlocks:
-    ones = np.broadcast_to(1.0, len(frame))
-    return ColumnBlocks([ones if name == INTERCEPT else frame[name].to_numpy() for name in names], names)
+class Allowed(NamedTuple):
+    """What the fit can take."""
+
+    sparse: bool = False
+    penalised: bool = False  # many columns, and some that the rows do not determine
+
+
+class _Product(NamedTuple):
+    """The columns that a term takes from its factors. A reduced factor goes without its baseline."""
+
+    term: Term
+    parts: list[tuple[Numbers | Categories, bool]]
+
+    def size(self) -> tuple[int, int]:
+        sizes = [coder.size(reduced) for coder, reduced in self.parts]
+        return math.prod(width for width, _ in sizes), math.prod(filled for _, filled in sizes)
+
+    def names(self) -> list[str]:
+        backwards = product(*(coder.names(reduced) for coder, reduced in reversed(self.parts)))
+        return [":".join(reversed(names)) or INTERCEPT for names in backwards]
+
+    def block(self, read: dict[Key, Any]) -> Block:
+        blocks = [coder.block(read[coder.factor, False], reduced) for coder, reduced in self.parts]
+        scale = [plain_block([self.term.scale])] if self.term.scale != 1 or not blocks else []
+        return reduce(interact, blocks + scale)
+
+
+class _Effect(NamedTuple):
+    """A term after the bar: a column for each category, or combination of them, that occurs."""
+
+    term: Term
+    coders: list[Categories]
+    cells: Ints
+    reduced: bool
+
+    def size(self) -> tuple[int, int]:
+        return len(self.cells) - self.reduced, 1
+
+    def names(self) -> list[str]:
+        if len(self.coders) == 1:
+            return self.coders[0].names(self.reduced)
+        codes = np.unravel_index(self.cells[self.reduced :], [len(coder.index) for coder in self.coders])
+        parts = [
+            np.array(coder.names(False), dtype=object)[code]
+            for coder, code in zip(self.coders, codes, strict=True)
+        ]
+        return list(map(":".join, zip(*parts, strict=True)))
+
+    def codes(self, read: dict[Key, Any]) -> Ints:
+        cells = _cells(self.coders, read, is_effect=True)
+        return cells if len(self.coders) == 1 else pd.Index(self.cells).get_indexer(cells)
+
+    def block(self, read: dict[Key, Any]) -> Block:
+        return dummy_block(self.codes(read), len(self.cells), 0 if self.reduced else None)
+
+
+def _cells(coders: list[Categories], read: dict[Key, Any], *, is_effect: bool) -> Ints:
+    """Each row's combination of categories as one number, or -1 if it has none."""
+    codes = [read[coder.factor, is_effect] for coder in coders]
+    if len(codes) == 1:
+        return codes[0]
+    cells = np.ravel_multi_index(codes, [len(coder.index) for coder in coders], mode="clip")
+    return np.where(np.min(codes, axis=0) < 0, -1, cells)
+
+
+@contextmanager
+def _explained() -> Iterator[None]:
+    try:
+        yield
+    except (ValueError, TypeError) as error:
+        raise ValueError(f"Cannot use the formula: {str(error).rstrip('.')}.") from None
 
 
 @dataclass(frozen=True, eq=False)
@@ -143,47 +129,219 @@ class Terms:
     """One side of a formula, with the knots and categories that it learned from the data."""
 
     side: Side
-    names: list[str]  # of the columns
-    spec: ModelSpec | None = field(repr=False)  # None if each term is just a column of numbers
+    allowed: Allowed
+    is_sparse: bool
+    _coders: dict[Key, Numbers | Categories]
+    _states: dict[Key, States]
+    _pieces: list[_Product | _Effect]
+
+    @cached_property
+    def names(self) -> list[str]:
+        """The name of each column."""
+        with _explained():
+            return [name for piece in self._pieces for name in piece.names()]
 
     @property
     def levels(self) -> dict[str, list]:
         """The categories of each categorical factor."""
-        states = self.spec.encoder_state.items() if self.spec else ()
-        return {name: state["categories"] for name, (_, state) in states if "categories" in state}
+        return {c.factor.label: c.levels for c in self._coders.values() if isinstance(c, Categories)}
+
+    @property
+    def runs_code(self) -> bool:
+        """Whether any factor is more than a column."""
+        return not all(isinstance(factor.tree, ast.Name) for factor in self.side.uses)
+
+    @cached_property
+    def term_columns(self) -> dict[str, range]:
+        """The columns of each term, in order."""
+        found, stop = dict[str, range](), 0
+        for piece in self._pieces:
+            start, stop = found.get(piece.term.label, range(stop, stop)).start, stop + piece.size()[0]
+            found[piece.term.label] = range(start, stop)
+        return found
+
+    @property
+    def effect_terms(self) -> list[str]:
+        """The terms after the bar."""
+        return [term.label for term in self.side.effects]
 
     @property
     def spans(self) -> dict[str, list[int]]:
         """The columns that each term, and each column's own name, stands for."""
-        terms = self.spec.term_indices.items() if self.spec else ()
-        whole = {str(term): list(span) for term, span in terms}
+        whole = {label: list(span) for label, span in self.term_columns.items()}
         return whole | {name: [place] for place, name in enumerate(self.names)}
 
-    def evaluate(self, frame: pd.DataFrame) -> tuple[Floats, Gaps]:
+    def _by_column(self, flags: list[bool]) -> Bools:
+        return np.repeat(flags, [piece.size()[0] for piece in self._pieces])
+
+    @cached_property
+    def effects(self) -> Bools:
+        """Which columns belong to the terms after the bar."""
+        return self._by_column([isinstance(piece, _Effect) for piece in self._pieces])
+
+    @cached_property
+    def dummies(self) -> Bools:
+        """Which columns belong to a term with categories."""
+        return self._by_column([bool(self._categories(piece)) for piece in self._pieces])
+
+    def columns_of(self, variable: str) -> Ints:
+        """The columns of every term that uses a column of the data."""
+        uses = [any(variable in self.side.uses[f] for f in piece.term.factors) for piece in self._pieces]
+        return np.flatnonzero(self._by_column(uses))
+
+    def _categories(self, piece: _Product | _Effect) -> list[Categories]:
+        coders = (self._coders[factor, isinstance(piece, _Effect)] for factor in piece.term.factors)
+        return [coder for coder in coders if isinstance(coder, Categories)]
+
+    def cells(self, frame: pd.DataFrame) -> dict[str, Ints]:
+        """For each term with categories, the number of each complete row's combination, or -1 if unseen."""
+        read, _ = self._read(frame)
+        return {
+            piece.term.label: piece.codes(read)
+            if isinstance(piece, _Effect)
+            else _cells(coders, read, is_effect=False)
+            for piece in self._pieces
+            if (coders := self._categories(piece))
+        }
+
+    def _read(self, frame: pd.DataFrame) -> tuple[dict[Key, Any], Gaps]:
+        read: dict[Key, Any] = {}
+        gaps = {}
+        with _explained():
+            for key, coder in self._coders.items():
+                values = run_factor(coder.factor, self.side, frame, self._states[key])
+                read[key], reason, bad = coder.read(values, len(frame))
+                if bad is not None and bad.any():
+                    gaps[reason] = bad
+        return read, gaps
+
+    def _columns(self, read: dict[Key, Any], count: int) -> ColumnBlocks | sparse.csr_array:
+        names, blocks = self.names, [piece.block(read) for piece in self._pieces]
+        return as_sparse(blocks, count) if self.is_sparse else as_dense(blocks, count, names)
+
+    def evaluate(self, frame: pd.DataFrame) -> tuple[Matrix, Gaps]:
         """The columns at complete new rows. Rows that the terms cannot describe are NaN."""
-        if self.spec is None:
-            return _plain_columns(self.names, frame)[:], {}
-        materializer = _Materializer(frame, self.side.borrowed, self.levels)
-        matrix = ColumnBlocks(_materialize(self.spec, materializer)[0])[:]
-        if materializer.dropped.any():
-            matrix, found = np.empty((len(frame), len(self.names))), matrix
-            matrix[~materializer.dropped] = found
-        for bad in materializer.gaps.values():
-            matrix[bad] = np.nan
-        return matrix, materializer.gaps
+        read, gaps = self._read(frame)
+        bad = np.logical_or.reduce([np.zeros(len(frame), dtype=bool), *gaps.values()])
+        for piece in self._pieces:
+            if isinstance(piece, _Effect) and (unseen := (piece.codes(read) < 0) & ~bad).any():
+                gaps[f"{piece.term.label} is a combination that the fit never saw"], bad = (
+                    unseen,
+                    bad | unseen,
+                )
+        matrix: Matrix = self._columns(read, len(frame))
+        matrix = matrix if self.is_sparse else matrix[:]
+        return spread_rows(matrix[~bad], np.flatnonzero(~bad), len(frame)) if gaps else matrix, gaps
 
 
-def learn_terms(side: Side, frame: pd.DataFrame, rows: Ints) -> tuple[Terms, ColumnBlocks]:
+@lru_cache(maxsize=64)
+def _full_rank(
+    terms: tuple[tuple[int, ...], ...], spanning: frozenset[int]
+) -> list[list[list[tuple[int, bool]]]]:
+    """For each term, the products of factors that add to the earlier terms, and which factors are reduced.
+
+    formulaic works this out on a row of stand-ins, with two categories for each factor that spans the
+    intercept. On the data themselves, it would make a separate array of every dummy.
+    """
+    stand_ins = {
+        f"f{i}": pd.Categorical(["a"], ["a", "b"]) if i in spanning else [1.0] for term in terms for i in term
+    }
+    formula: Any = Formula([":".join(f"f{i}" for i in term) or "1" for term in terms])
+    spec = formula.get_model_matrix(pd.DataFrame(stand_ins), output="numpy").model_spec
+    return [
+        [
+            [(int(i), bool(reduced)) for i, reduced in re.findall(r"f(\d+)(\[T)?", name)]
+            for name in (spec.column_names[place] for place in places)
+            if "[b]" not in name  # a full factor's second column
+        ]
+        for places in spec.term_indices.values()
+    ]
+
+
+def _products(side: Side, coders: dict[Key, Numbers | Categories]) -> list[_Product]:
+    """The terms before the bar. Effects take the place of the intercept."""
+    terms = (Term(()), *(term for term in side.terms if term.factors)) if side.effects else side.terms
+    spans = {
+        factor for (factor, is_effect), coder in coders.items() if coder.spans_intercept and not is_effect
+    }
+    # Only terms that share their other factors with such a term can overlap. The rest may be thousands.
+    shared = {frozenset(term.factors) - spans for term in terms if spans.intersection(term.factors)}
+    overlapping = [term for term in terms if frozenset(term.factors) - spans in shared]
+    factors = list(dict.fromkeys(factor for term in overlapping for factor in term.factors))
+    plans = {term: [[(coders[factor, False], False) for factor in term.factors]] for term in terms}
+    if overlapping:
+        numbered = tuple(tuple(map(factors.index, term.factors)) for term in overlapping)
+        for term, plan in zip(
+            overlapping, _full_rank(numbered, frozenset(map(factors.index, spans))), strict=True
+        ):
+            plans[term] = [[(coders[factors[i], False], reduced) for i, reduced in parts] for parts in plan]
+    return [_Product(term, parts) for term in terms[bool(side.effects) :] for parts in plans[term]]
+
+
+def _effects(side: Side, coders: dict[Key, Any], read: dict[Key, Any]) -> Iterator[_Effect]:
+    for place, term in enumerate(side.effects):
+        own = [coders[factor, True] for factor in term.factors]
+        cells = np.unique(_cells(own, read, is_effect=True)) if len(own) > 1 else np.arange(len(own[0].index))
+        yield _Effect(term, own, cells, place > 0)
+
+
+def _choose_sparse(pieces: list[_Product | _Effect], count: int, allowed: Allowed) -> bool:
+    """Whether to hold the design as sparse. One that would fill the memory is refused before it does."""
+    widths, filled = zip(*(piece.size() for piece in pieces), strict=True)
+    has_effects = isinstance(pieces[-1], _Effect)
+    is_sparse = allowed.sparse and (has_effects or sum(widths) - sum(filled) >= max(LEAST_ZEROS, sum(filled)))
+    most = MOST_PENALISED_COLUMNS if allowed.penalised else MOST_COLUMNS
+    limits = [(widths, MOST_SPARSE_COLUMNS, ""), (filled, most, " besides its dummies")]
+    for sizes, limit, which in limits if allowed.sparse else [(widths, most, "")]:
+        if sum(sizes) > limit:
+            raise ValueError(
+                f"this model may have {limit:,} columns{which}, and needs {sum(sizes):,}, of which "
+                f"{pieces[sizes.index(max(sizes))].term.label} takes {max(sizes):,}. "
+                "Use fewer categories or terms"
+            )
+    check_cells(count, sum(filled if is_sparse else widths))
+    return is_sparse
+
+
+def _check_categories(terms: Terms, read: dict[Key, Any]) -> None:
+    """Refuse categories that leave a coefficient without rows to determine it."""
+    for piece in terms._pieces:
+        coders = terms._categories(piece) if isinstance(piece, _Product) else []
+        for coder in coders:
+            if len(coder.index) == 1:
+                raise ValueError(f"{coder.factor.label} is {coder.levels[0]!r} in every row used; remove it")
+        shape = [len(coder.index) for coder in coders]
+        complete = all(coder.size(False)[0] == len(coder.index) for coder in coders)
+        if len(coders) > 1 and complete and not terms.allowed.penalised:
+            rows = np.bincount(_cells(coders, read, is_effect=False), minlength=math.prod(shape))
+            if not rows.all():
+                empty = zip(coders, np.unravel_index(rows.argmin(), shape), strict=True)
+                example = " with ".join(repr(coder.levels[code]) for coder, code in empty)
+                raise ValueError(
+                    f"{piece.term.label} has no rows in {np.count_nonzero(rows == 0):,} of its "
+                    f"combinations, such as {example}. Merge categories, or move the interaction after a "
+                    "bar, as in 'y ~ x | a:b', to fit only those that occur"
+                )
+
+
+def learn_terms(
+    side: Side, frame: pd.DataFrame, rows: Ints, allowed: Allowed | None = None
+) -> tuple[Terms, ColumnBlocks | sparse.csr_array]:
     """Fix the terms on complete rows, and return their columns there. `rows` number them in messages."""
-    if INTERCEPT in side.variables:
-        raise ValueError(f"A formula adds its own {INTERCEPT}; leave out or rename the column of that name.")
-    numeric = {name for name, dtype in zip(frame.columns, frame.dtypes, strict=True) if dtype.kind == "f"}
-    names = [INTERCEPT if term == "1" else ":".join(f.expr for f in term.factors) for term in side.terms]
-    if numeric.issuperset(set(names) - {INTERCEPT}):
-        return Terms(side, names, None), _plain_columns(names, frame)  # formulaic would double the time
-    materializer = _Materializer(frame, side.borrowed, {})
-    columns, spec = _materialize(side.terms, materializer)
-    if materializer.gaps:
-        cause = describe_gaps(materializer.gaps, rows)
-        raise ValueError(f"Cannot use the formula: {cause}. Correct or drop those rows, or change the term.")
-    return Terms(side, list(spec.column_names), spec), ColumnBlocks(columns, spec.column_names)
+    parts = ((side.terms, False), (side.effects, True))
+    states: dict[Key, States] = {
+        (f, after): {} for terms, after in parts for term in terms for f in term.factors
+    }
+    coders, read, gaps, allowed = {}, {}, {}, allowed or Allowed()
+    with _explained():
+        for key, state in states.items():
+            values = run_factor(key[0], side, frame, state)
+            coders[key], read[key], reason, bad = learn_factor(key[0], values, len(frame), is_effect=key[1])
+            if bad is not None and bad.any():
+                gaps[reason] = bad
+        if gaps:
+            raise ValueError(f"{describe_gaps(gaps, rows)}. Correct or drop those rows, or change the term")
+        pieces: list[_Product | _Effect] = [*_products(side, coders), *_effects(side, coders, read)]
+        terms = Terms(side, allowed, _choose_sparse(pieces, len(frame), allowed), coders, states, pieces)
+        _check_categories(terms, read)
+    return terms, terms._columns(read, len(frame))

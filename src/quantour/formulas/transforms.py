@@ -1,35 +1,66 @@
 """The functions that formulas may call, with formulaic's splines made safe."""
 
 from collections.abc import Callable
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
-import pandas as pd
-from formulaic.materializers.types import FactorValues
+from formulaic import FactorValues
 from formulaic.transforms import TRANSFORMS, stateful_transform
 
+from quantour.base.arrays import Floats
 from quantour.base.checks import MOST_COLUMNS, as_count
 
 MOST_DEGREE = 20
 
 
-def _spline(name: str, x: Any, df: int | None, knots: Any, state: dict, *rest: Any, **options: Any) -> Any:
+class Labels(NamedTuple):
+    """What C() returns: values marked as categories, and how to code them."""
+
+    values: Any
+    contrasts: Any = None
+    levels: Any = None
+    spans_intercept: bool = True
+
+
+def _category(
+    data: Any, contrasts: Any = None, *, levels: Any = None, spans_intercept: bool = True
+) -> Labels:
+    return Labels(data, contrasts, levels, spans_intercept)
+
+
+def _quantile_knots(x: Floats, count: int, options: dict[str, Any]) -> Floats:
+    """Inner knots at the quantiles of x, or of its distinct values if ties would put two in one place."""
+    lower, upper = options.get("lower_bound"), options.get("upper_bound")
+    lower, upper = x.min() if lower is None else lower, x.max() if upper is None else upper
+    inside, shares = x[(lower <= x) & (x <= upper)], np.linspace(0, 1, count + 2)[1:-1]
+    if not len(inside):
+        raise ValueError(f"no value lies between {lower:g} and {upper:g}")
+    knots = np.quantile(inside, shares)
+    return knots if (np.diff([lower, *knots, upper]) > 0).all() else np.quantile(np.unique(inside), shares)
+
+
+def _spline(name: str, x: Any, df: Any, knots: Any, state: dict, options: dict[str, Any]) -> Any:
     """One of formulaic's splines on sorted knots. It is NaN beyond its range, unless told how to go on."""
     x = np.asarray(x, dtype=np.float64)
     x = np.where(np.isfinite(x), x, np.nan)
     if not state and np.isnan(x).any():  # nothing can be learned, and the caller names the row
         return x
-    if not state:
-        as_count(
-            rest[0] if rest and name == "bs" else options.get("degree", 3),
-            "degree",
-            least=0,
-            most=MOST_DEGREE,
-        )
-        if df is not None and as_count(df, "df") > (most := min(len(np.unique(x)), MOST_COLUMNS)):
+    if df is not None and knots is not None:
+        raise ValueError("give df or knots, not both")
+    if not state and (df is not None or (name == "ns" and knots is None)):
+        # How many columns there are before any inner knot, and whether the intercept adds another.
+        least = options["degree"] + options["include_intercept"] if name == "bs" else 1
+        extra = name == "ns" or (name == "bs" and not options["include_intercept"])
+        as_count(df, "df", least=max(least, 1) + (name == "ns"), most=MOST_COLUMNS)
+        if df > (most := len(np.unique(x)) - extra):
             raise ValueError(f"df may be at most {most:,} for these values; got {df}")
+        if name in ("bs", "ns"):  # formulaic's others already use the distinct values
+            state["inner_knots"] = _quantile_knots(x, df - least, options)
+    if "inner_knots" in state:
+        df, knots = None, state["inner_knots"]
     knots = None if knots is None else np.sort(np.atleast_1d(knots).astype(np.float64)).tolist()
-    columns = TRANSFORMS[name](x, df, knots, *rest, _state=state, **{"extrapolation": "clip", **options})
+    basis: Any = TRANSFORMS["cr" if name == "ns" else name]
+    columns = basis(x, df, knots, _state=state, **{"extrapolation": "clip", **options})
     lower, upper = state["lower_bound"], state["upper_bound"]
     if knots and not lower < knots[0] <= knots[-1] < upper:
         raise ValueError(f"knots must lie strictly between {lower:g} and {upper:g}; got {knots}")
@@ -37,33 +68,41 @@ def _spline(name: str, x: Any, df: int | None, knots: Any, state: dict, *rest: A
     if unknown.any():
         for column in columns.values():
             column[unknown] = np.nan
+    if name == "ns":  # the curves that R's ns spans are zero at the least x
+        return dict(enumerate(list(columns.values())[1:], 1))
     if name != "bs" and options.get("constraints") is None:  # these columns sum to 1
         return FactorValues(columns, spans_intercept=True, drop_field=1)
     return columns
 
 
-def _guarded(name: str) -> Callable[..., Any]:
+@stateful_transform
+def _b_spline(
+    x: Any,
+    df: Any = None,
+    knots: Any = None,
+    degree: int = 3,
+    include_intercept: bool = False,
+    lower_bound: float | None = None,
+    upper_bound: float | None = None,
+    *,
+    _state: dict,
+    **options: Any,
+) -> Any:
+    options["degree"] = as_count(degree, "degree", least=0, most=MOST_DEGREE)
+    options |= {
+        "include_intercept": include_intercept,
+        "lower_bound": lower_bound,
+        "upper_bound": upper_bound,
+    }
+    return _spline("bs", x, df, knots, _state, options)
+
+
+def _cubic_spline(name: str) -> Callable[..., Any]:
     @stateful_transform
-    def spline(x: Any, df: Any = None, knots: Any = None, *rest: Any, _state: dict, **options: Any) -> Any:
-        return _spline(name, x, df, knots, _state, *rest, **options)
+    def spline(x: Any, df: Any = None, knots: Any = None, *, _state: dict, **options: Any) -> Any:
+        return _spline(name, x, df, knots, _state, options)
 
     return spline
-
-
-@stateful_transform
-def _natural_spline(x: Any, df: int | None = None, knots: Any = None, *, _state: dict, **options: Any) -> Any:
-    """The curves that R's ns spans: zero at the least x, with df - 1 knots at the quantiles of x."""
-    if df is not None and knots is not None:
-        raise ValueError("give df or knots, not both")
-    if knots is None and not _state and np.isfinite(x).all():
-        cuts = np.quantile(x, np.linspace(0, 1, as_count(df, "df", least=2, most=MOST_COLUMNS) + 1))
-        if len(np.unique(cuts)) < len(cuts):
-            raise ValueError("tied values put two knots in one place; lower df, or give knots=[...]")
-        knots = cuts[1:-1]
-    columns = _spline("cr", x, None, knots, _state, **options)
-    if isinstance(columns, np.ndarray):
-        return columns
-    return FactorValues(dict(enumerate(list(columns.values())[1:], 1)), spans_intercept=False)
 
 
 @stateful_transform
@@ -74,16 +113,7 @@ def _polynomial(x: Any, degree: int = 1, raw: bool = False, *, _state: dict) -> 
     return TRANSFORMS["poly"](x, degree, raw, _state=_state)
 
 
-def _category(values: Any, *rest: Any, **options: Any) -> Any:
-    """Categories, with 2 rather than 2.0 as a label."""
-    values = pd.Series(values)
-    if values.dtype.kind == "f" and ((values.abs() < 2**53) & (values == values.round())).all():
-        values = values.astype(np.int64)
-    return TRANSFORMS["C"](values, *rest, **options)
-
-
-SPLINES = {"bs": _guarded("bs"), "cr": _guarded("cr"), "cs": _guarded("cr"), "cc": _guarded("cc")}
-SPLINES["ns"] = _natural_spline
+SPLINES = {"bs": _b_spline, **{name: _cubic_spline(name) for name in ("cr", "cs", "cc", "ns")}}
 CATEGORIES = {"C": _category, "factor": _category}
 FUNCTIONS = {
     **TRANSFORMS,
