@@ -253,7 +253,7 @@ def one_cell(column, row, value):
         (lambda rows: rows.assign(twin=1.0 * (rows.index < 2)), {"covariates": ["twin"]}, "in only 2 rows"),
         (lambda rows: rows.assign(weight_kg=9.0), {}, "weight_kg is constant"),
         (lambda rows: rows.assign(weight_kg=rows.height_cm**2), {}, "weight_kg follows exactly"),
-        (lambda rows: rows.assign(weight_kg=None), {}, "None of the 600 rows is complete"),
+        (lambda rows: rows.assign(weight_kg=None), {}, "has no usable value in its 600 rows"),
         (lambda rows: rows.assign(age_months=rows.age_months % 3), {}, "at least 4 distinct ages"),
         (lambda rows: rows.assign(w=rows.index - 1), {"sample_weight": "w"}, "negative; got -1 in row 1"),
         (

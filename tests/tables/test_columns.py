@@ -96,7 +96,7 @@ def test_spellings_of_a_date(cell):
 
 def test_day_and_month_are_never_guessed():
     for others in ([], ["13/04/2020", "04/13/2020"]):
-        with pytest.raises(ValueError, match=r"may be 03 April or 04 March.*--date-order"):
+        with pytest.raises(ValueError, match=r"may be 03 April 2020 or 04 March 2020.*--date-order"):
             dates(column("03/04/2020", *others), "x")
     assert str(dates(column("03/04/2020"), "x", date_order="mdy")[0][0]) == "2020-03-04"
     assert str(dates(column("03/04/2020", "13/04/2020"), "x")[0][0]) == "2020-04-03"

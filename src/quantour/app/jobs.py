@@ -19,10 +19,10 @@ from quantour.charts.screening.vocabulary import heading_meaning
 from quantour.report.children import KINDS, Children
 from quantour.report.page import screening_page
 from quantour.tables import ReadOptions
-from quantour.tables.formats import WORKBOOKS, open_workbook
 from quantour.tables.layout import sheet_rows
 from quantour.tables.reader import read_recognised
 from quantour.tables.request import Recogniser
+from quantour.tables.workbooks import WORKBOOKS, open_workbook, worksheets
 from quantour.tables.writer import ROWS_IN_MEMORY, workbook_bytes
 
 
@@ -67,7 +67,7 @@ class _Table:
 
 def _read(asked: Json, recogniser: Recogniser) -> pd.DataFrame:
     path, content = _file(asked["file"])
-    options = ReadOptions(decimal=asked.get("decimal") or None, sheet=asked.get("sheet") or None)
+    options = ReadOptions(**{name: asked.get(name) or None for name in ("decimal", "sheet", "encoding")})
     frame = read_recognised(path, recogniser, [], [], options, content)
     if len(frame) > ROWS_IN_MEMORY:  # a longer workbook would pass through the disk
         raise ValueError(
@@ -147,7 +147,7 @@ def sheet(asked: Json) -> Json:
         try:
             if path.suffix.lower() in WORKBOOKS:
                 with open_workbook(path, content) as book:
-                    answer["sheets"] = book.sheet_names
+                    answer["sheets"] = list(worksheets(book))
             table = _table(asked, screener)
             frame = table.frame
             screening = table.screen()

@@ -1,4 +1,4 @@
-"""What the envelope and bagplot commands share: groups of points in, GeoJSON and pictures out."""
+"""What the commands on clouds of points share: groups of points in, GeoJSON and pictures out."""
 
 import json
 import re
@@ -11,11 +11,13 @@ from typing import TYPE_CHECKING, Annotated, Any, TypeVar
 import typer
 
 from quantour.cli.console import note
+from quantour.cli.reading import account_for, missing_codes
 
 if TYPE_CHECKING:
     import pandas as pd
 
     from quantour.base.arrays import Floats, Ints
+    from quantour.tables import ReadOptions
 
 Answer = TypeVar("Answer")
 
@@ -73,41 +75,26 @@ def typed_levels(typed: list[str], option: str) -> list[float]:
 
 
 def read_clouds(
-    file: Path, measures: list[str], by: str | None, weight: str | None, *, keep_others: bool, **reading: Any
+    file: Path,
+    measures: list[str],
+    by: str | None,
+    weight: str | None,
+    *,
+    keep_others: bool,
+    missing: list[str] | None,
+    options: "ReadOptions",
 ) -> tuple["pd.DataFrame", list[str], list[Cloud]]:
     """The table, its own names for the measures, and each group. Incomplete rows are left out and counted."""
-    import numpy as np
+    from quantour.tables import find_column, read_table
+    from quantour.tables.cases import complete_groups
 
-    from quantour.base.checks import as_weights
-    from quantour.tables import ReadOptions, complete_rows, find_column, labels, read_table
-
-    numeric, grouping = [*measures, *filter(None, [weight])], [by] if by else []
+    codes, numeric = missing_codes(missing), [*measures, *filter(None, [weight])]
     table = read_table(
-        file, columns=grouping, numeric=numeric, keep_others=keep_others, options=ReadOptions(**reading)
+        file, columns=[by] if by else [], numeric=numeric, keep_others=keep_others, options=options
     )
-    names = [str(find_column(table, name)) for name in numeric + grouping]
-    if len(set(names)) < len(names):
-        raise ValueError(f"Each column can have only one role; got {', '.join(map(repr, names))}.")
-    values, complete, _ = complete_rows(table, numeric)
-    rows = np.flatnonzero(complete)
-    codes, groups = labels(table, by) if by else (np.zeros(len(table), dtype=int), [None])
-    codes, weights = codes[rows], np.zeros(len(table))
-    used = int((codes >= 0).sum())
-    if used == 0:
-        raise ValueError(f"No row of {file} has a usable value in each of {', '.join(map(repr, names))}.")
-    if used < len(table):
-        note(f"Left out {len(table) - used:,} of {len(table):,} rows with a missing or invalid value.")
-    if weight:
-        weights[rows] = values[:, -1]
-        as_weights(weights, len(table))  # checked here, so that a message counts rows as the file does
-    order = np.argsort(codes, kind="stable")
-    members = np.split(order, np.searchsorted(codes[order], np.arange(len(groups))))[1:]
-    clouds = [
-        Cloud(group, rows[mine], values[mine, : len(measures)], weights[rows[mine]] if weight else None)
-        for group, mine in zip(groups, members, strict=True)
-        if len(mine)
-    ]
-    return table, names[: len(measures)], clouds
+    groups, tally = complete_groups(table, measures, by=by, sample_weight=weight, missing=codes)
+    account_for(tally)
+    return table, [str(find_column(table, name)) for name in measures], [Cloud(*group) for group in groups]
 
 
 def write_geojson(features: list[tuple[dict[str, Any], dict[str, Any]]], path: Path) -> None:

@@ -1,9 +1,15 @@
 """The argument and options shared by the commands that read a table."""
 
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
+
+from quantour.cli.console import note
+
+if TYPE_CHECKING:
+    from quantour.tables import ReadOptions
+    from quantour.tables.cases import Tally
 
 _PANEL = "If the file is ambiguous"
 
@@ -18,6 +24,12 @@ Sheet = Annotated[
     str | None,
     typer.Option("--sheet", help="A workbook's sheet, by name or number.", rich_help_panel=_PANEL),
 ]
+Encoding = Annotated[
+    str | None,
+    typer.Option(
+        "--encoding", metavar="NAME", help="The text's code page, such as cp1251.", rich_help_panel=_PANEL
+    ),
+]
 DateOrder = Annotated[
     str | None,
     typer.Option(
@@ -28,6 +40,20 @@ Missing = Annotated[
     list[str] | None,
     typer.Option("--missing", metavar="CODES", help="Numbers that mean 'not measured', such as 999,99.9."),
 ]
+
+
+def read_options(decimal: str | None, sheet: str | None, encoding: str | None) -> "ReadOptions":
+    """The options that settle an ambiguous file."""
+    from quantour.tables import ReadOptions
+
+    return ReadOptions(decimal=decimal, sheet=sheet, encoding=encoding)
+
+
+def account_for(tally: "Tally") -> None:
+    """Refuse a file whose complete rows will not do, or else say what was left out."""
+    tally.check()
+    if tally.left_out:
+        note(tally.note())
 
 
 def missing_codes(texts: list[str] | None) -> list[float]:

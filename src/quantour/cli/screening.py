@@ -12,6 +12,7 @@ if TYPE_CHECKING:
     import pandas as pd
 
     from quantour.charts.screening.driver import Screener
+    from quantour.tables import ReadOptions
 
 _OWN_FILE, _CURVES = "If your headings or codes are not understood", "For a file of LMS curves"
 _STANDARDS = ("who", "cdc")
@@ -148,15 +149,12 @@ def read_visits(
     screener: "Screener",
     file: Path,
     others: Sequence[str | None],
-    decimal: str | None,
-    sheet: str | None,
+    options: "ReadOptions",
     numeric: Sequence[str | None] = (),
 ) -> "pd.DataFrame":
     """The table, whose header is the first row in which the reference finds its columns."""
-    from quantour.tables import ReadOptions
     from quantour.tables.reader import read_recognised
 
-    options = ReadOptions(decimal=decimal, sheet=sheet)
     return read_recognised(
         file, screener.headings, list(filter(None, others)), list(filter(None, numeric)), options
     )

@@ -93,6 +93,7 @@ def directional_quantiles(
     *,
     n_directions: int | None = None,
     columns: Sequence[str] | None = None,
+    missing: ArrayLike = (),
 ) -> Any:
     """`qt.depth.directional_quantiles` of a Dask frame or array. Each is an exact order statistic.
 
@@ -106,13 +107,15 @@ def directional_quantiles(
         Without `directions`, how many to space evenly after whitening.
     columns : list of str, optional
         A frame's columns to use; by default all.
+    missing : list of float
+        Codes in a frame that mean "not measured", such as -9999.
 
     Returns
     -------
     DirectionalQuantiles
         Or a list of them for a list of levels.
     """
-    levels, partitions = as_levels(p, "p"), Partitions.of(data, columns)
+    levels, partitions = as_levels(p, "p"), Partitions.of(data, columns, missing)
     if directions is None:
         normals = unit_directions(direction_count(n_directions, partitions.dimension), partitions.dimension)
     elif n_directions is None:
@@ -144,7 +147,12 @@ def directional_quantiles(
 
 
 def envelope(
-    data: Any, p: ArrayLike, *, n_directions: int | None = None, columns: Sequence[str] | None = None
+    data: Any,
+    p: ArrayLike,
+    *,
+    n_directions: int | None = None,
+    columns: Sequence[str] | None = None,
+    missing: ArrayLike = (),
 ) -> Any:
     """``qt.envelope(data, p, n_directions=...)`` of a Dask frame or array; 360 directions in the plane.
 
@@ -155,6 +163,8 @@ def envelope(
     Region
         Or a list of them for a list of levels.
     """
-    found = directional_quantiles(data, as_tangent_masses(p), n_directions=n_directions, columns=columns)
+    found = directional_quantiles(
+        data, as_tangent_masses(p), n_directions=n_directions, columns=columns, missing=missing
+    )
     regions = [quantiles.envelope() for quantiles in found]
     return regions if np.ndim(p) else regions[0]

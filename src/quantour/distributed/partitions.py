@@ -7,13 +7,15 @@ from types import ModuleType
 from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from quantour.base.arrays import Floats
 from quantour.base.checks import as_points
 from quantour.base.extras import import_extra
 from quantour.base.threads import use_threads
 from quantour.peeling.sequential import merged
-from quantour.tables import complete_rows, find_column
+from quantour.tables import find_column
+from quantour.tables.cases import Tally, complete_groups
 
 MERGED_AT_ONCE = 8
 
@@ -40,38 +42,42 @@ def merge_tree(answers: Sequence[Any], merge: Merge) -> Any:
     return merged(answers, lambda some: task(merge, list(some)), MERGED_AT_ONCE)
 
 
-def _frame_rows(frame: Any, columns: list[str]) -> Floats:
-    return complete_rows(frame, columns)[0]
+def _frame_cases(frame: Any, columns: list[str], missing: ArrayLike) -> tuple[Floats, Tally]:
+    groups, tally = complete_groups(frame, columns, missing=missing)
+    return groups[0].points if groups else np.empty((0, len(columns))), tally
 
 
-def _array_rows(block: Any, partition: int) -> Floats:
-    return as_points(block, f"Partition {partition} of data") if len(block) else np.empty(block.shape)
+def _array_cases(block: Any, partition: int) -> tuple[Floats, Tally]:
+    rows = as_points(block, f"Partition {partition} of data") if len(block) else np.empty(block.shape)
+    return rows, Tally(len(rows), len(rows))
 
 
 @dataclass(frozen=True)
 class Partitions:
-    """The finite rows of each partition, delayed, and the partitions' lengths with incomplete rows too."""
+    """The complete rows of each partition, and what was left out of each, all delayed."""
 
     blocks: list[Any]
-    lengths: list[Any]
+    tallies: list[Any]
     dimension: int
 
     @classmethod
-    def of(cls, data: Any, columns: Sequence[str] | None) -> "Partitions":
+    def of(cls, data: Any, columns: Sequence[str] | None, missing: ArrayLike = ()) -> "Partitions":
         if isinstance(data, import_dask("dask.dataframe").DataFrame):
             chosen = data.columns if columns is None else [columns] if isinstance(columns, str) else columns
             names = [find_column(data, name) for name in chosen]
             parts = data[list(dict.fromkeys(names))].to_delayed()
-            blocks, dimension = [task(_frame_rows, part, names) for part in parts], len(names)
+            cases, dimension = [task(_frame_cases, part, names, missing) for part in parts], len(names)
         elif isinstance(data, import_dask("dask.array").Array) and data.ndim == 2 and columns is None:
+            if np.size(missing):
+                raise ValueError("missing goes with a Dask frame; drop those rows from an array yourself.")
             parts = list((data if data.numblocks[1] == 1 else data.rechunk({1: -1})).to_delayed().ravel())
-            blocks, dimension = [task(_array_rows, part, k) for k, part in enumerate(parts)], data.shape[1]
+            cases, dimension = [task(_array_cases, part, k) for k, part in enumerate(parts)], data.shape[1]
         else:
             raise ValueError(
                 "data must be a Dask frame, or a Dask array of shape (n, d) without `columns`; "
                 f"got {type(data).__name__} of shape {getattr(data, 'shape', None)}."
             )
-        return cls(blocks, [task(len, part) for part in parts], dimension)
+        return cls([part[0] for part in cases], [part[1] for part in cases], dimension)
 
     def _answer(self, step: Callable[..., Any], merge: Merge, arguments: Sequence[Any]) -> Any:
         shared = [import_dask().delayed(argument, traverse=False) for argument in arguments]
@@ -83,16 +89,16 @@ class Partitions:
 
     def count(self, *surveys: tuple[Callable[[Floats], Any], Merge]) -> list[Any]:
         """The first pass: the number of complete rows, then each survey's answer. Warns of rows left out."""
-        answers = [self._answer(len, sum, ()), *(self._answer(step, merge, ()) for step, merge in surveys)]
-        length, rows, *found = import_dask().compute(task(sum, self.lengths), *answers)
-        if not rows:
-            raise ValueError("data has no row with a number in every column; choose them with columns=[...].")
-        if rows < length:
-            warnings.warn(
-                f"Left out {length - rows:,} of {length:,} rows with a missing or invalid value.",
-                stacklevel=3,
-            )
-        return [rows, *found]
+        answers = [self._answer(step, merge, ()) for step, merge in surveys]
+        tallies, *found = import_dask().compute(self.tallies, *answers)
+        tally = sum(tallies, Tally())
+        try:
+            tally.check()
+        except ValueError as error:
+            raise ValueError(f"{error} Choose the columns with columns=[...].") from None
+        if tally.left_out:
+            warnings.warn(tally.note(), stacklevel=3)
+        return [tally.n_complete, *found]
 
 
 def evenly_chosen(length: int, most: int) -> np.ndarray:

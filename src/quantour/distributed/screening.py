@@ -9,9 +9,10 @@ import pandas as pd
 from quantour.base.threads import use_threads
 from quantour.charts.screening.driver import Screener
 from quantour.distributed.partitions import evenly_chosen, import_dask, task
-from quantour.tables import find_column
+from quantour.tables import find_column, label_key
 
 _EXAMINED_ROWS = 10_000
+_KEY = "quantour subject key"
 
 
 def _some_rows(frame: pd.DataFrame, most: int) -> pd.DataFrame:
@@ -46,7 +47,10 @@ def screen(reference: Any, data: Any, coverage: float | None = None, **options: 
         raise ValueError(f"data must be a Dask frame; got {type(data).__name__}. In memory, use .screen.")
     screener = reference.screener(**options | ({} if coverage is None else {"coverage": coverage}))
     if subject := screener.source.subject:
-        data = data.shuffle(on=find_column(data._meta, subject))
+        ids = data[find_column(data._meta, subject)]  # A1 and a1 are one child
+        data = (
+            data.assign(**{_KEY: ids.map(label_key, meta=(_KEY, "object"))}).shuffle(_KEY).drop(columns=_KEY)
+        )
     drawn = [task(_some_rows, part, _EXAMINED_ROWS // data.npartitions + 1) for part in data.to_delayed()]
     sample = pd.concat(import_dask().compute(*drawn))
     examined = screener.run(sample)

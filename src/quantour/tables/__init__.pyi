@@ -1,5 +1,5 @@
 from .calendar import dates as dates
-from .columns import complete_rows as complete_rows
+from .cases import complete_rows as complete_rows
 from .columns import identifiers as identifiers
 from .columns import labels as labels
 from .columns import numbers as numbers

@@ -1,7 +1,7 @@
 """Take numbers and group labels from a frame's columns."""
 
 from collections import Counter, defaultdict
-from collections.abc import Hashable, Sequence
+from collections.abc import Hashable
 
 import numpy as np
 import pandas as pd
@@ -9,7 +9,7 @@ from numpy.typing import ArrayLike
 
 from quantour.base.arrays import Bools, Floats, Ints
 from quantour.base.checks import as_floats
-from quantour.tables.names import MISSING_WORDS, find_column, label_key, label_text
+from quantour.tables.names import MISSING_WORDS, distinct_cells, find_column, label_key, label_text
 from quantour.tables.numerals import parse_numbers, readings
 
 
@@ -29,25 +29,6 @@ def numbers(frame: pd.DataFrame, name: Hashable, *, missing: ArrayLike = ()) -> 
     return values, invalid
 
 
-def complete_rows(
-    frame: pd.DataFrame, names: Sequence[Hashable], *, missing: ArrayLike = ()
-) -> tuple[Floats, Bools, int]:
-    """The rows that have a number in each of the named columns.
-
-    Returns
-    -------
-    values : ndarray of float, shape (m, len(names))
-    kept : ndarray of bool, shape (n,)
-        Which rows of the frame those are.
-    left_out : int
-        How many rows have a missing or invalid cell.
-    """
-    values = np.column_stack([numbers(frame, name, missing=missing)[0] for name in names])
-    kept = np.logical_and.reduce([~np.isnan(column) for column in values.T])
-    left_out = int(len(kept) - kept.sum())
-    return values[kept] if left_out else values, kept, left_out
-
-
 def _natural_order(key: str) -> tuple[float, str]:
     return readings(key).get(".", np.inf), key
 
@@ -62,7 +43,7 @@ def labels(frame: pd.DataFrame, name: Hashable) -> tuple[Ints, list[str]]:
     names : list of str
         Each group's commonest spelling: numbers in order, then words. Row order plays no part.
     """
-    codes, distinct = pd.factorize(frame[find_column(frame, name)])
+    codes, distinct = distinct_cells(frame[find_column(frame, name)])
     cells = distinct.tolist()
     keys = [label_key(cell) for cell in cells]
     counts = np.ones(len(cells), np.int64)

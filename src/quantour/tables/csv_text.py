@@ -11,6 +11,7 @@ import polars as pl
 
 from quantour.base.progress import tracked
 from quantour.base.threads import slices
+from quantour.tables.names import distinct_cells
 from quantour.tables.numerals import readings
 
 _CHUNK_ROWS = 250_000
@@ -40,7 +41,7 @@ def _fields(column: pd.Series) -> pl.Series:
         return numbers.cast(pl.Int64) if whole else numbers
     if column.dtype.kind in "iu" and not column.hasnans:
         return pl.Series(column.to_numpy())
-    codes, distinct = pd.factorize(column)
+    codes, distinct = distinct_cells(column)
     texts = np.asarray(distinct.astype(object)).tolist()
     joined = "".join(texts) if distinct.inferred_type == "string" else None
     if joined is None or _NEEDS_QUOTES.search(joined) or _ANY_SIGN.search(joined):

@@ -13,9 +13,10 @@ from operator import itemgetter
 from pathlib import Path
 from typing import IO, Any
 
-import charset_normalizer
 import pandas as pd
+from packaging.version import Version
 
+from quantour.tables.encodings import encoding_of, unknown_encoding
 from quantour.tables.layout import (
     HEADER_WITHIN,
     MOST_COLUMNS,
@@ -32,6 +33,7 @@ from quantour.tables.request import Request
 _HEAD_SIZE = 1 << 20
 _SEPARATORS = "\t;|,"  # on a tie the comma loses, since it also occurs within numbers and names
 _COMMON_GAPS = ["", "NA", "NaN", "nan", "N/A", "NULL", "."]
+_EXACT = {"float_precision": "round_trip"} if Version(pd.__version__).release < (3, 1) else {}  # now always
 
 
 @dataclass(frozen=True)
@@ -48,17 +50,16 @@ class _Head:
         return [row[place] for row in self.body for place in places if place < len(row)]
 
 
-def _encoding(stream: IO[bytes], whole: bool) -> str:
-    raw = stream.read(-1 if whole else _HEAD_SIZE + 1)
-    if not whole and len(raw) > _HEAD_SIZE:  # end the sample between two characters
+def _as_text(stream: IO[bytes], request: Request) -> IO[str]:
+    """The text. Chunks hold numbers only, so a late accent that their sample missed may be replaced."""
+    raw = stream.read(-1 if request.chunk_rows is None else _HEAD_SIZE + 1)
+    if request.chunk_rows and len(raw) > _HEAD_SIZE:  # end the sample between two characters
         raw = raw[: next((end for end in range(_HEAD_SIZE, 0, -2) if raw[end] < 128), 0)]
-    match = charset_normalizer.from_bytes(
-        raw, cp_isolation=["utf_8", "utf_16", "cp1252"], threshold=10, preemptive_behaviour=False
-    ).best()
-    if match is None:
-        raise ValueError("it is not text in UTF-8, UTF-16 or Windows-1252; save it as CSV UTF-8.")
+    if raw.startswith((b"PK\x03\x04", b"PAR1")):
+        raise ValueError("it is not a text table; give it the ending of its real format, such as .xlsx.")
     stream.seek(0)
-    return "utf_8_sig" if match.encoding == "utf_8" else match.encoding
+    encoding = request.options.encoding or encoding_of(raw)
+    return io.TextIOWrapper(stream, encoding, errors="replace" if request.chunk_rows else "strict")
 
 
 def _first_rows(text: str, separator: str) -> tuple[list[list[str]], list[tuple[int, int]]]:
@@ -74,9 +75,9 @@ def _first_rows(text: str, separator: str) -> tuple[list[list[str]], list[tuple[
 
 def _read_head(text: IO[str], request: Request) -> tuple[_Head, Request]:
     """Choose the separator that best explains the first rows, and stop just after the header."""
-    start = text.read(_HEAD_SIZE)
-    if start.startswith(("PK\x03\x04", "PAR1")) or start.count("\0") > len(start) / 4:
-        raise ValueError("it is not a text table; give it the ending of its real format, such as .xlsx.")
+    start = text.read(_HEAD_SIZE).removeprefix("\N{BYTE ORDER MARK}")
+    if start.count("\0") > len(start) / 4:
+        raise unknown_encoding("It is not a text table, or it is UTF-16 without a byte-order mark.")
     splits = {separator: _first_rows(start, separator) for separator in _SEPARATORS}
     request = request.settled([rows for rows, _ in splits.values()])
 
@@ -115,6 +116,22 @@ def _too_many_cells(where: str, head: _Head) -> ValueError:
     )
 
 
+def _check_quotes(chunk: pd.DataFrame, head: _Head) -> None:
+    """Refuse a cell that has swallowed rows, as the text between two ditto marks does."""
+    for place, column in chunk.select_dtypes(exclude=["number", "bool"]).items():
+        texts = column if isinstance(column.dtype, pd.StringDtype) else column.astype(str)
+        for row, cell in texts[texts.str.contains("\n", regex=False, na=False)].items():
+            first, *_, last = lines = [line.split(head.separator) for line in cell.split("\n")]
+            in_place = len(last) == place + 1 and len(first) <= len(head.header) - place
+            fields = [field for line in lines for field in line][1:-1]
+            if in_place and (any(map(readings, fields)) or first[0] == last[-1] == ""):
+                raise ValueError(
+                    f"the quote marks in data rows {row + 1} and {row + len(lines)} of the column "
+                    f"{head.header[place]!r} join those rows into one. "
+                    "If they mean 'ditto', write the value out."
+                )
+
+
 def _parse(text: IO[str], head: _Head, rows: int | None, **settings: Any) -> Iterator[pd.DataFrame]:
     """pandas' chunks, with columns numbered. Spare columns catch long rows, which it may cut silently."""
     lengths = sorted(map(len, [head.header, *head.body]))
@@ -134,6 +151,7 @@ def _parse(text: IO[str], head: _Head, rows: int | None, **settings: Any) -> Ite
             na_values={place: [""] for place in range(width)} | settings.pop("na_values"),
             iterator=True,
             **settings,
+            **_EXACT,
         ) as reader:
             while True:
                 with warnings.catch_warnings(action="ignore", category=pd.errors.DtypeWarning):
@@ -141,6 +159,7 @@ def _parse(text: IO[str], head: _Head, rows: int | None, **settings: Any) -> Ite
                 overflow = chunk.iloc[:, len(head.header) :].notna().any(axis=1)
                 if overflow.any():
                     raise _too_many_cells(f"data row {overflow.idxmax() + 1}", head)
+                _check_quotes(chunk, head)
                 yield chunk.iloc[:, : len(head.header)]
     except StopIteration:
         return
@@ -164,8 +183,7 @@ def read_delimited(path: Path, request: Request) -> Iterator[pd.DataFrame]:
         stream = (
             file if request.content is None and path.is_file() else io.BytesIO(file.read())
         )  # a pipe cannot be rewound
-        # Chunks hold numbers only, so a late accent that the sample missed may be replaced.
-        text = io.TextIOWrapper(stream, _encoding(stream, request.chunk_rows is None), errors="replace")
+        text = _as_text(stream, request)
         head, request = _read_head(text, request)
         names = column_names(head.header, request.wanted)
         numeric = _numeric_places(head, request)

@@ -8,6 +8,8 @@ import pandas as pd
 
 from quantour.tables.names import label_key
 
+_COPIES_ON_WRITE = int(pd.__version__.partition(".")[0]) >= 3
+
 
 def _is_plain(data: Any) -> bool:
     """Columns in a dict, a list of records, or a structured array."""
@@ -44,8 +46,16 @@ def as_frame(data: Any) -> pd.DataFrame:
         except ValueError as error:
             raise ValueError(f"data needs columns that are lists of one length ({error}).") from None
     # Column by column, since polars needs pyarrow to convert a whole frame.
-    columns = {column.name: column.to_numpy() for column in _through_narwhals(data).iter_columns()}
+    columns = {column.name: _pandas_column(column) for column in _through_narwhals(data).iter_columns()}
     return pd.DataFrame(columns, copy=False)
+
+
+def frame_and_backend(data: Any) -> tuple[pd.DataFrame, Any]:
+    """A pandas frame that later edits of `data` leave alone, and the caller's library if it is another."""
+    if isinstance(data, pd.DataFrame) or _is_plain(data):
+        return as_frame(data).copy(deep=not _COPIES_ON_WRITE), None
+    frame = _through_narwhals(data)
+    return as_frame(frame.to_native()), frame.implementation
 
 
 def materialised(data: Any) -> Any:
@@ -63,25 +73,46 @@ def headings_of(data: Any) -> list[Hashable]:
 
 
 def some_columns(data: Any, names: Iterable[Hashable]) -> pd.DataFrame:
-    """A pandas frame that has at least these columns of a materialised table. Only they are converted."""
+    """A pandas frame that has at least these columns of a materialised table. Only they are converted.
+
+    Text comes as categories, which spares making a million Python strings.
+    """
     if isinstance(data, pd.DataFrame):
         return data
     frame = _through_narwhals(data)
-    return pd.DataFrame({name: _coded_if_text(frame[name]) for name in names}, copy=False)
+    return pd.DataFrame({name: _pandas_column(frame[name], coded=True) for name in names}, copy=False)
 
 
-def _coded_if_text(column: Any) -> Any:
-    """Text as categories, which spares making a million Python strings."""
+def _pandas_column(column: Any, *, coded: bool = False) -> Any:
+    """Another library's column with the same values. NumPy alone would lose gaps, zones and long ids."""
     import narwhals as nw
 
-    if column.dtype not in (nw.String, nw.Categorical, nw.Enum):
-        return column.to_numpy()
+    dtype = column.dtype
+    if dtype in (nw.Categorical, nw.Enum) or (coded and dtype == nw.String):
+        return _categories(column)
+    if isinstance(dtype, nw.Datetime) and dtype.time_zone:
+        return pd.DatetimeIndex(column.to_numpy()).tz_localize("UTC").tz_convert(dtype.time_zone)
+    if dtype.is_integer() and column.null_count():
+        return pd.arrays.IntegerArray(column.fill_null(0).to_numpy(), column.is_null().to_numpy())
+    if dtype == nw.Boolean and column.null_count():
+        return pd.arrays.BooleanArray(column.fill_null(False).to_numpy(), column.is_null().to_numpy())
+    if dtype.is_nested():
+        return pd.Series(column.to_list(), dtype=object)
+    return column.to_numpy()
+
+
+def _categories(column: Any) -> Any:
+    """Categories in the order that the column declares, or else sorted."""
+    import narwhals as nw
+
+    if column.implementation.is_pyarrow() and column.dtype != nw.String:
+        return column.to_native().to_pandas().array
     texts = column.cast(nw.String)
-    distinct = texts.drop_nulls().unique().to_list()
+    distinct = getattr(column.dtype, "categories", None) or texts.drop_nulls().unique().sort().to_list()
     if not distinct:
         return np.full(len(column), np.nan)
-    codes = texts.replace_strict(distinct, list(range(len(distinct))), return_dtype=nw.Int32).fill_null(-1)
-    return pd.Categorical.from_codes(codes.to_numpy(), distinct, validate=False)
+    codes = texts.replace_strict(list(distinct), list(range(len(distinct))), return_dtype=nw.Int32)
+    return pd.Categorical.from_codes(codes.fill_null(-1).to_numpy(), distinct, validate=False)
 
 
 def _narwhals_series(name: str, column: pd.Series, backend: Any) -> Any:

@@ -9,7 +9,7 @@ import pandas as pd
 
 from quantour.base.arrays import Ints
 from quantour.tables.names import label_key, label_text, match_name, name_key
-from quantour.tables.numerals import readings
+from quantour.tables.numerals import parse_numbers, readings
 
 Rows = Sequence[Sequence[Any]]
 
@@ -17,6 +17,7 @@ HEADER_WITHIN = 200
 MOST_COLUMNS = 16_384
 _SHEET_ROW = "row in the sheet"
 _SUMMARY_WORDS = frozenset(["total", "totals", "grand total", "sum", "mean", "average"])
+_ALSO_NAMES = ("sum", "mean")  # of children
 
 
 def _is_number(cell: object) -> bool:
@@ -86,16 +87,39 @@ def _drop_blank_rows(frame: pd.DataFrame) -> pd.DataFrame:
     return frame.drop(index=frame.index[blank])
 
 
+def _summary_label(frame: pd.DataFrame, row: int) -> str | None:
+    """The word that opens a row, if it may head a summary and is no group of the table."""
+    texts = ((name, cell) for name, cell in frame.iloc[row].items() if isinstance(cell, str))
+    name, label = next(texts, (None, ""))
+    is_word = label_key(label).rstrip(":") in _SUMMARY_WORDS
+    return label if is_word and (frame[name] == label).sum() == 1 else None
+
+
+def _adds_up(body: pd.DataFrame, row: pd.Series, word: str) -> bool:
+    """Whether a row holds the sums or the means of those above, to within rounding, and no other text."""
+    cells = row.dropna()
+    shown = parse_numbers(cells.astype(object), decimal=".")[0]
+    agreed = []
+    for name, value in zip(cells.index[~np.isnan(shown)], shown[~np.isnan(shown)], strict=True):
+        above = parse_numbers(body[name], decimal=".")[0]
+        if (above := above[~np.isnan(above)]).size:
+            slack = 0.5 if value % 1 == 0 else 0.05 + 0.01 * above.std()
+            agreed.append(
+                abs(value) >= 0.99 * abs(above.sum()) if word == "sum" else abs(value - above.mean()) <= slack
+            )
+    return np.isnan(shown).sum() == 1 and all(agreed)
+
+
 def _drop_summary_rows(frame: pd.DataFrame) -> pd.DataFrame:
     """Leave out closing rows such as "Total", which would pass for a huge observation."""
-    while len(frame) > 1:
-        last = frame.iloc[-1].dropna()
-        label = next((item for item in last.items() if isinstance(item[1], str)), None)
-        if label is None or label_key(label[1]).rstrip(":") not in _SUMMARY_WORDS:
+    labels: list[str] = []
+    while len(labels) < len(frame) - 1 and (label := _summary_label(frame, -1 - len(labels))):
+        labels.append(label)
+    body = frame.iloc[: len(frame) - len(labels)]
+    for label in labels:
+        if (word := label_key(label)) in _ALSO_NAMES and not _adds_up(body, frame.iloc[-1], word):
             break
-        if (frame[label[0]] == label[1]).sum() > 1:  # a group that happens to have this name
-            break
-        warnings.warn(f"The closing row {label[1]!r} is a summary, so it is left out.", stacklevel=2)
+        warnings.warn(f"The closing row {label!r} is a summary, so it is left out.", stacklevel=2)
         frame = frame.iloc[:-1]
     return frame
 

@@ -1,5 +1,6 @@
 """Match column names and group labels the way people mean them."""
 
+import datetime
 import re
 import unicodedata
 from collections.abc import Hashable, Iterable
@@ -10,13 +11,17 @@ from quantour.base.checks import UnknownColumnError
 if TYPE_CHECKING:
     import pandas as pd
 
+    from quantour.base.arrays import Ints
+
 MISSING_WORDS = frozenset("|na|n/a|n.a|#n/a|<na>|nan|nat|null|#null!|missing|?|-|--|\u2013|\u2014".split("|"))  # noqa: SIM905
 
 _WHOLE_WITH_POINT = re.compile(r"(-?\d+)\.0+")
 
 
 def label_text(value: object) -> str:
-    """A label as it is shown: without stray spaces, and 1 for 1.0."""
+    """A label as it is shown: without stray spaces, 1 for 1.0, and a date without its midnight."""
+    if isinstance(value, datetime.datetime):
+        return str(value.replace(tzinfo=None)).removesuffix(" 00:00:00")
     text = " ".join(unicodedata.normalize("NFC", str(value)).split())
     whole = _WHOLE_WITH_POINT.fullmatch(text)
     return whole[1] if whole else text
@@ -34,6 +39,14 @@ def label_key(text: object) -> str:
 def name_key(name: object) -> str:
     """The normal form of a column name, in which an underscore is a space."""
     return label_key(str(name).replace("_", " "))
+
+
+def distinct_cells(column: "pd.Series") -> tuple["Ints", "pd.Index"]:
+    """Each cell's place among a column's different cells, or -1 for a gap. A list counts as its text."""
+    try:
+        return column.factorize()
+    except (TypeError, NotImplementedError):
+        return column.astype(object).map(str, na_action="ignore").factorize()
 
 
 def match_name(names: Iterable[Hashable], name: Hashable) -> int:

@@ -12,7 +12,7 @@ import pandas as pd
 
 from quantour.base.arrays import Bools, Floats
 from quantour.base.checks import OpenChoiceError
-from quantour.tables.names import MISSING_WORDS, label_key
+from quantour.tables.names import MISSING_WORDS, distinct_cells, label_key
 
 
 def _number_pattern(decimal: str, thousands: str) -> re.Pattern[str]:
@@ -115,7 +115,7 @@ def parse_numbers(
     elif isinstance(column.dtype, pd.StringDtype) and column.str.fullmatch(_WHOLE, na=True).all():
         return column.astype("Int64").to_numpy(np.float64, na_value=np.nan), np.zeros(len(column), dtype=bool)
     else:
-        codes, distinct = pd.factorize(column)
+        codes, distinct = distinct_cells(column)
         likely = {",": nearby, ".": nearby or (None if points_group else ".")}
         values, invalid = _parse_distinct(np.asarray(distinct.astype(object)), column.name, decimal, likely)
         values, invalid = np.append(values, np.nan)[codes], np.append(invalid, False)[codes]

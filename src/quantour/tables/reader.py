@@ -9,16 +9,19 @@ import pandas as pd
 
 from quantour.base.checks import OpenChoiceError, UnknownColumnError, as_count
 from quantour.base.files import PathLike
-from quantour.tables import formats
 from quantour.tables.delimited import read_delimited
+from quantour.tables.encodings import unknown_encoding
 from quantour.tables.options import ReadOptions
+from quantour.tables.parquet import PARQUET, read_parquet
 from quantour.tables.request import HeadingError, Recogniser, Request
+from quantour.tables.stat_files import STAT_FILES, read_stat_file
+from quantour.tables.workbooks import WORKBOOKS, read_workbook
 
 _DEFAULTS = ReadOptions()
 _READERS = {
-    **dict.fromkeys(formats.WORKBOOKS, formats.read_workbook),
-    **dict.fromkeys(formats.PARQUET, formats.read_parquet),
-    **dict.fromkeys(formats.STAT_FILES, formats.read_stat_file),
+    **dict.fromkeys(WORKBOOKS, read_workbook),
+    **dict.fromkeys(PARQUET, read_parquet),
+    **dict.fromkeys(STAT_FILES, read_stat_file),
 }
 
 
@@ -29,15 +32,20 @@ def _as_names(names: str | Sequence[str]) -> list[str]:
 def _read(path: Path, request: Request) -> Iterator[pd.DataFrame]:
     if request.content is None:
         path.stat()  # a missing file gets the same error in every format
-    elif path.suffix.lower() in (*formats.PARQUET, *formats.STAT_FILES, ".gz"):
+    elif path.suffix.lower() in (*PARQUET, *STAT_FILES, ".gz"):
         raise ValueError(f"Cannot read {path} here: save it as CSV or XLSX.")
+    read = read_parquet if request.content is None and path.is_dir() else _READERS.get(path.suffix.lower())
     rows = 0
     try:
-        for frame in _READERS.get(path.suffix.lower(), read_delimited)(path, request):
+        for frame in (read or read_delimited)(path, request):
             rows += len(frame)
             yield frame
     except (UnknownColumnError, HeadingError):
         raise
+    except UnicodeDecodeError as error:
+        raise unknown_encoding(
+            f"Cannot read {path}: it is not text in {request.options.encoding or error.encoding}."
+        ) from None
     except OpenChoiceError as error:
         cause = f"Cannot read {path}: {error.cause[:1].lower()}{error.cause[1:]}"
         raise OpenChoiceError(cause, error.remedy, error.option) from None
@@ -61,7 +69,7 @@ def read_table(
     Parameters
     ----------
     path : str or path
-        The ending chooses the format; an unknown one is read as text.
+        The ending chooses the format; an unknown one is read as text, and a folder as Parquet.
     columns : list of str
         Columns that must be there. With `numeric`, they locate the header under any title rows.
     numeric : list of str or None
@@ -70,7 +78,7 @@ def read_table(
     keep_others : bool
         Whether to return the columns that are not named too.
     options : ReadOptions
-        The decimal mark and the sheet, where the file leaves them open.
+        The decimal mark, the sheet and the encoding, where the file leaves them open.
 
     Returns
     -------

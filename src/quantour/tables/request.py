@@ -1,8 +1,9 @@
-"""What a caller wants from a file, and the last step that every format shares."""
+"""What a caller wants from a file, and the steps that every format shares."""
 
-from collections.abc import Callable, Sequence
-from contextlib import suppress
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, replace
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -19,6 +20,18 @@ Recogniser = Callable[[list[str]], tuple[list[str], list[str]]]
 
 class HeadingError(OpenChoiceError):
     """A file can be read, but its headings are not those needed."""
+
+
+@contextmanager
+def damage_reported(path: Path) -> Iterator[None]:
+    """Turn whatever a format's library raises, a Rust panic included, into a refusal."""
+    try:
+        yield
+    except (KeyboardInterrupt, SystemExit, GeneratorExit, MemoryError):
+        raise
+    except BaseException as error:
+        kind = f"a {path.suffix} file" if path.suffix else "a folder of Parquet files"
+        raise ValueError(f"it is damaged, locked or not {kind} ({error}).") from None
 
 
 @dataclass(frozen=True)

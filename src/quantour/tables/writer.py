@@ -27,8 +27,8 @@ _SHEET_ROWS, _CELL_LENGTH = 1_048_575, 32_767
 ROWS_IN_MEMORY = 100_000
 
 
-def check_table_path(path: PathLike | None) -> str:
-    """Refuse a format that cannot be written, before any work is done; return its ending."""
+def check_table_path(path: PathLike | None, n_rows: int = 0) -> str:
+    """Refuse a format that cannot be written, or cannot hold `n_rows`, before any work; return its ending."""
     if path is None or (Path(path).exists() and not Path(path).is_file()):
         return ".csv"
     ending = next((ending for ending in _ENDINGS if str(path).lower().endswith(ending)), None)
@@ -36,7 +36,14 @@ def check_table_path(path: PathLike | None) -> str:
         raise ValueError(f"Cannot write {path}: the name of a table must end in {', '.join(_ENDINGS)}.")
     if ending == ".parquet":
         import_extra("pyarrow", "parquet", "Writing Parquet")
+    if ending == ".xlsx":
+        _check_sheet_size(n_rows)
     return ending
+
+
+def _check_sheet_size(n_rows: int) -> None:
+    if n_rows > _SHEET_ROWS:
+        raise ValueError(f"A sheet holds {_SHEET_ROWS:,} rows, not {n_rows:,}; use .csv or .parquet.")
 
 
 def _print_csv(frame: pd.DataFrame) -> None:
@@ -82,8 +89,7 @@ def workbook_bytes(sheets: Mapping[Any, pd.DataFrame]) -> bytes:
     """Tables as an XLSX file, by the titles of their sheets."""
     import xlsxwriter
 
-    if (rows := max(map(len, sheets.values()))) > _SHEET_ROWS:
-        raise ValueError(f"A sheet holds {_SHEET_ROWS:,} rows, not {rows:,}; use .csv or .parquet.")
+    _check_sheet_size(rows := max(map(len, sheets.values())))
     packed = io.BytesIO()
     settings: dict[str, Any] = {"remove_timezone": True, "default_date_format": "yyyy-mm-dd"}
     with ExitStack() as stack:
@@ -108,6 +114,7 @@ def write_sheets(sheets: Mapping[str, pd.DataFrame], path: PathLike) -> None:
 def _write_parquet(frame: pd.DataFrame, path: Path) -> None:
     """A Parquet column has one type, so one that mixes words and numbers is stored as text."""
     mixed = [name for name, column in frame.items() if "mixed" in pd.api.types.infer_dtype(column)]
+    mixed = [name for name in mixed if not frame[name].dropna().map(pd.api.types.is_list_like).all()]
     frame.astype(dict.fromkeys(mixed, "string")).rename(columns=str).to_parquet(path, index=False)
 
 

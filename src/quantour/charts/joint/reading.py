@@ -1,5 +1,6 @@
 """Read a reference's rows from a frame, check them, and part them by group."""
 
+import warnings
 from dataclasses import replace
 from typing import Any, NamedTuple
 
@@ -8,7 +9,7 @@ import pandas as pd
 from numpy.typing import ArrayLike
 
 from quantour.base.arrays import Bools, Floats, Ints
-from quantour.base.checks import as_floats, as_weights, row_name
+from quantour.base.checks import as_floats, row_name
 from quantour.charts.joint.ages import check_no_stray_ages, within_reach
 from quantour.charts.joint.cleaning import entry_errors, merge_repeats
 from quantour.charts.joint.sample import FOLDS, Sample
@@ -22,6 +23,7 @@ from quantour.charts.screening.visits import read_stature
 from quantour.charts.screening.vocabulary import AGE_UNITS, heading_meaning, sex_of
 from quantour.solver import Problem
 from quantour.tables import labels
+from quantour.tables.cases import CaseReader
 
 FEWEST_ROWS, MOST_ROWS, FEWEST_SUBJECTS, MOST_GROUPS = 100, 1_000_000, 25, 50
 
@@ -45,28 +47,24 @@ class Rows(NamedTuple):
 
 def read_reference(frame: pd.DataFrame, spec: ChartSpec, missing: ArrayLike = ()) -> Rows:
     """Each group's sample. Unless `spec` says how ages are counted, that is judged from them."""
-    sheet, size = (
-        Sheet(
-            frame, Source(missing=as_floats(() if missing is None else missing, "missing").ravel().tolist())
-        ),
-        len(frame),
-    )
-    ages = np.zeros(size) if spec.age is None else sheet.numbers(spec.age)[0]
-    covariates = [sheet.numbers(name)[0] for name in spec.covariates]
+    codes = as_floats(() if missing is None else missing, "missing").ravel().tolist()
+    sheet, reader, size = Sheet(frame, Source(missing=codes)), CaseReader(frame, codes), len(frame)
+    ages = np.zeros(size) if spec.age is None else reader.numbers(spec.age)
+    covariates = [reader.numbers(name) for name in spec.covariates]
     values, censored = (
         np.column_stack(part) for part in zip(*map(sheet.bounded_numbers, spec.measures), strict=True)
     )
-    weight = np.ones(size) if spec.sample_weight is None else sheet.numbers(spec.sample_weight)[0]
-    groups, names = read_groups(frame, spec.by)
-    subjects = np.arange(size) if spec.subject is None else labels(frame, spec.subject)[0]
-    described = ~np.isnan([ages, weight, *covariates]).any(axis=0) & (groups >= 0) & (subjects >= 0)
+    reader.weigh_by(spec.sample_weight)
+    groups, names = reader.groups(spec.by, read_groups)
+    subjects = np.arange(size) if spec.subject is None else reader.groups(spec.subject)[0]
+    described = reader.complete()
+    for name, column in zip(spec.measures, _with_stature(sheet, spec, values, ages)[0].T, strict=True):
+        reader.require(name, np.isnan(column), sheet.numbers(name)[1])
+    (tally := reader.tally()).check()
+    weight = reader.weights()
+    counted = weight > 0
     if spec.log:
-        _check_positive(values, described & (weight != 0), spec)
-    statures = _with_stature(sheet, spec, values, ages)[0]
-    complete = described & ~np.isnan(statures).any(axis=1)
-    if not complete.any():
-        raise _nothing_complete(sheet, spec)
-    counted = complete & (as_weights(np.where(complete, weight, 0), size) > 0)
+        _check_positive(values, described & (counted | ~reader.complete()), spec)
     sizes = np.bincount(groups[counted])
     _check_groups(sizes, names, spec)
 
@@ -90,6 +88,8 @@ def read_reference(frame: pd.DataFrame, spec: ChartSpec, missing: ArrayLike = ()
         )
         subjects = np.where(subjects < 0, size + np.arange(size), subjects)
 
+    if strays := tally.strays():
+        warnings.warn(strays, stacklevel=4)
     cleaned = {}
     for group in np.flatnonzero(sizes):
         rows = np.flatnonzero(counted & (groups == group))
@@ -104,7 +104,7 @@ def read_reference(frame: pd.DataFrame, spec: ChartSpec, missing: ArrayLike = ()
             censored[rows],
         )
         cleaned[names[group]] = _cleaned(sample, spec)
-    return Rows(spec, cleaned, size - int(complete.sum()))
+    return Rows(spec, cleaned, tally.left_out)
 
 
 def _cleaned(sample: Sample, spec: ChartSpec) -> Cleaned:
@@ -125,10 +125,8 @@ def _cleaned(sample: Sample, spec: ChartSpec) -> Cleaned:
     )
 
 
-def read_groups(frame: pd.DataFrame, by: str | None) -> tuple[Ints, list[Any]]:
+def read_groups(frame: pd.DataFrame, by: str) -> tuple[Ints, list[Any]]:
     """Each row's group. In a column of sexes, M joins male."""
-    if by is None:
-        return np.zeros(len(frame), np.int64), [None]
     codes, names = labels(frame, by)
     sexes = [sex_of(name) if heading_meaning(by) == "sex" else None for name in names]
     commonest = np.argsort(-np.bincount(codes[codes >= 0], minlength=len(names)), kind="stable").tolist()
@@ -200,20 +198,6 @@ def _unnamed_subject(
             ):
                 return str(name)
     return None
-
-
-def _nothing_complete(sheet: Sheet, spec: ChartSpec) -> ValueError:
-    numeric = [
-        *filter(None, [spec.age]),
-        *spec.covariates,
-        *spec.measures,
-        *filter(None, [spec.sample_weight]),
-    ]
-    for name in numeric:
-        if sheet.numbers(name)[1].sum() > len(sheet.data) / 2:
-            return ValueError(f"{name} must hold numbers, but holds text. For groups such as sex, use by.")
-    used = ", ".join(map(repr, filter(None, [*numeric, spec.by, spec.subject])))
-    return ValueError(f"None of the {len(sheet.data):,} rows is complete in {used}; check those columns.")
 
 
 def _check_positive(values: Floats, rows: Bools, spec: ChartSpec) -> None:

@@ -17,7 +17,7 @@ from quantour.cli.clouds import (
 )
 from quantour.cli.console import note
 from quantour.cli.outputs import check_paths
-from quantour.cli.reading import Decimal, Sheet, TableFile
+from quantour.cli.reading import Decimal, Encoding, Missing, Sheet, TableFile, read_options
 
 _PLACES = ("missing", "bag", "loop", "outside")
 
@@ -31,22 +31,26 @@ def command(
     out: Annotated[Path | None, typer.Option(help="Save the rows: .csv, .xlsx or .parquet.")] = None,
     geojson: GeoJson = None,
     plot: Picture = None,
+    missing: Missing = None,
     decimal: Decimal = None,
     sheet: Sheet = None,
+    encoding: Encoding = None,
 ) -> None:
     """Find outliers in two measurements by the exact bagplot, and print every row with its place."""
     import numpy as np
     import pandas as pd
 
     from quantour.depth import bagplot
-    from quantour.tables import with_columns, write_table
+    from quantour.tables import check_table_path, with_columns, write_table
 
     if len(measures) != 2:
         raise ValueError(f"A bagplot needs --measure exactly twice; got {len(measures)}.")
     check_paths([file], tables=[out], plot=plot, others=[geojson])
+    reading = read_options(decimal, sheet, encoding)
     table, names, clouds = read_clouds(
-        file, measures, by, sample_weight, keep_others=True, decimal=decimal, sheet=sheet
+        file, measures, by, sample_weight, keep_others=True, missing=missing, options=reading
     )
+    check_table_path(out, len(table))
     panels = group_panels(clouds, names) if plot else []
     places, bagplots = np.zeros(len(table), dtype=int), []
     for cloud in clouds:

@@ -7,7 +7,7 @@ from typer import BadParameter, Option
 
 from quantour.cli.console import note, say
 from quantour.cli.outputs import check_paths
-from quantour.cli.reading import Decimal, Missing, Sheet, TableFile, missing_codes
+from quantour.cli.reading import Decimal, Encoding, Missing, Sheet, TableFile, missing_codes, read_options
 
 
 def _knots(text: str | None) -> int | list[float] | None:
@@ -49,6 +49,7 @@ def command(
     missing: Missing = None,
     decimal: Decimal = None,
     sheet: Sheet = None,
+    encoding: Encoding = None,
 ) -> None:
     """Fit a joint growth reference by age, and save it."""
     check_paths([file], tables=[centiles], plot=plot, others=[out, report])
@@ -59,7 +60,7 @@ def command(
     if ageless and (knots or age_unit or exact_ages or plot or centiles):
         raise ValueError("Without ages, leave out --knots, --age-unit, --exact-ages, --plot and --centiles.")
     numeric = [*[age] * (not ageless), *measure, *covariates, *filter(None, [sample_weight])]
-    options = tables.ReadOptions(decimal=decimal, sheet=sheet)
+    options = read_options(decimal, sheet, encoding)
     children = tables.read_table(
         file, columns=list(filter(None, [by, subject])), numeric=numeric, options=options
     )

@@ -19,7 +19,7 @@ from quantour.cli.clouds import (
 )
 from quantour.cli.console import note
 from quantour.cli.outputs import check_paths
-from quantour.cli.reading import Decimal, Sheet, TableFile
+from quantour.cli.reading import Decimal, Encoding, Missing, Sheet, TableFile, read_options
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -63,12 +63,14 @@ def command(
     depths: Annotated[Path | None, typer.Option(help="Save every row with its depth.")] = None,
     geojson: GeoJson = None,
     plot: Picture = None,
+    missing: Missing = None,
     decimal: Decimal = None,
     sheet: Sheet = None,
+    encoding: Encoding = None,
 ) -> None:
     """Print the vertices of depth contours, exact for two measurements, or of extreme contours."""
     from quantour.base.checks import check_choice
-    from quantour.tables import write_table
+    from quantour.tables import check_table_path, write_table
 
     given = {"p": p, "coverage": coverage, "return_period": return_period}
     levels = {
@@ -90,9 +92,11 @@ def command(
     if (geojson or plot) and len(measures) != 2:
         raise ValueError(f"--geojson and --plot need --measure exactly twice; got {len(measures)}.")
     check_paths([file], tables=[out, depths], plot=plot, others=[geojson])
+    reading = read_options(decimal, sheet, encoding)
     table, names, clouds = read_clouds(
-        file, measures, by, sample_weight, keep_others=depths is not None, decimal=decimal, sheet=sheet
+        file, measures, by, sample_weight, keep_others=depths is not None, missing=missing, options=reading
     )
+    check_table_path(depths, len(table))
     panels = group_panels(clouds, names) if plot else []
     options = {"method": quantile_type} if extreme is None else {"method": extreme, **tail}
     contours = [cloud.run(lambda cloud: _contours(cloud, levels, n_directions, options)) for cloud in clouds]

@@ -7,7 +7,16 @@ from typer import BadParameter, Option
 
 from quantour.cli.console import note, say
 from quantour.cli.outputs import check_paths
-from quantour.cli.reading import Decimal, Missing, Sheet, TableFile, missing_codes
+from quantour.cli.reading import (
+    Decimal,
+    Encoding,
+    Missing,
+    Sheet,
+    TableFile,
+    account_for,
+    missing_codes,
+    read_options,
+)
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -21,7 +30,7 @@ def _degrees(texts: list[str] | None) -> dict[str, float]:
 
 
 def _samples(
-    table: "pd.DataFrame", names: list[str], by: str | None, missing: list[float]
+    table: "pd.DataFrame", names: list[str], by: str | None, weight: str | None, missing: list[float]
 ) -> dict[Any, "pd.DataFrame"]:
     """Each group's complete rows. The others get no weight, so that a message still names the file's row."""
     import numpy as np
@@ -29,30 +38,23 @@ def _samples(
 
     from quantour.charts.joint.reading import read_groups
     from quantour.charts.lms.curves import check_uncensored
-    from quantour.tables import find_column, numbers
+    from quantour.tables import find_column
+    from quantour.tables.cases import complete_groups
 
-    check_uncensored(table[find_column(table, names[1])])
-    values = pd.DataFrame(
-        {find_column(table, name): numbers(table, name, missing=missing)[0] for name in names}
+    headings = [find_column(table, name) for name in names]
+    check_uncensored(table[headings[1]])
+    groups, tally = complete_groups(
+        table, names, by=by, sample_weight=weight, missing=missing, read_groups=read_groups
     )
-    codes, groups = read_groups(table, by)
-    for name, filled in [*values.notna().items(), (by, codes >= 0)]:
-        if not filled.any():
-            raise ValueError(f"The column {name!r} has no usable value in its {len(table):,} rows.")
-    complete = values.notna().all(axis=1) & (codes >= 0)
-    if not complete.any():
-        raise ValueError(f"No row has a value in each of {', '.join(filter(None, [*names, by]))}.")
-    if not complete.all():
-        note(f"Left out {(~complete).sum():,} of {len(table):,} rows with a missing or invalid value.")
-    if len(present := np.unique(codes[complete])) > 50:
-        raise ValueError(f"--by takes up to 50 groups, but the column {by!r} has {len(present):,}.")
-    weight, values = values.iloc[:, 2] if len(names) > 2 else 1.0, values.iloc[:, :2].fillna(1.0)
-    return {
-        groups[code]: values.join(
-            (complete & (codes == code)).mul(weight).fillna(0).rename(None).to_frame("")
-        )
-        for code in present
-    }
+    account_for(tally)
+    if len(groups) > 50:
+        raise ValueError(f"--by takes up to 50 groups, but the column {by!r} has {len(groups):,}.")
+    samples = {}
+    for name, rows, points, weights in groups:
+        cells = np.tile([1.0, 1.0, 0.0], (len(table), 1))
+        cells[rows, :2], cells[rows, 2] = points, 1.0 if weights is None else weights
+        samples[name] = pd.DataFrame(cells, columns=[*headings, ""])
+    return samples
 
 
 def command(
@@ -73,6 +75,7 @@ def command(
     missing: Missing = None,
     decimal: Decimal = None,
     sheet: Sheet = None,
+    encoding: Encoding = None,
 ) -> None:
     """Fit LMS curves of one measure by age, and check them with Q statistics."""
     check_paths([file], tables=[table], plot=plot, others=[out, worms])
@@ -92,10 +95,10 @@ def command(
         columns=[by] if by else [],
         numeric=names,
         keep_others=False,
-        options=tables.ReadOptions(decimal=decimal, sheet=sheet),
+        options=read_options(decimal, sheet, encoding),
     )
     fits, samples, parts = {}, {}, []
-    for group, sample in _samples(rows, names, by, missing_codes(missing)).items():
+    for group, sample in _samples(rows, [age, measure], by, sample_weight, missing_codes(missing)).items():
         ages, y, weight = (column for _, column in sample.items())
         try:
             fit, kept = fit_and_rows(ages, y, sample_weight=weight, exact_ages=exact_ages, **options)

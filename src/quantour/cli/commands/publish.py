@@ -8,7 +8,7 @@ from typer import Option
 from quantour.cli import screening as shared
 from quantour.cli.console import note
 from quantour.cli.outputs import check_paths
-from quantour.cli.reading import DateOrder, Decimal, Missing, Sheet
+from quantour.cli.reading import DateOrder, Decimal, Encoding, Missing, Sheet, read_options
 
 
 def command(
@@ -34,6 +34,7 @@ def command(
     check_units: shared.CheckUnits = True,
     decimal: Decimal = None,
     sheet: Sheet = None,
+    encoding: Encoding = None,
     date_order: DateOrder = None,
 ) -> None:
     """Print any reference as a clinical chart, or as tables of centiles and SD lines."""
@@ -53,7 +54,8 @@ def command(
     from quantour.tables import write_table
 
     if pdf is not None:
-        child = visits and shared.read_visits(chosen.screener(**options), visits, [], decimal, sheet)
+        reading = read_options(decimal, sheet, encoding)
+        child = visits and shared.read_visits(chosen.screener(**options), visits, [], reading)
         chosen.clinical_chart(pdf, child, group=only, paper=paper, lines=lines, **options)
     for path, levels, heading in (
         (centiles, as_levels(CENTILES), centile_heading),

@@ -9,7 +9,7 @@ from typer import Option
 from quantour.cli import screening as shared
 from quantour.cli.console import note
 from quantour.cli.outputs import check_paths
-from quantour.cli.reading import DateOrder, Decimal, Missing, Sheet, TableFile
+from quantour.cli.reading import DateOrder, Decimal, Encoding, Missing, Sheet, TableFile, read_options
 
 _CHARTS = "For a joint chart or LMS curves"
 
@@ -62,6 +62,7 @@ def command(
     check_units: shared.CheckUnits = True,
     decimal: Decimal = None,
     sheet: Sheet = None,
+    encoding: Encoding = None,
     date_order: DateOrder = None,
 ) -> None:
     """Screen children against a standard or a chart: every row comes back, with its findings and priority."""
@@ -79,7 +80,10 @@ def command(
     if index:
         options["indices"] = [_index(text) for text in index]
     screener = chosen.screener(**options)
-    children = shared.read_visits(screener, file, [id_column], decimal, sheet)
+    children = shared.read_visits(screener, file, [id_column], read_options(decimal, sheet, encoding))
+    from quantour.tables import check_table_path, write_table
+
+    check_table_path(out, len(children))
     screening = screener.run(children)
     if report is not None:
         from quantour.report.page import screening_page, write_page
@@ -92,8 +96,6 @@ def command(
             ),
         )
     if out is not None or report is None or not sys.stdout.isatty():  # a table would bury the summary
-        from quantour.tables import write_table
-
         write_table(screening.to_save(children), out)
     note(screening.summary(children.columns))
     if written := [str(path) for path in (out, report) if path]:

@@ -8,7 +8,7 @@ from typer import Option
 from quantour.cli import screening as shared
 from quantour.cli.console import note, say
 from quantour.cli.outputs import check_paths
-from quantour.cli.reading import DateOrder, Decimal, Missing, Sheet, TableFile
+from quantour.cli.reading import DateOrder, Decimal, Encoding, Missing, Sheet, TableFile, read_options
 
 
 def command(
@@ -37,6 +37,7 @@ def command(
     check_units: shared.CheckUnits = True,
     decimal: Decimal = None,
     sheet: Sheet = None,
+    encoding: Encoding = None,
     date_order: DateOrder = None,
 ) -> None:
     """Estimate the prevalence of stunting, wasting and overweight in a survey, and check its data."""
@@ -46,9 +47,9 @@ def command(
     ) | {"subject": subject}
     import quantour as qt
 
-    chosen = qt.standard(standard)
+    chosen, reading = qt.standard(standard), read_options(decimal, sheet, encoding)
     children = shared.read_visits(
-        chosen.screener(**options), file, [strata, cluster, team], decimal, sheet, [sample_weight]
+        chosen.screener(**options), file, [strata, cluster, team], reading, [sample_weight]
     )
     survey = chosen.survey(children, sample_weight=sample_weight, strata=strata, cluster=cluster, **options)
     breakdowns = [name if name in children.columns else name.split("+") for name in by or []]

@@ -1,0 +1,158 @@
+"""Take a formula's variables from a table, as numbers, dates or categories, under the shared policy."""
+
+import re
+import warnings
+from collections.abc import Collection, Iterable
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+from numpy.typing import ArrayLike
+
+from quantour.base.arrays import Bools, Floats, Ints
+from quantour.base.checks import as_weights
+from quantour.tables.calendar import day_numbers, holds_dates, shown_date_order
+from quantour.tables.cases import CaseReader
+from quantour.tables.columns import labels, numbers
+from quantour.tables.names import distinct_cells, find_column, label_key
+from quantour.tables.numerals import holds_numbers
+
+Gaps = dict[str, Bools]  # the rows that each reason applies to
+
+_STARTS_AS_NUMBER = re.compile(r"\W{0,2}\d")
+
+
+@dataclass(frozen=True, eq=False)
+class Coding:
+    """How a fit read its variables, so that new rows are read alike. All others are plain numbers."""
+
+    categories: dict[str, pd.Index]
+    date_orders: dict[str, str | None]  # of the variables that are dates
+    missing: ArrayLike
+
+    def read(self, table: pd.DataFrame, names: Iterable[str]) -> tuple[pd.DataFrame, Gaps]:
+        """Some variables in every row of a new table, and the rows that lack one.
+
+        A variable with a category that the fit never saw comes as objects; otherwise it is categorical.
+        """
+        columns, gaps = {}, {}
+        for name in names:
+            if name in self.categories:
+                columns[name] = _recoded(table, name, self.categories[name])
+                invalid = np.zeros(len(table), dtype=bool)
+            elif name in self.date_orders:
+                columns[name], invalid = day_numbers(table, name, self.date_orders[name])
+            else:
+                columns[name], invalid = numbers(table, name, missing=self.missing)
+            if (absent := pd.isna(columns[name]) & ~invalid).any():
+                gaps[f"{name} is missing"] = absent
+            if invalid.any():
+                cell = table[find_column(table, name)].iloc[invalid.argmax()]
+                kind = "date" if name in self.date_orders else "finite number"
+                gaps[f"{name} is not a {kind} ({str(cell)!r})"] = invalid
+        return pd.DataFrame(columns, index=pd.RangeIndex(len(table)), copy=False), gaps
+
+
+class Cases(NamedTuple):
+    """The complete rows of positive weight: their variables, weights and places in the table."""
+
+    frame: pd.DataFrame
+    weight: Floats
+    rows: Ints
+    left_out: int
+    coding: Coding
+
+
+def read_cases(
+    table: pd.DataFrame,
+    names: Iterable[str],
+    declared: Collection[str],
+    sample_weight: Any = None,
+    missing: ArrayLike = (),
+    date_order: str | None = None,
+) -> Cases:
+    """A formula's variables, of which those `declared` are categories if they hold anything but numbers."""
+    reader, columns, date_orders = CaseReader(table, missing), dict[str, Any](), {}
+    for name in names:
+        column = table[find_column(table, name)]
+        if name not in declared and not _is_categorical(column) and holds_dates(column):
+            date_orders[name] = date_order or shown_date_order(table, [name])
+            columns[name], invalid = day_numbers(table, name, date_orders[name])
+            reader.require(name, np.isnan(columns[name]), invalid)
+        elif _holds_labels(column, declared=name in declared):
+            columns[name] = _categories(table, name)
+            reader.require(name, columns[name].codes < 0)
+        else:
+            columns[name] = reader.numbers(name)
+    if sample_weight is not None and not isinstance(sample_weight, str):
+        check_aligned(sample_weight, table, "sample_weight")
+        sample_weight = as_weights(sample_weight, len(table))
+    reader.weigh_by(sample_weight)
+    (tally := reader.tally()).check()
+    if strays := tally.strays():
+        warnings.warn(strays, stacklevel=5)
+    weight = reader.weights()
+    rows = np.flatnonzero(weight)
+    frame = take_rows(pd.DataFrame(columns, index=pd.RangeIndex(len(table)), copy=False), rows)
+    categories = {name: frame[name].cat.categories for name in columns if _is_categorical(frame[name])}
+    return Cases(frame, weight[rows], rows, tally.left_out, Coding(categories, date_orders, missing))
+
+
+def check_aligned(values: Any, table: pd.DataFrame, name: str) -> None:
+    """Values are matched to rows by position, so refuse a Series with the table's index in another order."""
+    differs = isinstance(values, pd.Series) and not values.index.equals(table.index)
+    if differs and len(values) == len(table) and values.index.isin(table.index).all():
+        raise ValueError(f"{name} has the data's index in another order. Make it a column, and name that.")
+
+
+def take_rows(frame: pd.DataFrame, rows: Ints) -> pd.DataFrame:
+    """Some rows, without the categories that only the others have."""
+    frame = frame.take(rows).reset_index(drop=True) if len(rows) < len(frame) else frame.copy(deep=False)
+    for name in [name for name, dtype in frame.dtypes.items() if isinstance(dtype, pd.CategoricalDtype)]:
+        coded = frame[name].cat
+        unused = np.bincount(coded.codes, minlength=len(coded.categories)) == 0
+        if unused.any():
+            frame[name] = coded.set_categories(coded.categories[~unused])
+    return frame
+
+
+def _is_categorical(column: pd.Series) -> bool:
+    return isinstance(column.dtype, pd.CategoricalDtype)
+
+
+def _holds_labels(column: pd.Series, *, declared: bool) -> bool:
+    """Whether a column stands for categories: it is `declared` to, or is text and not mostly numbers."""
+    if column.dtype.kind not in "OUM" or declared or _is_categorical(column):
+        return column.dtype.kind in "OUM"
+    filled = column.dropna()
+    sample = filled.iloc[:: len(filled) // 500 + 1]
+    # Many values such as "91.2 cm" are measurements gone wrong, and are better refused.
+    distinct = distinct_cells(sample)[1].tolist()
+    measured = sum(bool(_STARTS_AS_NUMBER.match(str(cell))) for cell in distinct)
+    return not (measured > max(min(10, len(sample) / 2), len(distinct) / 2) or holds_numbers(sample))
+
+
+def _categories(table: pd.DataFrame, name: str) -> pd.Categorical:
+    """A column's labels. The order that a categorical column declares stands, since it sets the baseline."""
+    column = table[find_column(table, name)]
+    if _is_categorical(column) and column.cat.categories.dtype.kind in "biuf":
+        return column.array
+    codes, names = labels(table, name)
+    found = pd.Categorical.from_codes(codes, names, validate=False)
+    if not _is_categorical(column):
+        return found
+    places = {key: -place for place, key in enumerate(map(label_key, column.cat.categories[::-1]))}
+    order = sorted(names, key=lambda label: places[label_key(label)])
+    return found.reorder_categories(order, ordered=column.cat.ordered)
+
+
+def _recoded(table: pd.DataFrame, name: str, known: pd.Index) -> Any:
+    """A new table's labels, spelled as the fit spelled them."""
+    codes, names = labels(table, name)
+    places = {key: place for place, key in enumerate(map(label_key, known))}
+    found = np.array([*(places.get(label_key(label), -2) for label in names), -1])
+    if (found > -2).all():
+        return pd.Categorical.from_codes(found[codes], known)
+    cells = [label if place < 0 else known[place] for label, place in zip(names, found, strict=False)]
+    return pd.Series(np.array([*cells, None], dtype=object)[codes], dtype=object).array
