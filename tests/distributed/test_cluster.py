@@ -59,7 +59,7 @@ def test_frames_leave_incomplete_rows_out_and_arrays_refuse_them():
     assert_same_layers(found, frame[["A", "b"]].dropna())
     with pytest.raises(ValueError, match=r"Partition \d of data has NaN"):
         qt.distributed.outer_layers(da.from_array(frame[["A", "b"]].to_numpy(), chunks=2000))
-    with pytest.raises(ValueError, match="name must hold numbers.*Choose the columns"):
+    with pytest.raises(ValueError, match=r"name must hold numbers.*Choose the columns"):
         qt.distributed.outer_layers(dd.from_pandas(frame, 3))
 
 
