@@ -10,7 +10,9 @@ from .envelopes import envelope as envelope
 from .envelopes import scale_curve as scale_curve
 from .extremes import extreme_envelope as extreme_envelope
 from .halfspace import halfspace_depth as halfspace_depth
+from .interface import Depth as Depth
 from .normal import normal_contour as normal_contour
+from .outlying import outlyingness as outlyingness
 from .retrieval import Tangent as Tangent
 from .retrieval import retrieve_quantile as retrieve_quantile
 from .tails import BlockMaxima as BlockMaxima

@@ -4,13 +4,12 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from quantour.base.arrays import Floats, Ints
-from quantour.base.checks import as_count, as_points, column_names
+from quantour.base.checks import as_count
 from quantour.base.progress import tracked
 from quantour.base.threads import run_tasks, slices
 from quantour.depth.least_mass import least_mass_in_space, least_masses_in_plane
 from quantour.depth.projected import projected_masses
-from quantour.depth.sample import Sample
-from quantour.geometry import merge_duplicates
+from quantour.depth.sample import Sample, check_column_order
 
 MOST_STEPS = 1e12  # a step takes a nanosecond or two
 _STEPS_PER_TASK = 2**20
@@ -53,11 +52,7 @@ def halfspace_depth(
     >>> halfspace_depth(grid, [(0, 0), (1, 0), (1, 1), (5, 5)]) * 9
     array([1., 2., 5., 0.])
     """
-    ours, theirs = column_names(data), column_names(points)
-    if ours != theirs and sorted(ours) == sorted(theirs):
-        raise ValueError(
-            f"points needs its columns in the order of data, {ours}; got {theirs}. Reorder them."
-        )
+    check_column_order(data, points)
     return sample_depth(Sample.of(data, sample_weight), points, n_directions, refine)
 
 
@@ -65,13 +60,9 @@ def sample_depth(
     sample: Sample, points: ArrayLike | None, n_directions: int | None, refine: bool | None
 ) -> Floats:
     """`halfspace_depth` against a prepared sample."""
-    if points is not None and np.shape(points) == (0, sample.dimension):
+    centers, places = sample.queries(points)
+    if len(centers) == 0:
         return np.zeros(0)
-    if points is None and sample.places.min() >= 0:
-        centers, places = sample.points, sample.places
-    else:
-        points = sample.rows if points is None else as_points(points, "points", columns=sample.dimension)
-        centers, _, places = merge_duplicates(sample.lattice.snap(points), np.ones(len(points)))
     if n_directions is None:
         own = np.array_equal(centers, sample.points)
         masses = own_masses(sample) if own else least_masses(sample.points, sample.masses, centers)

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterable
+from typing import Any
 
 import numpy as np
 
@@ -143,7 +144,7 @@ class Levels:
         return centroid(self.polygon(holds).corners)
 
 
-def deepest_holding(depths: Ints, masses: Ints, targets: list[int]) -> list[int]:
+def deepest_holding(depths: Ints | Floats, masses: Ints, targets: list[int]) -> list[Any]:
     """For each target, the greatest depth that points of at least that total mass reach."""
     order = np.argsort(-depths)
     return depths[order[np.searchsorted(np.cumsum(masses[order]), targets)]].tolist()

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from quantour.base.arrays import Floats, Ints
-from quantour.base.checks import MOST_COLUMNS, as_points, as_weights
+from quantour.base.checks import MOST_COLUMNS, as_points, as_weights, column_names
 from quantour.base.weighted import mass_to_reach
 from quantour.geometry import Lattice, find_lattice, merge_duplicates
 from quantour.geometry.region import check_dimension
@@ -25,6 +25,15 @@ def whole_masses(weights: Floats) -> Ints:
     exponent = 61 - math.frexp(np.ceil(scaled * 2**20).sum() / 2**20)[1]
     masses = np.maximum(np.rint(np.ldexp(scaled, exponent)).astype(np.int64), weights > 0)
     return masses // np.gcd.reduce(masses)
+
+
+def check_column_order(data: object, points: object, names: tuple[str, str] = ("data", "points")) -> None:
+    """Refuse two frames that have the same columns in different orders."""
+    ours, theirs = column_names(data), column_names(points)
+    if ours != theirs and sorted(ours) == sorted(theirs):
+        raise ValueError(
+            f"{names[1]} needs its columns in the order of {names[0]}, {ours}; got {theirs}. Reorder them."
+        )
 
 
 @dataclass(frozen=True, eq=False)
@@ -55,6 +64,16 @@ class Sample:
     @cached_property
     def total(self) -> int:
         return int(self.masses.sum())
+
+    def queries(self, points: ArrayLike | None) -> tuple[Floats, Ints]:
+        """A caller's distinct points in lattice coordinates, and each one's place; by default, the rows."""
+        if points is None and self.places.min() >= 0:
+            return self.points, self.places
+        if points is not None and np.shape(points) == (0, self.dimension):
+            return self.points[:0], self.places[:0]
+        rows = self.rows if points is None else as_points(points, "points", columns=self.dimension)
+        distinct, _, places = merge_duplicates(self.lattice.snap(rows), np.ones(len(rows)))
+        return distinct, places
 
     def mass_for(self, share: float) -> int:
         """The least whole mass that counts as `share` of the total."""

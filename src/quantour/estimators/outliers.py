@@ -1,7 +1,7 @@
-"""Outlier detection by halfspace depth, for scikit-learn."""
+"""Outlier detection by depth, for scikit-learn."""
 
 import warnings
-from typing import TYPE_CHECKING, Any, Self
+from typing import TYPE_CHECKING, Any, Literal, Self, get_args
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -9,9 +9,11 @@ from sklearn.base import BaseEstimator, OutlierMixin
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from quantour.base.arrays import Floats, Ints
-from quantour.base.checks import as_level, as_tangent_masses
+from quantour.base.checks import as_level, as_tangent_masses, check_choice
 from quantour.depth.halfspace import sample_depth
+from quantour.depth.interface import Kind
 from quantour.depth.levels import Levels, deepest_holding
+from quantour.depth.outlying import Outlyingness
 from quantour.depth.projected import projected_masses
 from quantour.depth.sample import Sample
 
@@ -20,43 +22,107 @@ if TYPE_CHECKING:
 
 
 class DepthOutlierDetector(OutlierMixin, BaseEstimator):
-    """Flag points of low halfspace depth. It assumes no distribution, and ignores the columns' units.
+    """Flag points of low depth. It ignores the columns' units, and by default resists clusters of outliers.
 
     Parameters
     ----------
     contamination : float
-        The greatest share of the training data to flag. Rows of equal depth are treated alike, so rows on the
-        convex hull are flagged all together or not at all.
+        The greatest share of the training data to flag. Rows of equal depth are treated alike.
     p : float, optional
-        Flag depths under this tangent mass instead.
+        Instead, flag the points outside the envelope of this tangent mass, whose halfspace depth is under it.
+    depth : {"auto", "projection", "skewed", "halfspace"}
+        The kind of `quantour.depth.Depth`. "auto" is projection depth, or halfspace depth if `p` is given.
+        "skewed" allows for long tails. Under "halfspace", outliers that lie together make each other deep.
     n_directions : int, optional
-        Bound depths from this many directions. By default they are exact for one or two features, and use
-        500 directions for more.
+        How many directions to try. Halfspace depth is by default exact for one or two features, and uses 500
+        directions for more. For the other depths, see `quantour.depth.outlyingness`.
 
     Attributes
     ----------
+    depth_ : str
+        The kind of depth used.
     offset_ : float
         The least depth of an inlier.
     n_directions_ : int or None
-        The directions used; None if depths are exact.
+        The directions used; None for exact halfspace depths.
     region_ : Region or None
-        The inliers' region, if depths are exact.
+        The inliers' region, for one or two features. Halfspace depth has one only when it is exact.
     n_features_in_ : int
     feature_names_in_ : ndarray of str
+
+    References
+    ----------
+    Zuo and Serfling (2000), General notions of statistical depth function.
+
+    Examples
+    --------
+    >>> X = np.random.default_rng(0).normal(size=(200, 3))
+    >>> X[:10] += 20
+    >>> np.flatnonzero(DepthOutlierDetector(contamination=0.05).fit_predict(X) == -1)
+    array([0, 1, 2, 3, 4, 5, 6, 7, 8, 9])
     """
 
+    n_directions_: int | None
+
     def __init__(
-        self, *, contamination: float = 0.1, p: float | None = None, n_directions: int | None = None
+        self,
+        *,
+        contamination: float = 0.1,
+        p: float | None = None,
+        depth: Literal["auto"] | Kind = "auto",
+        n_directions: int | None = None,
     ) -> None:
         self.contamination = contamination
         self.p = p
+        self.depth = depth
         self.n_directions = n_directions
 
     def fit(self, X: ArrayLike, y: object = None, sample_weight: ArrayLike | None = None) -> Self:
-        """Keep the rows of `X`, of shape (n, d), as the reference. `y` is ignored."""
+        """Keep the rows of `X` as the reference, and find the least depth of an inlier.
+
+        Parameters
+        ----------
+        X : array-like of shape (n, d)
+        y : ignored
+        sample_weight : array-like of shape (n,), optional
+            Relative weights. Whole weights equal repeated rows.
+
+        Returns
+        -------
+        self
+        """
         contamination = as_level(self.contamination, "contamination")
         p = None if self.p is None else as_tangent_masses(as_level(self.p, "p"))[0]
-        self._sample = sample = Sample.of(validate_data(self, X, dtype=np.float64, copy=True), sample_weight)
+        check_choice(self.depth, "depth", ["auto", *get_args(Kind)])
+        if p is not None and self.depth not in ("auto", "halfspace"):
+            raise ValueError(
+                f"p is a level of halfspace depth; got depth={self.depth!r} too. Pass contamination instead."
+            )
+        self._sample = Sample.of(validate_data(self, X, dtype=np.float64, copy=True), sample_weight)
+        self.depth_ = self.depth if self.depth != "auto" else "projection" if p is None else "halfspace"
+        if self.depth_ == "halfspace":
+            self._fit_halfspace(contamination, p)
+        else:
+            self._fit_projection(contamination)
+        return self
+
+    def _fit_projection(self, contamination: float) -> None:
+        sample = self._sample
+        fitted = Outlyingness(sample, skewed=self.depth_ == "skewed", n_directions=self.n_directions)
+        self._outlyingness, self.n_directions_ = fitted, fitted.n_directions
+        self._own_depths = 1 / (1 + fitted.of_snapped(sample.points))
+        (least,) = deepest_holding(self._own_depths, sample.masses, [sample.mass_for(1 - contamination)])
+        self.offset_ = least * (1 - 1e-9)  # so that rounding cannot flag the row that set it
+        self.region_ = fitted.region(1 / self.offset_ - 1) if least > 0 else None
+        if sample.dimension > 1 and len(sample.rows) <= 2 * sample.dimension:
+            warnings.warn(
+                f"Among {len(sample.rows)} rows of {sample.dimension} features, every row is far out in some "
+                "direction, so the flags mean little. Use at least five rows for each feature.",
+                stacklevel=3,
+            )
+
+    def _fit_halfspace(self, contamination: float, p: float | None) -> None:
+        sample = self._sample
         self.n_directions_ = self.n_directions
         if self.n_directions is None and sample.dimension > 2:
             self.n_directions_ = max(500, 4 * sample.dimension)
@@ -71,43 +137,87 @@ class DepthOutlierDetector(OutlierMixin, BaseEstimator):
         if p is None and mass <= sample.masses.min():
             warnings.warn(
                 f"Over {contamination:g} of the training rows share the least depth, so none is flagged. "
-                "Use more rows, fewer features or a larger contamination.",
-                stacklevel=2,
+                "Use projection depth, more rows, fewer features or a larger contamination.",
+                stacklevel=3,
             )
         self.offset_ = float(np.int64(mass) / sample.total)
         self.region_ = levels.region(mass) if self.n_directions_ is None else None
-        return self
 
     def _checked(self, X: ArrayLike) -> Floats:
         check_is_fitted(self)
         return validate_data(self, X, dtype=np.float64, reset=False)
 
     def score_samples(self, X: ArrayLike) -> Floats:
-        """The depth of each row, from 0 to 1; lower is more unusual."""
-        points = self._checked(X)
-        return sample_depth(self._sample, points, self.n_directions_, refine=False)
+        """The depth of each row.
+
+        Parameters
+        ----------
+        X : array-like of shape (m, d)
+
+        Returns
+        -------
+        ndarray of shape (m,)
+            From 0 to 1; lower is more unusual.
+        """
+        points, sample = self._checked(X), self._sample
+        if self.depth_ == "halfspace":
+            return sample_depth(sample, points, self.n_directions_, refine=False)
+        if sample.places.min() >= 0 and np.array_equal(points, sample.rows):
+            return self._own_depths[sample.places]
+        return 1 / (1 + self._outlyingness(points))
 
     def decision_function(self, X: ArrayLike) -> Floats:
-        """The depth less `offset_`; negative for outliers."""
+        """The depth of each row, less `offset_`.
+
+        Parameters
+        ----------
+        X : array-like of shape (m, d)
+
+        Returns
+        -------
+        ndarray of shape (m,)
+            Negative for outliers.
+        """
         return self.score_samples(X) - self.offset_
 
     def predict(self, X: ArrayLike) -> Ints:
-        """1 for an inlier and -1 for an outlier."""
+        """Tell inliers from outliers.
+
+        Parameters
+        ----------
+        X : array-like of shape (m, d)
+
+        Returns
+        -------
+        ndarray of shape (m,)
+            1 for an inlier and -1 for an outlier.
+        """
         check_is_fitted(self)
-        inside = (
-            self.decision_function(X) >= 0
-            if self.region_ is None
-            else self.region_.contains(self._checked(X))
-        )
-        return np.where(inside, 1, -1)
+        if self.depth_ == "halfspace" and self.region_ is not None:
+            return np.where(self.region_.contains(self._checked(X)), 1, -1)
+        return np.where(self.decision_function(X) >= 0, 1, -1)
 
     def plot(self, ax: "Axes | None" = None, **style: Any) -> "Axes":
-        """Draw the inliers' region over the training rows, for two features and exact depths."""
+        """Draw the inliers' region over the training rows, for two features.
+
+        Parameters
+        ----------
+        ax : matplotlib.axes.Axes, optional
+        **style
+            matplotlib's options for the outline.
+
+        Returns
+        -------
+        matplotlib.axes.Axes
+        """
         from quantour.plots.depth import plot_points
 
         check_is_fitted(self)
         if self.region_ is None or self.region_.dimension != 2:
-            raise ValueError("Only a detector fitted on two features, without n_directions, can be drawn.")
+            raise ValueError(
+                "Only a detector fitted on two features that both vary can be drawn; "
+                "with halfspace depth, leave out n_directions too."
+            )
         ax = self.region_.plot(ax, **style)
         plot_points(self._sample.rows, ax)
         return ax
