@@ -18,7 +18,6 @@ from tests.growth import COLUMNS, simulated_children
 
 def screening(folder):
     chart = qt.growth_chart(simulated_children(8000, whole_months=False), **COLUMNS, by="sex")
-    chart.save(folder / "chart.json")
     million = simulated_children(10**6, seed=1, whole_months=False).round(6)
     million.to_csv(folder / "million.csv", index=False)
     to_the_day = (million.age_months * 30.4375).round() / 30.4375
@@ -31,10 +30,6 @@ def screening(folder):
                 for kind, rows in [("pandas", frame), ("polars", pl.from_pandas(frame))]:
                     ours = our_time(lambda rows=rows: chart.screen(rows))
                     yield cost(f"`screen` on {kind}: {work}", ours, "`read_csv`", reading, 20)
-                arguments = ["-m", "quantour", "screen", "chart.json", name, "--out", "out.csv"]
-                limits = dict.fromkeys(["NUMBA_NUM_THREADS", "POLARS_MAX_THREADS"], str(threads))
-                ours = best_time(process(*arguments, folder=folder, **limits), 5)
-                yield cost(f"`quantour screen`, CSV to CSV: {work}", ours, "`read_csv`", reading, 20)
     tracemalloc.start()
     chart.screen(million)
     peak = tracemalloc.get_traced_memory()[1]

@@ -14,11 +14,11 @@ from quantour.base.threads import slices
 from quantour.tables.names import distinct_cells
 from quantour.tables.numerals import readings
 
-_CHUNK_ROWS = 250_000
+_CHUNK_ROWS = 50_000
 _SIGNS = r"[=+\-@\uff1d\uff0b\uff0d\uff20]"  # also in full width
 _FORMULA = re.compile(rf"[\t\r]|\s*{_SIGNS}.", re.DOTALL)
 _NEEDS_QUOTES = re.compile(r'[",;\t\r\n]')  # any separator, since a spreadsheet may split at another
-_ANY_SIGN = re.compile(_SIGNS)
+_MAY_CHANGE = f"{_SIGNS}|{_NEEDS_QUOTES.pattern}"
 
 
 def _spell(cell: object) -> str:
@@ -41,19 +41,22 @@ def _fields(column: pd.Series) -> pl.Series:
         return numbers.cast(pl.Int64) if whole else numbers
     if column.dtype.kind in "iu" and not column.hasnans:
         return pl.Series(column.to_numpy())
+    if getattr(column.dtype, "storage", None) == "pyarrow" and isinstance(column.dtype, pd.StringDtype):
+        texts = pl.Series(column)  # ids and names, which need not become Python strings
+        odd = texts.filter(texts.str.contains(_MAY_CHANGE)).unique().to_list()
+        return texts.replace(odd, list(map(_spell, odd))) if odd else texts
     codes, distinct = distinct_cells(column)
-    texts = np.asarray(distinct.astype(object)).tolist()
-    joined = "".join(texts) if distinct.inferred_type == "string" else None
-    if joined is None or _NEEDS_QUOTES.search(joined) or _ANY_SIGN.search(joined):
-        texts = list(map(_spell, texts))
-    return pl.Series([*texts, ""], dtype=pl.String).gather(codes)
+    cells = np.asarray(distinct.astype(object)).tolist()
+    if distinct.inferred_type != "string" or re.search(_MAY_CHANGE, "".join(cells)):
+        cells = list(map(_spell, cells))
+    return pl.Series([*cells, ""], dtype=pl.String).gather(codes)
 
 
 def csv_chunks(frame: pd.DataFrame, separator: str) -> Iterator[bytes]:
     """The header and then the rows, as UTF-8, in pieces."""
     yield (separator.join(map(_spell, frame.columns)) + "\n").encode()
     pieces = slices(0 if frame.empty else len(frame), _CHUNK_ROWS)
-    for rows in tracked(pieces, "Writing" if len(pieces) > 1 else None, len(pieces)):
+    for rows in tracked(pieces, "Writing" if len(pieces) > 5 else None, len(pieces)):
         columns = {str(place): _fields(column) for place, (_, column) in enumerate(frame.iloc[rows].items())}
         text = io.BytesIO()
         pl.DataFrame(columns).write_csv(text, include_header=False, separator=separator, quote_style="never")

@@ -134,9 +134,15 @@ class Curves(Moments):
 
     def axis_scores(self, predictors: Floats, values: Floats) -> Floats:
         """Each row's scores for being low and being high on each whitened axis: shape (rows, d, 2)."""
-        design, points = self.terms.design(predictors, held=True), self.whitened(predictors, values)[0]
-        scores = self._axes.score(design, np.arange(len(design)), points, np.arange(len(self._axes.normals)))
-        return scores.reshape(*values.shape, 2)
+        each = np.arange(len(self._axes.normals))
+
+        def score_rows(rows: slice) -> Floats:
+            design = self.terms.design(predictors[rows], held=True)
+            points = self.whitened(predictors[rows], values[rows])[0]
+            return self._axes.score(design, np.arange(len(design)), points, each)
+
+        pieces = run_tasks(score_rows, slices(len(values), _ROWS_PER_TASK))
+        return np.vstack([np.empty((0, len(each))), *pieces]).reshape(*values.shape, 2)
 
     def axis_ranges(self, predictors: Floats, values: Floats, score: float) -> Floats:
         """Where each measure would reach `score` on its axis, low and high, given the others."""

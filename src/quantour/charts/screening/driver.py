@@ -102,13 +102,16 @@ class Screening:
     def to_save(self, frame: pd.DataFrame) -> pd.DataFrame:
         """The screened table, with its scores rounded for a file."""
         names = self.names(frame.columns)
-        screened = self.added_to(frame)
-        rounded = screened.round(dict.fromkeys(names.values(), 7))
-        if "depth" in names:  # the smallest rank the most extreme
-            depth = screened[names["depth"]]
-            rounded[depth.name] = depth.round(8).where(depth > 1e-3, depth)
-        rounded.attrs = {}
-        return rounded
+        return with_columns(
+            frame, {name: _rounded(plain, self.columns[plain]) for plain, name in names.items()}
+        )
+
+
+def _rounded(name: str, column: Any) -> Any:
+    if column.dtype.kind != "f":
+        return column
+    # The smallest depths rank the most extreme children, so they keep their digits.
+    return np.where(column > 1e-3, column.round(8), column) if name == "depth" else column.round(7)
 
 
 @dataclass(frozen=True, eq=False)
