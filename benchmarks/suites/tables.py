@@ -3,8 +3,8 @@
 A million children in five columns, and `quantour peel` within a running process. pandas' reader does none of
 the checks, and loses the zeros of an identifier such as 007. polars and pyarrow run on all cores here.
 
-The parts of `quantour screen` are the same command on one child, the `screen` call on the whole table, and polars'
-plain read of the input and write of the output.
+The parts of `quantour screen` are the same command on one child, the `screen` call on the whole table,
+and polars' plain read of the input and write of the output.
 """
 
 import contextlib
