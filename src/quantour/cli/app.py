@@ -56,6 +56,7 @@ def main(arguments: Sequence[str] | None = None) -> None:
 def run() -> None:
     """`main` as a whole process. Collecting garbage among the libraries' objects would cost half a second."""
     gc.set_threshold(500_000)
+    os.environ.setdefault("ARROW_DEFAULT_MEMORY_POOL", "system")  # so that NumPy can reuse what Arrow frees
     try:
         main()
     finally:

@@ -14,7 +14,7 @@ from quantour.base.threads import slices
 from quantour.tables.names import distinct_cells
 from quantour.tables.numerals import readings
 
-_CHUNK_ROWS = 50_000
+_CHUNK_ROWS = 20_000
 _SIGNS = r"[=+\-@\uff1d\uff0b\uff0d\uff20]"  # also in full width
 _FORMULA = re.compile(rf"[\t\r]|\s*{_SIGNS}.", re.DOTALL)
 _NEEDS_QUOTES = re.compile(r'[",;\t\r\n]')  # any separator, since a spreadsheet may split at another
@@ -56,7 +56,7 @@ def csv_chunks(frame: pd.DataFrame, separator: str) -> Iterator[bytes]:
     """The header and then the rows, as UTF-8, in pieces."""
     yield (separator.join(map(_spell, frame.columns)) + "\n").encode()
     pieces = slices(0 if frame.empty else len(frame), _CHUNK_ROWS)
-    for rows in tracked(pieces, "Writing" if len(pieces) > 5 else None, len(pieces)):
+    for rows in tracked(pieces, "Writing" if len(pieces) > 12 else None, len(pieces)):
         columns = {str(place): _fields(column) for place, (_, column) in enumerate(frame.iloc[rows].items())}
         text = io.BytesIO()
         pl.DataFrame(columns).write_csv(text, include_header=False, separator=separator, quote_style="never")

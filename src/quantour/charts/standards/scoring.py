@@ -77,7 +77,7 @@ def score_visits(standard: str, visits: Visits, status: RowStatus, *, centiles: 
         status.give(implausible[name], "implausible", f"{indicator_words(name)} is implausible")
 
     cleared = scored & status.has("ok") & ~_in_part(standard, visits, status)
-    columns = {"age_used_months": days / MONTH}
+    columns = {"age_used_months": days / MONTH} if centiles else {}
     for name in indicators if centiles else ():
         columns |= {f"{name}_z": z[name], f"{name}_centile": centile_of(z[name])}
     return Scores(
