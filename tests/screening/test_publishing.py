@@ -60,7 +60,7 @@ def test_a_childs_pages_hold_the_references_lines_and_the_findings(child):
 
 def test_the_sd_table_is_whos_published_one():
     table = WHO.sd_table().set_index(["sex", "measure", "age_months"]).sort_index()
-    assert table.loc["male", "weight_for_age", 0]["SD3neg":].round(1).tolist() == [
+    assert table.loc[[("male", "weight_for_age", 0)], "SD3neg":].iloc[0].round(1).tolist() == [
         2.1,
         2.5,
         2.9,

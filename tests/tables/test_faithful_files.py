@@ -86,6 +86,14 @@ def test_sums_and_means_that_add_up_are_left_out():
         assert len(read_table(saved(CHILDREN + "Sum,,90,272.6,38.5\nMean,,30,90.9,12.83\n"))) == 3
 
 
+def test_a_row_of_units_is_no_child_and_is_never_ignored(cli):
+    with pytest.warns(UserWarning, match="holds units"):
+        table = read_table(saved(CHILDREN.replace("\n", "\n,,months,(cm),kg\n", 1)), numeric=None)
+    pd.testing.assert_frame_equal(table, read_table(saved(CHILDREN), numeric=None))
+    run = cli("screen", "who", saved(CHILDREN.replace("\n", "\n,,years,cm,kg\n", 1)))
+    assert "gives 'age_months' in years" in run.err
+
+
 @pytest.mark.parametrize("mark", "-/.")
 def test_a_short_year_may_come_first(mark):
     frame = pd.DataFrame({"seen": [text.replace("-", mark) for text in ("19-03-14", "20-05-16")]})

@@ -19,6 +19,6 @@ def encoding_of(raw: bytes) -> str:
 
     found = UnicodeDammit(raw, user_encodings=_EXPECTED)
     encoding = found.original_encoding or "utf-8"
-    if found.contains_replacement_characters or not encoding.startswith(("utf", "cp1252", "ascii")):
+    if raw and (found.contains_replacement_characters or not encoding.startswith(("utf", "cp1252"))):
         raise unknown_encoding("It is not text in UTF-8, UTF-16 or Windows-1252.")
     return encoding

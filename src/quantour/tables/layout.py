@@ -1,5 +1,6 @@
 """Find the table within a sheet of cells: its header, and the rows that are not data."""
 
+import re
 import warnings
 from collections.abc import Sequence
 from typing import Any
@@ -17,6 +18,10 @@ HEADER_WITHIN = 200
 MOST_COLUMNS = 16_384
 _SHEET_ROW = "row in the sheet"
 _SUMMARY_WORDS = frozenset(["total", "totals", "grand total", "sum", "mean", "average"])
+_UNIT = re.compile(
+    r"[(\[]?(?:in )?(mm|cm|m|in|inch(?:es)?|g|kg|lbs?|pounds|oz|days|weeks|months|years|yrs|%"
+    r"|[dmy]{2,4}(?:\W[dmy]{2,4}){2})[)\]]?"
+)
 _ALSO_NAMES = ("sum", "mean")  # of children
 
 
@@ -124,9 +129,29 @@ def _drop_summary_rows(frame: pd.DataFrame) -> pd.DataFrame:
     return frame
 
 
+def _drop_units_row(frame: pd.DataFrame, units_matter: bool) -> pd.DataFrame:
+    """Leave out a second row of headings that holds only units."""
+    cells = {name: label_key(cell) for name, cell in frame.iloc[0].dropna().items()} if len(frame) > 1 else {}
+    units = {name: found[1] for name, cell in cells.items() if (found := _UNIT.fullmatch(cell))}
+    if not units or len(units) < len(cells) or set(units.values()) == {"m"}:  # which may be a male
+        return frame
+    for name, unit in units.items() if units_matter else ():
+        if (
+            unit not in ("cm", "kg", "%")
+            and unit not in re.findall(r"[a-z]+", name_key(name))
+            and len(unit) < 8
+        ):
+            raise ValueError(
+                f"the row under the headings gives {name!r} in {unit}. "
+                f"Put each unit in its heading, as in '{name} ({unit})', and delete that row."
+            )
+    warnings.warn("The row under the headings holds units, so it is left out.", stacklevel=2)
+    return frame.iloc[1:]
+
+
 def data_rows(frame: pd.DataFrame, first_row: int | None) -> pd.DataFrame:
-    """The frame without blank rows and closing summaries, indexed as the sheet is if `first_row` is given."""
-    kept = _drop_summary_rows(_drop_blank_rows(frame))
+    """The frame without blank rows, units and summaries, indexed as the sheet is if `first_row` is given."""
+    kept = _drop_summary_rows(_drop_units_row(_drop_blank_rows(frame), units_matter=first_row is not None))
     if first_row is None:
         return kept.reset_index(drop=True)
     return kept.set_axis((kept.index + first_row).rename(_SHEET_ROW))
