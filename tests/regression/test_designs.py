@@ -215,3 +215,41 @@ def test_splines_on_tied_values_fit_on_distinct_knots(spline, tied_at):
     )
     assert len(fit.terms) == 9
     assert_allclose(fit.predict(), np.sqrt(age + 9), atol=0.7 if "degree=0" in spline else 0.05)
+
+
+def test_codes_for_not_measured_are_gaps_when_fitting_and_predicting(panel):
+    panel.loc[3, "x"] = 999
+    design = design_of("y ~ x | person", panel, missing=[999])
+    assert (design.left_out, 3 in design.rows) == (1, False)
+    with pytest.warns(UserWarning, match="x is missing in row 4"):
+        assert np.isnan(design.at(panel[:4]).sum(axis=1)).tolist() == [False, False, False, True]
+
+
+@pytest.mark.parametrize("written", [lambda days: days, lambda days: days.dt.strftime("%Y-%m-%d")])
+def test_dates_are_a_trend_before_the_bar_and_categories_after_it(panel, written):
+    table = panel.assign(day=written(pd.Timestamp("1970-01-01") + pd.to_timedelta(panel.year, "D")))
+    assert_array_equal(design_of("y ~ day", table).at(table[:5])[:, 1], panel.year[:5])
+    assert (design_of("y ~ x | day", table).at(table[:5]) != design_of("y ~ x | year", panel).X[:5]).nnz == 0
+
+
+def test_labels_are_matched_to_the_spelling_of_the_fit(panel):
+    design = design_of("y ~ arm | ward", panel)
+    assert (design.at({"arm": " B", "ward": "Q"}) != design.at({"arm": "b", "ward": "q"})).nnz == 0
+    assert_array_equal(
+        design.labels(np.where(panel.z > 0, panel.ward, panel.ward.str.upper()), "cluster"),
+        design.labels("ward", "cluster"),
+    )
+
+
+@pytest.mark.parametrize("formula", ["y ~ x | person", "y ~ x + C(person)"])
+@pytest.mark.parametrize("dtype", ["int64", "Int64"])
+def test_long_ids_stay_apart(panel, formula, dtype):
+    table = panel.assign(person=(panel.person + 2**60).astype(dtype))
+    assert (design_of(formula, table).at(table) != design_of(formula, panel).X).nnz == 0
+
+
+def test_an_id_after_the_bar_is_not_a_code_for_not_measured(panel):
+    panel.loc[0, "person"] = np.nan
+    design = design_of("y ~ x | person", panel, missing=[39])
+    assert (design.left_out, design.predictors.names[-1]) == (1, "person[39]")
+    assert design.at({"x": 0, "person": "39"})[0, 40] == 1

@@ -60,7 +60,7 @@ def test_a_spline_goes_on_when_asked_to(children):
     [
         ("sex", "male", "other"),
         ("C(sex, Treatment('male'))", "male", "x"),
-        ("C(sex)", "male", "Male"),
+        ("C(sex)", "male", "males"),
         ("age:sex", "male", 1),
         ("C(age)", 30, 30.5),
         ("C(age // 12)", 30, 99),
@@ -172,8 +172,9 @@ def test_numbers_stored_as_text_are_numbers_unless_declared_or_padded(engel):
     fit = qt.quantile_regression("foodexp ~ income + C(ward)", typed)
     assert (fit.terms[1:3], fit.left_out) == (["income", "C(ward)[T.20]"], 1)
     typed.loc[3, "income"] = "unknown"
-    with pytest.raises(ValueError, match=r"\('unknown'\) in row 4"):
-        qt.quantile_regression("foodexp ~ income", typed)
+    with pytest.warns(UserWarning, match="'unknown' in row 4") as said:
+        assert qt.quantile_regression("foodexp ~ income", typed).left_out == 2
+    assert said[0].filename == __file__
 
 
 def test_a_term_that_depends_on_other_rows_is_not_predicted(children):
@@ -219,9 +220,8 @@ def test_a_fit_survives_pickling_and_changes_to_the_data(children):
         ("weight ~ (age", "Cannot read the formula"),
         ("weight ~ age sex", "backticks"),
         ("sex ~ age", "must hold numbers"),
-        ("weight ~ born", "turn it into numbers"),
         ("weight ~ age + site", "'a' in every row"),
-        ("weight ~ age + empty", "empty is missing"),
+        ("weight ~ age + empty", "'empty' has no usable value"),
         ("weight ~ bs(age, knots=[12, 70])", "between 3 and 60"),
         ("weight ~ C(sex, levels=['male', 'x'])", "list every one"),
         ("weight ~ C(height):C(age)", "this model may have|no rows in"),
@@ -232,7 +232,7 @@ def test_a_fit_survives_pickling_and_changes_to_the_data(children):
 def test_mistakes_get_a_sentence(children, formula, message):
     stray = np.arange(1, 601)  # noqa: F841
     boy = children.sex == "male"
-    table = children.assign(born=pd.Timestamp("2020-01-01"), site="a", empty=np.nan, boy=boy, girl=~boy)
+    table = children.assign(site="a", empty=np.nan, boy=boy, girl=~boy)
     with pytest.raises(ValueError, match=message):
         qt.quantile_regression(formula, table)
 
@@ -265,5 +265,5 @@ def test_weights_in_another_order_are_refused(children):
 def test_numbers_with_units_are_not_taken_for_categories(children):
     typed = children.assign(height=children.height.round().astype(str) + " cm", dose=["5 mg", "10 mg"] * 300)
     assert len(qt.quantile_regression("weight ~ dose", typed).terms) == 2
-    with pytest.raises(ValueError, match=r"height is not a finite number \('.* cm'\) in row 1"):
+    with pytest.raises(ValueError, match=r"height needs plain numbers, but holds '.* cm' in row 1"):
         qt.quantile_regression("weight ~ height", typed)

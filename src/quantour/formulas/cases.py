@@ -4,6 +4,7 @@ import re
 import warnings
 from collections.abc import Collection, Iterable
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -31,15 +32,31 @@ class Coding:
     date_orders: dict[str, str | None]  # of the variables that are dates
     missing: ArrayLike
 
-    def read(self, table: pd.DataFrame, names: Iterable[str]) -> tuple[pd.DataFrame, Gaps]:
-        """Some variables in every row of a new table, and the rows that lack one.
+    @cached_property
+    def _places(self) -> dict[str, dict[str, int]]:
+        """Each label's place among the categories, by its key. Kept, since there may be 100,000."""
+        return {}
 
-        A variable with a category that the fit never saw comes as objects; otherwise it is categorical.
-        """
+    def _recoded(self, table: pd.DataFrame, name: str) -> Any:
+        """A new table's labels, spelled as the fit spelled them."""
+        known, column = self.categories[name], table[find_column(table, name)]
+        if known.dtype.kind in "iuf" and column.dtype.kind in "iuf":
+            return pd.Categorical(column)
+        if name not in self._places:
+            self._places[name] = {key: place for place, key in enumerate(map(label_key, known))}
+        codes, names = labels(table, name)
+        found = np.array([*(self._places[name].get(label_key(label), -2) for label in names), -1])
+        if (found > -2).all():
+            return pd.Categorical.from_codes(found[codes], known)
+        cells = [label if place < 0 else known[place] for label, place in zip(names, found, strict=False)]
+        return pd.Series(np.array([*cells, None], dtype=object)[codes], dtype=object).array
+
+    def read(self, table: pd.DataFrame, names: Iterable[str]) -> tuple[pd.DataFrame, Gaps]:
+        """Some variables in every row of a new table, and the rows that lack one."""
         columns, gaps = {}, {}
         for name in names:
             if name in self.categories:
-                columns[name] = _recoded(table, name, self.categories[name])
+                columns[name] = self._recoded(table, name)
                 invalid = np.zeros(len(table), dtype=bool)
             elif name in self.date_orders:
                 columns[name], invalid = day_numbers(table, name, self.date_orders[name])
@@ -68,11 +85,15 @@ def read_cases(
     table: pd.DataFrame,
     names: Iterable[str],
     declared: Collection[str],
+    ids: Collection[str],
     sample_weight: Any = None,
     missing: ArrayLike = (),
     date_order: str | None = None,
 ) -> Cases:
-    """A formula's variables, of which those `declared` are categories if they hold anything but numbers."""
+    """A formula's variables, of which those `declared` are categories if they hold anything but numbers.
+
+    The `ids` are categories even then, so that person 999 is not taken for a code in `missing`.
+    """
     reader, columns, date_orders = CaseReader(table, missing), dict[str, Any](), {}
     for name in names:
         column = table[find_column(table, name)]
@@ -80,7 +101,7 @@ def read_cases(
             date_orders[name] = date_order or shown_date_order(table, [name])
             columns[name], invalid = day_numbers(table, name, date_orders[name])
             reader.require(name, np.isnan(columns[name]), invalid)
-        elif _holds_labels(column, declared=name in declared):
+        elif name in ids or _holds_labels(column, declared=name in declared):
             columns[name] = _categories(table, name)
             reader.require(name, columns[name].codes < 0)
         else:
@@ -123,6 +144,8 @@ def _is_categorical(column: pd.Series) -> bool:
 
 def _holds_labels(column: pd.Series, *, declared: bool) -> bool:
     """Whether a column stands for categories: it is `declared` to, or is text and not mostly numbers."""
+    if declared and column.dtype.kind in "iu":  # as floats, long ids would merge
+        return bool((column.abs() >= 2**53).any())
     if column.dtype.kind not in "OUM" or declared or _is_categorical(column):
         return column.dtype.kind in "OUM"
     filled = column.dropna()
@@ -138,6 +161,8 @@ def _categories(table: pd.DataFrame, name: str) -> pd.Categorical:
     column = table[find_column(table, name)]
     if _is_categorical(column) and column.cat.categories.dtype.kind in "biuf":
         return column.array
+    if column.dtype.kind in "iuf":
+        return pd.Categorical(column)
     codes, names = labels(table, name)
     found = pd.Categorical.from_codes(codes, names, validate=False)
     if not _is_categorical(column):
@@ -145,14 +170,3 @@ def _categories(table: pd.DataFrame, name: str) -> pd.Categorical:
     places = {key: -place for place, key in enumerate(map(label_key, column.cat.categories[::-1]))}
     order = sorted(names, key=lambda label: places[label_key(label)])
     return found.reorder_categories(order, ordered=column.cat.ordered)
-
-
-def _recoded(table: pd.DataFrame, name: str, known: pd.Index) -> Any:
-    """A new table's labels, spelled as the fit spelled them."""
-    codes, names = labels(table, name)
-    places = {key: place for place, key in enumerate(map(label_key, known))}
-    found = np.array([*(places.get(label_key(label), -2) for label in names), -1])
-    if (found > -2).all():
-        return pd.Categorical.from_codes(found[codes], known)
-    cells = [label if place < 0 else known[place] for label, place in zip(names, found, strict=False)]
-    return pd.Series(np.array([*cells, None], dtype=object)[codes], dtype=object).array

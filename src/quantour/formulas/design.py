@@ -9,26 +9,19 @@ from typing import Any
 import narwhals as nw
 import numpy as np
 import pandas as pd
+from numpy.typing import ArrayLike
 from scipy import sparse
 
 from quantour.base.arrays import Bools, Floats, Ints
 from quantour.base.blocks import ColumnBlocks
 from quantour.base.checks import row_name
+from quantour.formulas.cases import Coding, Gaps, check_aligned, read_cases, take_rows
 from quantour.formulas.formula import read_formula
 from quantour.formulas.inverse import Inverse, inverse_of
 from quantour.formulas.matrices import Matrix, spread_rows
-from quantour.formulas.terms import Allowed, Gaps, Terms, describe_gaps, learn_terms
-from quantour.formulas.variables import (
-    any_gap,
-    check_aligned,
-    holds_labels,
-    open_table,
-    read_variables,
-    read_weights,
-    refuse_unreadable,
-    take_rows,
-)
-from quantour.tables.frames import as_frame
+from quantour.formulas.terms import Allowed, Terms, any_gap, describe_gaps, learn_terms
+from quantour.tables.columns import identifiers
+from quantour.tables.frames import as_frame, frame_and_backend
 from quantour.tables.names import find_column
 
 
@@ -46,6 +39,7 @@ class Design:
     rows: Ints  # their positions in `table`
     table: pd.DataFrame
     left_out: int
+    coding: Coding
     backend: Any  # the caller's kind of frame, or None for pandas
 
     def is_labelled(self, name: str) -> bool:
@@ -112,10 +106,7 @@ class Design:
             data = data.to_frame()
         elif isinstance(data, Mapping | pd.Series) and not any(np.ndim(cell) for _, cell in data.items()):
             data = [dict(data)]  # a single row
-        table = as_frame(data)
-        names = terms.side.variables
-        frame, missing, unreadable = read_variables(table, names, lambda name, _: self.is_labelled(name))
-        return frame, missing | unreadable
+        return self.coding.read(as_frame(data), terms.side.variables)
 
     def columns_at(self, frame: pd.DataFrame, gaps: Gaps, terms: Terms) -> tuple[Matrix, Gaps]:
         """The columns of `terms` at rows from `read`, NaN wherever there is a gap, and all the gaps."""
@@ -162,14 +153,8 @@ class Design:
     def labels(self, given: Any, name: str) -> Ints:
         """Group numbers for the rows in use, from a column's name or one label per row of the table."""
         check_aligned(given, self.table, name)
-        values = self.table[find_column(self.table, given)] if isinstance(given, str) else np.asarray(given)
-        if values.shape != (len(self.table),):
-            raise ValueError(f"{name} needs a column's name or {len(self.table)} labels; got {values.shape}.")
-        codes = pd.factorize(values.take(self.rows), sort=True)[0]
-        if codes.min() < 0:
-            first = row_name(self.rows[codes.argmin()])
-            raise ValueError(f"{name} is missing in {first}. Fill it in, or drop those rows and fit again.")
-        return codes
+        values = self.table[find_column(self.table, given)] if isinstance(given, str) else given
+        return group_numbers(values, name, len(self.table), self.rows)
 
     def as_callers_frame(self, columns: Mapping[str, Any]) -> Any:
         """Columns as the kind of frame that the data came in."""
@@ -180,6 +165,18 @@ class Design:
             name: array.tolist() if array.dtype.kind in "OU" else array for name, array in arrays.items()
         }
         return nw.from_dict(plain, backend=self.backend).to_native()
+
+
+def group_numbers(labels: Any, name: str, count: int, rows: Ints) -> Ints:
+    """Numbers from 0 for the groups of some `rows`, from one label for each of `count` rows."""
+    if np.shape(labels) != (count,):
+        raise ValueError(f"{name} needs a column's name or {count} labels; got {np.shape(labels)}.")
+    values = labels.array if isinstance(labels, pd.Series) else np.asarray(labels)
+    codes = identifiers(pd.DataFrame({name: values.take(rows)}), name, ordered=True)
+    if codes.min() < 0:
+        first = row_name(rows[codes.argmin()])
+        raise ValueError(f"{name} is missing in {first}. Fill it in, or drop those rows and fit again.")
+    return codes
 
 
 def warn_of_gaps(gaps: Gaps) -> None:
@@ -197,6 +194,8 @@ def build_design(
     sample_weight: Any,
     scope: Mapping[str, Any],
     *,
+    missing: ArrayLike = (),
+    date_order: str | None = None,
     allow_sparse: bool = False,
     penalised: bool = False,
 ) -> Design:
@@ -209,27 +208,17 @@ def build_design(
         raise ValueError(
             f"formula must be text such as 'y ~ x', and come first; got {type(formula).__name__}."
         )
-    table, backend = open_table(data)
+    table, backend = frame_and_backend(data)
     weight_column = find_column(table, sample_weight) if isinstance(sample_weight, str) else None
     left, right = read_formula(formula, list(map(str, table.columns.tolist())), scope, hidden=weight_column)
-    frame, missing, unreadable = read_variables(
-        table,
-        dict.fromkeys([*left.variables, *right.variables]),
-        lambda name, column: holds_labels(column, declared=name in right.categories),
+    names = dict.fromkeys([*left.variables, *right.variables])
+    frame, weight, rows, left_out, coding = read_cases(
+        table, names, right.categories, right.ids - set(left.variables), sample_weight, missing, date_order
     )
-    weight, unweighed = read_weights(table, sample_weight)
-    refuse_unreadable({reason: bad & (weight > 0) for reason, bad in unreadable.items() if weight[bad].any()})
-    incomplete = any_gap(missing | unweighed, len(table))
-    rows = np.flatnonzero(~incomplete & (weight > 0))
-    if not len(rows):
-        cause = describe_gaps(missing | unweighed) or "the table is empty"
-        raise ValueError(f"No row has every value that the formula needs: {cause}.")
-    frame, weight = take_rows(frame, rows), weight if len(rows) == len(table) else weight[rows]
     responses, Y = learn_terms(left, frame, rows)
     if responses.levels:
         raise ValueError(f"A response must hold numbers; {next(iter(responses.levels))} holds categories.")
     predictors, columns = learn_terms(right, frame, rows, Allowed(allow_sparse, penalised))
-    left_out = int(np.count_nonzero(incomplete))
     return Design(
-        formula, responses, predictors, columns, Y[:], weight, frame, rows, table, left_out, backend
+        formula, responses, predictors, columns, Y[:], weight, frame, rows, table, left_out, coding, backend
     )

@@ -74,6 +74,16 @@ class Side:
         """The data columns that any term uses."""
         return list(dict.fromkeys(name for names in self.uses.values() for name in names))
 
+    @property
+    def ids(self) -> set[str]:
+        """The columns that stand bare after the bar, and in no term before it or expression."""
+        after = {
+            factor for term in self.effects for factor in term.factors if isinstance(factor.tree, ast.Name)
+        }
+        after -= {factor for term in self.terms for factor in term.factors}
+        others = {name for factor, names in self.uses.items() if factor not in after for name in names}
+        return set(self.variables) - others
+
 
 class _Parsed(NamedTuple):
     responses: tuple[Term, ...]

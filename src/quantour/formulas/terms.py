@@ -18,6 +18,7 @@ from scipy import sparse
 from quantour.base.arrays import Bools, Ints
 from quantour.base.blocks import ColumnBlocks
 from quantour.base.checks import MOST_COLUMNS, row_name
+from quantour.formulas.cases import Gaps
 from quantour.formulas.factors import Categories, Numbers, States, learn_factor, run_factor
 from quantour.formulas.formula import INTERCEPT, Factor, Side, Term
 from quantour.formulas.matrices import (
@@ -32,14 +33,16 @@ from quantour.formulas.matrices import (
     spread_rows,
 )
 
-__all__ = ["INTERCEPT", "Allowed", "Gaps", "Terms", "describe_gaps", "learn_terms"]
-
 MOST_SPARSE_COLUMNS = 1_000_000
 MOST_PENALISED_COLUMNS = 100_000
 LEAST_ZEROS = 30  # in each row, for a design to be held as sparse
 
-Gaps = dict[str, Bools]  # why some rows have no value, and which
 Key = tuple[Factor, bool]  # a factor, and whether it comes after the bar, where it is always categories
+
+
+def any_gap(gaps: Gaps, count: int) -> Bools:
+    """The rows that have a gap for any reason."""
+    return np.logical_or.reduce([np.zeros(count, dtype=bool), *gaps.values()])
 
 
 def describe_gaps(gaps: Gaps, rows: Ints | None = None) -> str:
@@ -222,7 +225,7 @@ class Terms:
     def evaluate(self, frame: pd.DataFrame) -> tuple[Matrix, Gaps]:
         """The columns at complete new rows. Rows that the terms cannot describe are NaN."""
         read, gaps = self._read(frame)
-        bad = np.logical_or.reduce([np.zeros(len(frame), dtype=bool), *gaps.values()])
+        bad = any_gap(gaps, len(frame))
         for piece in self._pieces:
             if isinstance(piece, _Effect) and (unseen := (piece.codes(read) < 0) & ~bad).any():
                 gaps[f"{piece.term.label} is a combination that the fit never saw"], bad = (
