@@ -15,7 +15,7 @@ TOO_MUCH = [
     "qt.quantile_regression('y ~ C(x)', {'y': cloud(10**5, 1)[:, 0], 'x': np.arange(10**5)})",
     "qt.leverage_points(cloud(1000, 200))",
     "qt.halfspace_depth(cloud(10**6, 3))",
-    "qt.halfspace_depth(cloud(100, 4))",
+    "qt.halfspace_depth(cloud(10**5, 4))",
     "qt.envelope(cloud(1000, 9), 0.1).volume",
     "qt.peel_hulls(cloud(1000, 11))",
     "qt.peel_hulls(cloud(10**6, 8))",

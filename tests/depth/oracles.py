@@ -120,7 +120,7 @@ UNITS = {
     "inches": lambda grid: (grid + 727) / 10 / 2.54,
     "tiny": lambda grid: grid * 1e-9,
     "huge": lambda grid: grid * 1e9,
-    "mixed": lambda grid: grid * np.array([1e-9, 1e9, 0.3])[: grid.shape[-1]],
+    "mixed": lambda grid: grid * np.array([1e-9, 1e9, 0.3, 7, 1e-30])[: grid.shape[-1]],
     "offset": lambda grid: grid + 1e9,
     "decimal offset": lambda grid: grid * 0.1 - 1e9,
 }
@@ -143,3 +143,28 @@ def awkward_samples(rows, seed=0):
         "outlier": np.r_[normal[1:], [[1e18, -1e18]]],
         "far away": normal + 1e9,
     }
+
+
+def is_positive_circuit(vectors):
+    """Whether the vectors have just one linear relation, and all its coefficients are positive."""
+    rows, pivots = [list(map(Fraction, row)) for row in zip(*vectors, strict=True)], []
+    for column in range(len(vectors) - 1):
+        pivot = next((row for row in rows if row[column]), None)
+        if pivot is None:
+            return False
+        rows.remove(pivot)
+        pivot = [value / pivot[column] for value in pivot]
+        for row in rows + pivots:
+            row[:] = [value - row[column] * other for value, other in zip(row, pivot, strict=True)]
+        pivots.append(pivot)
+    return not any(row[-1] for row in rows) and all(row[-1] < 0 for row in pivots)
+
+
+def depth_by_removal(points, weights, query):
+    """The least mass whose removal leaves the query outside the hull of the rest, for a dozen points."""
+    vectors, removed = [minus(point, query) for point in points], np.arange(2 ** len(points))
+    for size in range(1, len(query) + 2):
+        for subset in combinations(range(len(points)), size):
+            if is_positive_circuit([vectors[row] for row in subset]):
+                removed = removed[removed & sum(1 << row for row in subset) > 0]
+    return int(((removed[:, None] >> np.arange(len(points)) & 1) @ weights).min())

@@ -98,7 +98,7 @@ def test_bad_input_and_endless_work_are_refused():
     with pytest.raises(ValueError, match=r"row 2 \(index 1\)"):
         qt.halfspace_depth(np.eye(2), [[0, 0], [np.nan, 0]])
     with pytest.raises(ValueError, match="n_directions"):
-        qt.halfspace_depth(np.eye(4))
+        qt.halfspace_depth(np.eye(6))
     many = np.random.default_rng(6).normal(size=(100_000, 3))
     with pytest.raises(ValueError, match=r"too long.*n_directions"):
         qt.halfspace_depth(many)

@@ -7,11 +7,14 @@ from quantour.base.arrays import Floats, Ints
 from quantour.base.checks import as_count
 from quantour.base.progress import tracked
 from quantour.base.threads import run_tasks, slices
+from quantour.depth.determinants import MOST_DIMENSIONS
+from quantour.depth.hyperspace import least_masses_in_hyperspace
 from quantour.depth.least_mass import least_mass_in_space, least_masses_in_plane
 from quantour.depth.projected import projected_masses
 from quantour.depth.sample import Sample, check_column_order
 
 MOST_STEPS = 1e12  # a step takes a nanosecond or two
+_MOST_ROWS = {4: 20_000, 5: 3_000}  # the deepest point then takes some seconds
 _STEPS_PER_TASK = 2**20
 _MOST_ROWS_TO_REFINE = 10_000
 
@@ -35,8 +38,8 @@ def halfspace_depth(
     sample_weight : array-like of shape (n,), optional
         Relative weights. Whole weights equal repeated rows.
     n_directions : int, optional
-        Give an upper bound from this many directions, rather than the exact depth. Required above three
-        dimensions.
+        Give an upper bound from this many directions, rather than the exact depth. Required above five
+        dimensions, and above 20,000 distinct rows in four or 3,000 in five.
     refine : bool, optional
         With `n_directions`, whether to turn each point's best direction step by step to lower its bound. That
         takes time in proportion to m * n, so the default does it for up to 10,000 distinct rows of `data`.
@@ -45,6 +48,10 @@ def halfspace_depth(
     -------
     ndarray of shape (m,)
         Shares from 0 to 1. A row of `data` has at least its own share.
+
+    References
+    ----------
+    Tukey (1975); Dyckerhoff and Mozharovskyi (2016), Exact computation of the halfspace depth.
 
     Examples
     --------
@@ -86,7 +93,7 @@ def own_masses(sample: Sample) -> Ints:
     """
     points, masses = sample.points, sample.masses
     _check_work(len(points), sample.dimension, len(points))
-    if points.size * len(points) ** (sample.dimension - 1) < 4e6 or sample.dimension == 1:
+    if points.size * len(points) ** (sample.dimension - 1) < 4e6 or sample.dimension not in (2, 3):
         return least_masses(points, masses, points)
     bounds = projected_masses(sample, points, 16 if sample.dimension == 2 else 200, refine=False)
     depths = np.zeros(len(points), dtype=np.int64)
@@ -98,7 +105,7 @@ def own_masses(sample: Sample) -> Ints:
 
 
 def least_masses(points: Floats, masses: Ints, centers: Floats) -> Ints:
-    """The exact depth of each centre as a mass, in up to three dimensions, using threads.
+    """The exact depth of each centre as a mass, in up to five dimensions, using threads.
 
     The points are taken as the floats given; snap them first if they may lie on a lattice.
     """
@@ -109,6 +116,8 @@ def least_masses(points: Floats, masses: Ints, centers: Floats) -> Ints:
         values, below = points[order, 0], np.r_[0, np.cumsum(masses[order])]
         at_most = below[np.searchsorted(values, centers[:, 0], "right")]
         return np.minimum(at_most, below[-1] - below[np.searchsorted(values, centers[:, 0])])
+    if dimension > 3:
+        return least_masses_in_hyperspace(points, masses, centers)
     columns = np.ascontiguousarray(points.T)
     tasks = slices(len(centers), _STEPS_PER_TASK // count ** (dimension - 1) + 1)
     if dimension == 2:
@@ -136,12 +145,20 @@ def least_masses(points: Floats, masses: Ints, centers: Floats) -> Ints:
 
 
 def _check_work(count: int, dimension: int, queries: int) -> None:
-    if dimension > 3:
+    if dimension > MOST_DIMENSIONS:
         raise ValueError(
-            f"Depth is exact in up to 3 dimensions; data has {dimension}. "
+            f"Depth is exact in up to {MOST_DIMENSIONS} dimensions; data has {dimension}. "
             "Pass n_directions (say 1000) for an upper bound."
         )
-    if queries * count ** (dimension - 1) > MOST_STEPS / max(dimension - 1, 1) ** 2:
+    if count > _MOST_ROWS.get(dimension, count):
+        raise ValueError(
+            f"Depth in {dimension} dimensions is exact for up to {_MOST_ROWS[dimension]:,} distinct rows; "
+            f"data has {count:,}. Pass n_directions (say 1000) for an upper bound."
+        )
+    steps = (
+        count ** (dimension - 1) * max(dimension - 1, 1) ** 2 if dimension <= 3 else 1000 * max(count, 300)
+    )
+    if queries * steps > MOST_STEPS:
         regions = (
             ", or use envelope(data, p).contains to compare depths with a level" if dimension == 2 else ""
         )
