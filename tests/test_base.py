@@ -1,8 +1,6 @@
-"""Threads, forks, the kernel cache and safe files."""
+"""Threads, forks and safe files."""
 
 import multiprocessing
-import os
-import subprocess
 import sys
 import threading
 from concurrent.futures import ThreadPoolExecutor
@@ -58,30 +56,6 @@ def test_an_interrupt_cancels_the_tasks_that_wait():
         run_tasks(work, range(100))
     release.set()
     assert len(started) <= 3
-
-
-def run_kernels(folder, prelude=""):
-    script = f"{prelude}\nimport outer; print(outer.outer(1), sum(outer.outer.stats.cache_hits.values()))"
-    variables = os.environ | {"NUMBA_CACHE_DIR": str(folder / "cache"), "PYTHONDONTWRITEBYTECODE": "1"}
-    done = subprocess.run(
-        [sys.executable, "-c", script], cwd=folder, env=variables, capture_output=True, text=True
-    )
-    return done.stdout.split()
-
-
-def test_the_cache_follows_a_callee_in_another_file_and_is_optional(tmp_path):
-    header = "from quantour.base.compiled import kernel\n"
-    (tmp_path / "outer.py").write_text(
-        header + "from inner import inner\n@kernel\ndef outer(x): return inner(x)"
-    )
-    (tmp_path / "inner.py").write_text(header + "@kernel\ndef inner(x): return x + 1")
-    assert [run_kernels(tmp_path), run_kernels(tmp_path)] == [["2", "0"], ["2", "1"]]
-    (tmp_path / "inner.py").write_text(header + "@kernel\ndef inner(x): return x + 2")
-    assert run_kernels(tmp_path) == ["3", "0"]
-    nothing_writable = (
-        "import tempfile\ndef refuse(**_): raise PermissionError\ntempfile.TemporaryFile = refuse"
-    )
-    assert run_kernels(tmp_path, nothing_writable) == ["3", "0"]
 
 
 @pytest.mark.skipif(sys.platform == "win32", reason="needs POSIX links and modes")

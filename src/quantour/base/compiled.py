@@ -1,37 +1,161 @@
-"""The decorator behind every Numba kernel."""
+"""The decorator behind every Numba kernel, and every use of Numba's internals."""
 
 import hashlib
 import logging
+import math
 import os
+import pickle
 import sys
-import threading
+import zlib
 from collections.abc import Callable
 from contextlib import suppress
+from fractions import Fraction
 from functools import cache, partial
 from pathlib import Path
+from types import CodeType, FunctionType, ModuleType
 from typing import Any, TypeVar, overload
 
 import numba
+import numpy as np
 import platformdirs
-from numba.core import event
-from numba.extending import is_jitted
+from numba import extending
+from numba.core import event, serialize, types
+from numba.core.caching import NullCache
+from numba.core.codegen import JITCodeLibrary
+from numba.core.compiler import Compiler, CompileResult
+from numba.core.registry import CPUDispatcher
+
+from quantour.base.files import replacing
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
-numba_config: Any = numba.config  # its settings are created at run time
-_config_lock = threading.Lock()
+_settings: Any = numba.config  # its attributes are created at run time
 _CACHE_ROOT = Path(os.environ.get("NUMBA_CACHE_DIR") or platformdirs.user_cache_dir("quantour"))
 
 
+def _names_in(code: CodeType) -> list[str]:
+    inner = (
+        name for constant in code.co_consts if isinstance(constant, CodeType) for name in _names_in(constant)
+    )
+    return sorted({*code.co_names, *inner})
+
+
+def _describe(value: Any) -> Any:
+    """What compiled code takes from a value, in a form whose repr is the same in every run."""
+    match value:
+        case CPUDispatcher():
+            return _fingerprint(value)
+        case CodeType():
+            return value.co_code, value.co_names, value.co_varnames, _describe(value.co_consts)
+        case np.ndarray():
+            return value.dtype.str, value.shape, value.tobytes()
+        case type() | FunctionType():
+            return value.__module__, value.__qualname__, *map(_describe, _layout(value))
+        case types.BaseTuple():
+            return _describe(getattr(value, "instance_class", None)), _describe(value.types)
+        case tuple() | list():
+            return _describe(type(value)), *map(_describe, value)
+        case set() | frozenset():
+            return sorted(map(repr, value))
+    return value.__name__ if isinstance(value, ModuleType) else repr(value)
+
+
+def _layout(named_tuple: Any) -> tuple[Any, ...]:
+    return (named_tuple._fields, named_tuple._field_defaults) if hasattr(named_tuple, "_fields") else ()
+
+
 @cache
-def _source_digest(module_name: str) -> str:
-    """A digest of a module and of the kernels it imports; Numba itself watches only the one file."""
-    module = sys.modules[module_name]
-    imported = {value.__module__ for value in vars(module).values() if is_jitted(value)} - {module_name}
-    digest = hashlib.sha256(Path(str(module.__file__)).read_bytes() + Path(__file__).read_bytes())
-    digest.update(repr([_source_digest(name) for name in sorted(imported)]).encode())
-    digest.update(repr(numba_config.BOUNDSCHECK).encode())
-    return digest.hexdigest()[:16]
+def _fingerprint(compiled: CPUDispatcher) -> str:
+    """A digest of a kernel's code and of every kernel and constant that it uses, in whichever file."""
+    function, names = compiled.py_func, _names_in(compiled.py_func.__code__)
+    used = [function.__globals__[name] for name in names if name in function.__globals__]
+    used += [cell.cell_contents for cell in function.__closure__ or ()]
+    used += [
+        vars(module)[name]
+        for module in used
+        if _holds_constants(module)
+        for name in names
+        if name in vars(module)
+    ]
+    parts = [function, function.__code__, function.__defaults__, sorted(compiled.targetoptions.items())]
+    return _digest(_describe([*parts, *(value for value in used if value is not compiled)]))
+
+
+def _holds_constants(value: Any) -> bool:
+    return isinstance(value, ModuleType) and value not in (np, math)
+
+
+def _digest(described: Any) -> str:
+    return hashlib.sha256(repr(described).encode()).hexdigest()[:24]
+
+
+@cache
+def _toolchain() -> str:
+    versions = numba.__version__, np.__version__, sys.version, Path(__file__).read_bytes()
+    return _digest([versions, _settings.BOUNDSCHECK, _settings.OPT])
+
+
+class _DiskCache(NullCache):
+    """One file for each compiled signature, named by all that went into it, so none can be stale.
+
+    Numba's own cache watches only the kernel's source file, and stops at a damaged entry or a full disk.
+    """
+
+    def __init__(self, compiled: CPUDispatcher) -> None:
+        self._compiled = compiled
+
+    def _path(self, signature: Any, codegen: Any) -> Path:
+        key = _digest([_fingerprint(self._compiled), _describe(signature), codegen.magic_tuple()])
+        return _CACHE_ROOT / _toolchain() / f"{self._compiled.py_func.__name__}-{key}"
+
+    def load_overload(self, sig: Any, target_context: Any) -> Any:
+        target_context.refresh()
+        try:
+            saved = pickle.loads(zlib.decompress(self._path(sig, target_context.codegen()).read_bytes()))
+        except (OSError, zlib.error):  # zlib's checksum finds any damage
+            return None
+        return CompileResult._rebuild(target_context, *saved)
+
+    def save_overload(self, sig: Any, cres: Any) -> None:
+        if cres.library.has_dynamic_globals:
+            return
+        path = self._path(sig, cres.codegen)
+        with suppress(OSError):
+            path.parent.mkdir(parents=True, exist_ok=True)
+            with replacing(path) as scratch:
+                scratch.write_bytes(zlib.compress(serialize.dumps(cres._reduce()), 1))
+
+
+class _LinkOnlyLibrary(JITCodeLibrary):
+    """Code for callers to link in. Each caller optimises its own copy, so doing that here too is waste."""
+
+    def _optimize_final_module(self) -> None:
+        self._finalized = True
+        self._shared_module = self._get_module_for_linking()
+        for function in self._final_module.functions:
+            if not function.is_declaration:
+                function.linkage = "available_externally"  # which yields no machine code
+
+
+class _LinkOnlyCompiler(Compiler):
+    def __init__(self, typing_context: Any, target_context: Any, _library: Any, *rest: Any) -> None:
+        library = _LinkOnlyLibrary(target_context.codegen(), "callee")
+        super().__init__(typing_context, target_context, library, *rest)
+
+
+class _Kernel(CPUDispatcher):
+    """A kernel as Python calls it. Other kernels call its twin, which has no wrapper and no machine code."""
+
+    def __init__(self, function: Any, options: dict[str, Any]) -> None:
+        super().__init__(function, {}, options)
+        self._cache = _DiskCache(self)
+        recursive = function.__name__ in function.__code__.co_names  # such a call needs an address
+        compiler = Compiler if recursive else _LinkOnlyCompiler
+        self._twin = CPUDispatcher(function, {}, options | {"no_cpython_wrapper": True}, compiler)
+
+    @property
+    def _numba_type_(self) -> Any:
+        return self._twin._numba_type_
 
 
 @overload
@@ -39,22 +163,46 @@ def kernel(function: Function, /) -> Function: ...
 @overload
 def kernel(**options: Any) -> Callable[[Function], Function]: ...
 def kernel(function: Any = None, /, **options: Any) -> Any:
-    """Compile on first call, release the GIL, and cache on disk wherever a folder is writable.
+    """Compile on first call, release the GIL, and cache on disk if the folder is writable.
 
-    Import other modules' kernels by name, so that a change to them renews this module's cache.
-    Division by zero gives infinity or NaN, as in NumPy. Options go to `numba.njit`.
+    Division by zero gives infinity or NaN, as in NumPy. Options are those of `numba.njit`.
     """
     if function is None:
         return partial(kernel, **options)
-    options |= {"nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True}
-    compiled = numba.njit(**options)(function)
-    with _config_lock:
-        callers_folder = numba_config.CACHE_DIR
-        numba_config.CACHE_DIR = str(_CACHE_ROOT / _source_digest(function.__module__))
-        with suppress(RuntimeError):  # raised when no folder is writable
-            compiled.enable_caching()
-        numba_config.CACHE_DIR = callers_folder
-    return compiled
+    if _settings.DISABLE_JIT:
+        return np.errstate(all="ignore")(function)
+    fixed = {"nopython": True, "nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True}
+    return _Kernel(function, options | fixed | {"no_cpython_wrapper": False})
+
+
+def fused_multiply_add(a: float, b: float, c: float) -> float:
+    """``a * b + c``, rounded once. In a kernel it is one instruction."""
+    return float(Fraction(a) * Fraction(b) + Fraction(c)) if math.isfinite(a * b + c) else a * b + c
+
+
+def trailing_zeros(bits: int) -> int:
+    """How many zero bits lie below the lowest one of a number that is not 0."""
+    return (int(bits) & -int(bits)).bit_length() - 1
+
+
+@extending.type_callable(fused_multiply_add)
+def _type_fused_multiply_add(_context: Any) -> Any:
+    return lambda a, b, c: types.float64(types.float64, types.float64, types.float64)
+
+
+@extending.lower_builtin(fused_multiply_add, types.float64, types.float64, types.float64)
+def _lower_fused_multiply_add(_context: Any, builder: Any, _signature: Any, arguments: Any) -> Any:
+    return builder.fma(*arguments)
+
+
+@extending.type_callable(trailing_zeros)
+def _type_trailing_zeros(_context: Any) -> Any:
+    return lambda bits: types.int64(types.uint64)
+
+
+@extending.lower_builtin(trailing_zeros, types.uint64)
+def _lower_trailing_zeros(context: Any, builder: Any, _signature: Any, arguments: Any) -> Any:
+    return builder.cttz(arguments[0], context.get_constant(types.boolean, False))
 
 
 class _CompileNotice(event.Listener):

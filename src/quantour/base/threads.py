@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from contextvars import ContextVar
+from functools import cache
 from typing import TypeVar
 
 from quantour.base.checks import as_count
@@ -13,16 +14,37 @@ from quantour.base.progress import tracked
 Task = TypeVar("Task")
 Result = TypeVar("Result")
 
-# Not asked of Numba, which work without kernels should never have to import.
-_CORES = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
-_threads: ContextVar[int] = ContextVar("threads", default=int(os.environ.get("NUMBA_NUM_THREADS") or _CORES))
+_threads: ContextVar[int | None] = ContextVar("threads", default=None)
+
+
+@cache
+def _default_threads() -> int:
+    """The cores that may be used. Unlike the standard library, joblib knows a container's CPU quota."""
+    from joblib import cpu_count
+
+    return int(os.environ.get("NUMBA_NUM_THREADS") or cpu_count())
 
 
 @contextmanager
 def use_threads(count: int) -> Iterator[None]:
     """Use `count` threads inside a ``with`` block. Results never depend on the count.
 
-    The default is every available core, or the environment variable ``NUMBA_NUM_THREADS``.
+    By default quantour uses every core that the process may use, within a container's CPU quota, or as many as
+    the environment variable ``NUMBA_NUM_THREADS`` says.
+
+    Parameters
+    ----------
+    count : int
+
+    Yields
+    ------
+    None
+
+    Examples
+    --------
+    >>> import quantour as qt
+    >>> with qt.use_threads(1):
+    ...     depth = qt.halfspace_depth([[0, 0], [1, 0], [0, 1]])
     """
     token = _threads.set(as_count(count, "The number of threads"))
     try:
@@ -43,7 +65,7 @@ def run_tasks(
 
     The pool lives for this call only, so forked children inherit no threads. Nested calls run serially.
     """
-    threads = min(_threads.get(), len(tasks))
+    threads = len(tasks) if len(tasks) < 2 else min(_threads.get() or _default_threads(), len(tasks))
     if threads <= 1:
         return [work(task) for task in tracked(tasks, label, len(tasks))]
     pool = ThreadPoolExecutor(threads, initializer=_threads.set, initargs=(1,))
