@@ -75,7 +75,8 @@ def test_everything_runs_without_the_compiler(tmp_path):
 import numpy as np, quantour as qt
 points = np.random.default_rng(0).normal(size=(40, 3)).round(1)
 print(qt.fit_quantile(points[:, :2], points[:, 2], 0.3).objective, qt.halfspace_depth(points[:, :2]).sum())
-print(qt.halfspace_depth(points[:12]).sum(), qt.peel_hulls(points).layer.sum(), qt.envelope(points[:, :2], 0.2).volume)
+print(qt.halfspace_depth(points[:12]).sum(), qt.peel_hulls(points).layer.sum())
+print(qt.envelope(points[:, :2], 0.2).volume)
 print(qt.fit_lms(np.arange(40.0), np.exp(points[:, 0] / 9)).zscore(20, 1.1))
 print(qt.charts.nhanes_chart().screen(qt.charts.example_children()[:5])["joint_centile"].sum())
 """

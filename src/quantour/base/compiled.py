@@ -52,7 +52,7 @@ def _describe(value: Any) -> Any:
         case type() | FunctionType():
             return value.__module__, value.__qualname__, *map(_describe, _layout(value))
         case types.BaseTuple():
-            return _describe(getattr(value, "instance_class", None)), _describe(value.types)
+            return _describe(getattr(value, "instance_class", None)), _describe(list(value))
         case tuple() | list():
             return _describe(type(value)), *map(_describe, value)
         case set() | frozenset():
@@ -149,13 +149,12 @@ class _Kernel(CPUDispatcher):
     def __init__(self, function: Any, options: dict[str, Any]) -> None:
         super().__init__(function, {}, options)
         self._cache = _DiskCache(self)
-        recursive = function.__name__ in function.__code__.co_names  # such a call needs an address
-        compiler = Compiler if recursive else _LinkOnlyCompiler
-        self._twin = CPUDispatcher(function, {}, options | {"no_cpython_wrapper": True}, compiler)
+        self._twin = CPUDispatcher(function, {}, options | {"no_cpython_wrapper": True}, _LinkOnlyCompiler)
 
     @property
     def _numba_type_(self) -> Any:
-        return self._twin._numba_type_
+        recursive = self.py_func.__name__ in self.py_func.__code__.co_names  # such a call needs an address
+        return types.Dispatcher(self if recursive else self._twin)
 
 
 @overload

@@ -29,8 +29,8 @@ def _default_threads() -> int:
 def use_threads(count: int) -> Iterator[None]:
     """Use `count` threads inside a ``with`` block. Results never depend on the count.
 
-    By default quantour uses every core that the process may use, within a container's CPU quota, or as many as
-    the environment variable ``NUMBA_NUM_THREADS`` says.
+    By default quantour uses every core that the process may use, within a container's CPU quota, or as many
+    as the environment variable ``NUMBA_NUM_THREADS`` says.
 
     Parameters
     ----------
