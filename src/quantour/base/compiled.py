@@ -52,7 +52,7 @@ def _describe(value: Any) -> Any:
         case type() | FunctionType():
             return value.__module__, value.__qualname__, *map(_describe, _layout(value))
         case types.BaseTuple():
-            return _describe(getattr(value, "instance_class", None)), _describe(list(value))
+            return _describe(getattr(value, "instance_class", None)), _describe(value.types)  # type: ignore[attr-defined]
         case tuple() | list():
             return _describe(type(value)), *map(_describe, value)
         case set() | frozenset():

@@ -14,7 +14,15 @@ from quantour.tables.numerals import parse_numbers, readings
 
 
 def numbers(frame: pd.DataFrame, name: Hashable, *, missing: ArrayLike = ()) -> tuple[Floats, Bools]:
-    """A column as numbers. `missing` lists codes that mean "not measured".
+    """A column as numbers.
+
+    Parameters
+    ----------
+    frame : DataFrame
+    name : str
+        The column's heading, as `find_column` matches it.
+    missing : list of float
+        Codes that mean "not measured".
 
     Returns
     -------
@@ -35,6 +43,12 @@ def _natural_order(key: str) -> tuple[float, str]:
 
 def labels(frame: pd.DataFrame, name: Hashable) -> tuple[Ints, list[str]]:
     """A column as groups, with labels matched by `label_key`.
+
+    Parameters
+    ----------
+    frame : DataFrame
+    name : str
+        The column's heading, as `find_column` matches it.
 
     Returns
     -------

@@ -36,7 +36,15 @@ def _through_narwhals(data: Any) -> Any:
 def as_frame(data: Any) -> pd.DataFrame:
     """A pandas frame from a pandas, polars or Arrow table, a dict of columns or a list of records.
 
-    A pandas frame is returned as it is, so treat the result as read-only.
+    Parameters
+    ----------
+    data : table
+        A lazy polars frame is collected.
+
+    Returns
+    -------
+    pandas.DataFrame
+        A pandas frame is returned as it is, so treat the result as read-only.
     """
     if isinstance(data, pd.DataFrame):
         return data
@@ -150,6 +158,10 @@ def with_columns(data: Any, added: Mapping[str, Any], *, prefix: str | None = No
         which become nulls in other libraries, as NaN does.
     prefix : str, optional
         Put before all the added names if one is taken. Without it, a column of that name is replaced.
+
+    Returns
+    -------
+    table
     """
     in_pandas = isinstance(data, pd.DataFrame) or _is_plain(data)
     frame = as_frame(data) if in_pandas else _through_narwhals(data)

@@ -32,6 +32,15 @@ def label_key(text: object) -> str:
 
     It ignores letter case, stray spaces, a final full stop and how accents are stored. 1 and 1.0 agree;
     7 and 007 do not.
+
+    Parameters
+    ----------
+    text : object
+        A label, or any value that serves as one.
+
+    Returns
+    -------
+    str
     """
     return label_text(unicodedata.normalize("NFKC", str(text))).casefold().rstrip(".")
 
@@ -65,6 +74,15 @@ def find_column(frame: "pd.DataFrame", name: Hashable) -> str:
     """The frame's own spelling of a column name.
 
     An exact match comes first, then one that ignores letter case, stray spaces and underscores.
+
+    Parameters
+    ----------
+    frame : DataFrame
+    name : str
+
+    Returns
+    -------
+    str
 
     Raises
     ------

@@ -11,7 +11,7 @@ DATE_ORDERS = ("dmy", "mdy", "ymd")
 class ReadOptions:
     """How to read what a file leaves open. A message names the option whenever one is needed.
 
-    Attributes
+    Parameters
     ----------
     decimal : {".", ","}, optional
         The decimal mark in numbers that can be read both ways, such as 1,234.

@@ -89,6 +89,16 @@ def read_table(
     ------
     ValueError
         If the file is damaged or ambiguous, or lacks a column. The message names the cause.
+
+    Examples
+    --------
+    >>> from pathlib import Path
+    >>> import quantour as qt
+    >>> _ = Path("visits.csv").write_text("Spring clinic\\nID;Weight\\n007;10,5\\n008;9,8\\n")
+    >>> qt.read_table("visits.csv", numeric=["weight"])
+        ID  Weight
+    0  007    10.5
+    1  008     9.8
     """
     numeric = None if numeric is None else _as_names(numeric)
     [frame] = _read(Path(path), Request(_as_names(columns), numeric, keep_others, options))
@@ -118,5 +128,17 @@ def read_chunks(
     """The `numeric` columns of a file, read as by `read_table`, in frames of at most `rows` rows.
 
     Text and Parquet files are never held whole. The other formats come as one frame.
+
+    Parameters
+    ----------
+    path : str or path
+    numeric : list of str
+        The columns to read.
+    rows : int
+    options : ReadOptions
+
+    Returns
+    -------
+    iterator of pandas.DataFrame
     """
     return _read(Path(path), Request((), _as_names(numeric), False, options, as_count(rows, "rows")))
