@@ -17,6 +17,10 @@ plugins:
             filters: ["!^_"]
 nav:
   - index.md
+  - First steps:
+      - In a clinic: first-clinic.md
+      - With a survey: first-survey.md
+      - Building a reference: first-reference.md
   - Screening:
       - app.md
       - standards.md
