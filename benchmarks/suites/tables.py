@@ -1,7 +1,7 @@
 """Reading and writing tables
 
 A million children in five columns, and `quantour peel` within a running process. pandas' reader does none of
-the checks, and loses the zeros of an identifier such as 007. polars and pyarrow run on all cores here.
+the checks, and loses the zeros of an identifier such as 007.
 
 The parts of `quantour screen` are the same command on one child, the `screen` call on the whole table,
 and polars' plain read of the input and write of the output.
