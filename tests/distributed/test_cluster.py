@@ -43,6 +43,27 @@ def test_outer_layers_are_exact(dimension):
     assert_same_layers(found, points)
 
 
+@pytest.mark.parametrize("kind", ["one coarse column", "repeats across partitions", "no repeats", "flat"])
+def test_rounded_rows_are_spread_as_in_memory(kind):
+    points = np.random.default_rng(0).normal(size=(3000, 2))
+    distinct = np.unique(points.round(2), axis=0)
+    points = {
+        "one coarse column": np.c_[points[:, 0].round(1), points[:, 1]],
+        "repeats across partitions": np.vstack([distinct, distinct[:1]]),
+        "no repeats": distinct,
+        "flat": np.rint(points * 5) @ [[1, 0, 1], [0, 1, 1]],
+    }[kind]
+    assert_same_layers(qt.distributed.outer_layers(da.from_array(points, chunks=(700, -1)), 4), points)
+
+
+def test_rounding_does_not_move_the_sequential_median():
+    points = np.random.default_rng(0).lognormal(size=(100_000, 2))
+    result = qt.distributed.peel_sequentially(da.from_array(points.round(1), chunks=25_000), depths=[0.5])
+    whole = qt.peel_hulls(points)
+    np.testing.assert_allclose(result.median, whole.median, atol=0.05)
+    assert result.region(depth=0.5).volume == pytest.approx(whole.volume(0.5), rel=0.1)
+
+
 @pytest.mark.parametrize("odd", [np.pi, 3.1407])
 def test_one_odd_value_changes_the_lattice_everywhere(odd):
     x = np.arange(3000) / 10

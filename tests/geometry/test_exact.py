@@ -76,3 +76,14 @@ def test_duplicates_merge_into_weights(decimals):
     assert (distinct == expected).all()
     assert (weights == 2 * counts).all()
     assert (distinct[places] == points).all()
+
+
+@pytest.mark.parametrize("values", [3, 400, 100_000])
+@pytest.mark.parametrize("unit", [1.0, 2.0**30, 0.37])
+def test_merging_duplicates_equals_numpys_unique(values, unit):
+    rng = np.random.default_rng(values)
+    points = (rng.integers(-values, values, (2000, 3)) * unit)[np.r_[:2000, :5]]
+    points[100:105, :2] = points[105:110, :2]
+    distinct, counts, places = merge_duplicates(points, np.ones(len(points), np.int64))
+    expected = np.unique(points, axis=0, return_inverse=True, return_counts=True)
+    assert [distinct.tolist(), places.tolist(), counts.tolist()] == [part.tolist() for part in expected]

@@ -1,7 +1,9 @@
 """`quantour peel` and the plots."""
 
 import json
+import re
 
+import matplotlib
 import numpy as np
 import pandas as pd
 import pytest
@@ -48,6 +50,32 @@ def test_every_row_comes_back_with_its_layer(cli, tmp_path):
     ]
 
 
+def test_each_group_is_peeled_on_its_own(cli, table, tmp_path):
+    table["kind"] = np.tile(["b", "a", "A ", None], 150)
+    table.to_csv(tmp_path / "t.csv", index=False)
+    files = ("--out", tmp_path / "o.csv", "--geojson", tmp_path / "o.json", "--plot", tmp_path / "o.png")
+    done = cli(
+        "peel", tmp_path / "t.csv", *XY, "--by", "kind", "--depth", 0.5, "--outliers", "balloon", *files
+    )
+    saved, shapes = pd.read_csv(tmp_path / "o.csv"), json.loads((tmp_path / "o.json").read_text())["features"]
+    for name, rows in {"a": table["kind"].isin(["a", "A "]), "b": table["kind"] == "b"}.items():
+        expected = qt.peel_hulls(table[rows][["x", "y"]])
+        assert f"{name}: {rows.sum()} rows in {expected.n_layers} layers" in done.out
+        assert saved["layer"][rows].tolist() == expected.layer.tolist()
+        assert saved["flagged"][rows].tolist() == expected.balloon_outliers().flagged.tolist()
+    assert saved[["layer", "depth", "flagged"]][3::4].isna().all(axis=None)
+    assert [shape["properties"] for shape in shapes] == [{"group": name, "depth": 0.5} for name in "ab"]
+
+
+@pytest.mark.parametrize(
+    "options", [(), ("--outliers", "balloon"), ("--outliers", "level"), ("--sequential",)]
+)
+def test_the_plot_shows_the_depths_asked_for(cli, file, options):
+    with matplotlib.rc_context({"svg.fonttype": "none"}):
+        cli("peel", file, *XY, "--depth", "0.2,0.7", *options, "--plot", file.with_suffix(".svg"))
+    assert re.findall(r">Depth ([\d.]+)<", file.with_suffix(".svg").read_text()) == ["0.2", "0.7"]
+
+
 def test_differences_stopping_and_shapes(cli, file, table, tmp_path):
     options = ("--measure", "$z$", "--differences", "--max-depth", 0.1, "--depth", 0.05)
     done = cli("peel", file, *XY, *options, "--geojson", tmp_path / "o.json", "--plot", tmp_path / "o.png")
@@ -74,7 +102,8 @@ def test_differences_tie_as_typed_and_coded_gaps_are_left_out(cli, tmp_path):
         (("--outliers", "baloon"), "Did you mean 'balloon'"),
         (("--alpha", 0.1), "goes with --outliers"),
         (("--sequential", "--outliers", "level"), "takes no --out"),
-        (("--measure", "X"), "only once"),
+        (("--sequential", "--by", "$z$"), "takes no --out, --by"),
+        (("--measure", "X"), "only one role"),
         (("--measure", "w"), "no column 'w'"),
         (("--depth", 50), "pass 0.5"),
     ],

@@ -9,6 +9,8 @@ from scipy.spatial import ConvexHull
 
 import quantour as qt
 from quantour.peeling import spatial
+from quantour.peeling.bridges import peel_by_bridges
+from quantour.peeling.layers import Layers
 from tests.datasets import load, nepal
 from tests.peeling.oracles import exact_planar_layers, linear_program_layers, qhull_layers
 
@@ -19,6 +21,11 @@ def grid(side, dimension):
 
 def layers(points, **options):
     return qt.peel_hulls(points, **options).layer.tolist()
+
+
+def unspread_layers(points):
+    found, places = Layers.of(np.asarray(points, float), spread=False)
+    return found.layer[places].tolist()
 
 
 PLANAR = {
@@ -40,7 +47,11 @@ def test_planar_layers_equal_the_exact_oracle(kind, n):
     points = PLANAR[kind](np.random.default_rng(n), n)
     if kind == "far clusters":
         points = np.rint(points * 8)
-    assert layers(points) == exact_planar_layers(points).tolist()
+    expected = exact_planar_layers(points).tolist()
+    assert unspread_layers(points) == expected
+    found, places = Layers.of(np.asarray(points, float), spread=False)
+    by_tree = peel_by_bridges(found.points, found.counts, n, float(n))
+    assert by_tree[places].tolist() == expected
 
 
 @pytest.mark.parametrize(("dimension", "n"), [(2, 6000), (3, 5000), (4, 2500), (5, 700)])
@@ -55,7 +66,7 @@ def test_layers_equal_a_qhull_loop(dimension, n, kind):
 )
 def test_tied_layers_in_space_equal_linear_programs(dimension, side, n):
     points = np.random.default_rng(n).integers(0, side, (n, dimension))
-    assert layers(points) == linear_program_layers(points).tolist()
+    assert unspread_layers(points) == linear_program_layers(points).tolist()
 
 
 def test_long_edges_of_zero_inflated_data_peel_alike_in_any_coordinates():
@@ -82,7 +93,8 @@ def test_layers_ignore_order_units_threads_and_exact_affine_maps(dimension, tied
         assert layers(points * scales[:dimension]) == expected.tolist()
     assert layers(points / 10 + 1000) == expected.tolist()
     shear = np.triu(rng.integers(-300, 300, (dimension, dimension)), 1) + np.eye(dimension)
-    assert layers((points @ shear)[:, ::-1] - 77) == expected.tolist()
+    assert unspread_layers((points @ shear)[:, ::-1] - 77) == unspread_layers(points)
+    assert layers(5 - points[:, ::-1]) == expected.tolist()
     with qt.use_threads(3):
         assert layers(points) == expected.tolist()
 

@@ -31,14 +31,19 @@ def convex_hull(points: ArrayLike) -> Region:
     """
     points = as_points(points, "points")
     if points.shape[1] > 2:
-        check_dimension(points.shape[1])
-        check_facets(points)
-        return Region(Hull.of(points), exact=True)
+        return hull_in_space(points)
     lattice = find_lattice(points)
     distinct = merge_duplicates(lattice.snap(points), np.ones(len(points)))[0]
     if points.shape[1] == 1:
         return region_from_corners(np.unique(distinct[[0, -1]], axis=0), lattice)
     return region_from_corners(distinct[hull_corners(distinct)], lattice)
+
+
+def hull_in_space(points: Floats, lattice: Lattice | None = None) -> Region:
+    """The hull of points in three or more dimensions, given in the coordinates of any `lattice`."""
+    check_dimension(points.shape[1])
+    check_facets(points)
+    return Region(Hull.of(points, lattice), exact=True)
 
 
 @kernel

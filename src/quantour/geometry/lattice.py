@@ -7,6 +7,7 @@ from fractions import Fraction
 import numpy as np
 
 from quantour.base.arrays import Floats, Ints
+from quantour.geometry.background import LONG_ARRAY, interruptibly
 
 _FEW_ULPS = 4 * np.finfo(np.float64).eps
 # A lattice's step is cut this finely, so that new points such as 72.75 among tenths are whole numbers too.
@@ -30,16 +31,20 @@ class Lattice:
     def snap(self, points: Floats) -> Floats:
         """Finite points of shape (n, d) in lattice coordinates; each value snaps on its own."""
         snapped = np.empty(points.shape)
-        for column, tolerance in enumerate(self.tolerances):
-            with np.errstate(over="ignore"):
-                values = (points[:, column] - self.origins[column]) * self.scales[column]
-            np.clip(values, -_FAR_AWAY, _FAR_AWAY, out=values)
-            if tolerance:
-                whole = np.rint(values)
-                near = np.abs(values - whole) <= np.maximum(tolerance, _FEW_ULPS * np.abs(whole))
-                values = np.where(near, whole, values)
-            snapped[:, column] = values + 0.0  # no negative zero
+        for column in range(len(self.scales)):
+            snapped[:, column] = self.snap_column(points[:, column], column)
         return snapped
+
+    def snap_column(self, values: Floats, column: int) -> Floats:
+        """`snap` for values of one column."""
+        with np.errstate(over="ignore"):
+            values = (values - self.origins[column]) * self.scales[column]
+        np.clip(values, -_FAR_AWAY, _FAR_AWAY, out=values)
+        if tolerance := self.tolerances[column]:
+            whole = np.rint(values)
+            near = np.abs(values - whole) <= np.maximum(tolerance, _FEW_ULPS * np.abs(whole))
+            values = np.where(near, whole, values)
+        return values + 0.0  # no negative zero
 
     def restore(self, snapped: Floats) -> Floats:
         """Lattice coordinates in the data's units."""
@@ -134,21 +139,55 @@ def _general_scale(values: Floats, sites: int, tolerance: float) -> float | None
 
 def merge_duplicates(points: Floats, weights: np.ndarray) -> tuple[Floats, np.ndarray, Ints]:
     """The distinct rows in lexicographic order, the total weight of each, and each row's place among them."""
-    codes, order = _dense_ranks(points[:, 0])
-    for column in points.T[1:]:
-        if codes[order[-1]] == len(points) - 1:
+    keys = _packed_whole_numbers(points) or list(points.T)
+    codes, order = _dense_ranks(keys[0])
+    for number, key in enumerate(keys[1:], 1):
+        if (tied := len(points) - 1 - codes[order[-1]]) < len(points) // 50 + 1:
+            if tied:
+                _break_ties(codes, order, keys[number:])
             break
-        codes, order = _dense_ranks(codes * len(points) + _dense_ranks(column)[0])
+        codes, order = _dense_ranks(codes * len(points) + _dense_ranks(key)[0])
     if codes[order[-1]] == len(points) - 1:
         return points.take(order, axis=0), weights[order], codes
     starts = np.flatnonzero(np.diff(codes[order], prepend=-1))
     return points.take(order[starts], axis=0), np.add.reduceat(weights[order], starts), codes
 
 
+def _packed_whole_numbers(points: Floats) -> list[np.ndarray]:
+    """Columns of whole numbers as fewer keys that sort the same way; none for other columns."""
+    if (points[:16] != np.rint(points[:16])).any() or np.abs(points[:16]).max() > 2**52:
+        return []
+    keys: list[np.ndarray] = []
+    room = 0
+    for column in points.T:
+        least, most = column.min(), column.max()
+        if max(-least, most) > 2**52 or (column != np.rint(column)).any():
+            return []
+        whole, size = (column - least).astype(np.int64), int(most - least) + 1
+        if size <= room:
+            keys[-1], room = keys[-1] * size + whole, room // size
+        else:
+            keys, room = [*keys, whole], 2**62 // size
+    return keys
+
+
+def _break_ties(codes: Ints, order: Ints, keys: list[np.ndarray]) -> None:
+    """Refine `_dense_ranks` by later keys, in place, sorting only the few rows that tie."""
+    rises = np.r_[False, np.diff(codes[order]) > 0]
+    places = np.flatnonzero(~rises[1:])
+    places = np.union1d(places, places + 1)
+    rows = order[places]
+    columns = np.array([key[rows] for key in keys[::-1]])
+    within = np.lexsort([*columns, codes[rows]])
+    order[places] = rows[within]
+    rises[places[1:]] |= (columns[:, within[1:]] != columns[:, within[:-1]]).any(axis=0)
+    codes[order] = np.cumsum(rises)
+
+
 def _dense_ranks(values: np.ndarray) -> tuple[Ints, Ints]:
     """Each value's rank among the distinct values, and an order that sorts them."""
     values = np.ascontiguousarray(values)
-    order = np.argsort(values)
+    order = interruptibly(lambda: np.argsort(values), len(values) > LONG_ARRAY)
     ordered = values[order]
     ranks = np.zeros(len(values), dtype=np.int64)
     ranks[order[1:]] = np.cumsum(ordered[1:] != ordered[:-1])

@@ -8,7 +8,9 @@ import numpy as np
 
 from quantour.base.arrays import Bools, Floats
 from quantour.base.threads import slices
+from quantour.geometry.background import interruptibly
 from quantour.geometry.directions import Whitening, whiten
+from quantour.geometry.lattice import Lattice
 from quantour.geometry.predicates import EPSILON
 
 UNBOUNDED = (
@@ -24,10 +26,20 @@ def qhull(builder: str, *arguments: Floats) -> Any:
     """The `scipy.spatial` class named `builder`, on well-scaled input that is not flat."""
     from scipy import spatial
 
-    try:
-        return getattr(spatial, builder)(*arguments)
-    except spatial.QhullError:  # facets that nearly coincide; Qhull's own remedy moves them by about 1e-11
-        return getattr(spatial, builder)(*arguments, qhull_options="QJ")
+    def build() -> Any:
+        try:
+            return getattr(spatial, builder)(*arguments)
+        except (
+            spatial.QhullError
+        ):  # facets that nearly coincide; Qhull's own remedy moves the points a little
+            joggled = getattr(spatial, builder)(*arguments, qhull_options="QJ")
+        if builder == "ConvexHull":  # so put each facet back against the points as they are
+            for part in slices(len(joggled.equations), 2**22 // len(arguments[0]) + 1):
+                joggled.equations[part, -1] = -(arguments[0] @ joggled.equations[part, :-1].T).max(axis=0)
+        return joggled
+
+    count, dimension = arguments[0].shape
+    return interruptibly(build, count ** (dimension // 2) > 10_000)
 
 
 def _satisfy(points: Floats, normals: Floats, offsets: Floats) -> Bools:
@@ -39,18 +51,22 @@ def _satisfy(points: Floats, normals: Floats, offsets: Floats) -> Bools:
 
 @dataclass(frozen=True, eq=False)
 class Hull:
-    """The convex hull of points, held as halfspaces in the points' whitened coordinates."""
+    """The convex hull of points, held as halfspaces in the points' whitened coordinates.
+
+    With a `lattice`, the points are given in its coordinates, and so are `frame` and the halfspaces.
+    """
 
     vertices: Floats
     volume: float
     frame: Whitening
     normals: Floats
     offsets: Floats
+    lattice: Lattice | None
 
     is_empty = False
 
     @classmethod
-    def of(cls, points: Floats) -> "Hull":
+    def of(cls, points: Floats, lattice: Lattice | None = None) -> "Hull":
         frame = whiten(points)
         whitened = frame.apply(points)
         axes = np.eye(points.shape[1])
@@ -64,15 +80,22 @@ class Hull:
         else:
             line = whitened[:, spanned].sum(axis=1)
             corners, volume = np.unique([line.argmin(), line.argmax()]), np.ptp(line)
-        volume = 0.0 if frame.flat else float(volume * np.prod(np.diag(frame.factor)))
+        units = np.diag(frame.factor)
+        volume = 0.0 if frame.flat else float(volume * np.prod(units / lattice.scales if lattice else units))
         rounding = 4 * EPSILON * np.abs(frame.inverse) @ np.abs(points).max(axis=0)
-        return cls(points[corners], volume, frame, normals, offsets - _THIN - np.abs(normals) @ rounding)
+        slack = _THIN + np.abs(normals) @ rounding
+        # A constant column's unit is its own size, which says nothing of the hull's width.
+        constant = np.flatnonzero(np.ptp(points, axis=0) <= 1e-12 * units)
+        slack[np.r_[constant, constant + len(axes)]] = 16 * EPSILON
+        vertices = lattice.restore(points[corners]) if lattice else points[corners]
+        return cls(vertices, volume, frame, normals, offsets - slack, lattice)
 
     @property
     def dimension(self) -> int:
         return self.vertices.shape[1]
 
     def contains(self, points: Floats) -> Bools:
+        points = self.lattice.snap(points) if self.lattice else points
         return _satisfy(self.frame.apply(points), self.normals, self.offsets)
 
 

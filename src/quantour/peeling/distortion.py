@@ -24,21 +24,24 @@ def _added_shares(base: Floats, points: Floats) -> Floats:
     return np.concatenate([(whitened[part] @ gauges - 1).clip(0) @ cones for part in parts]) / cones.sum()
 
 
-def shares_and_flags(points: Floats, layer: Ints, n_layers: int, cutoff: float) -> tuple[Floats, Bools]:
+def shares_and_flags(
+    points: Floats, layer: Ints, n_layers: int, cutoff: float, passive: int = 0
+) -> tuple[Floats, Bools]:
     """Each point's share, NaN past the outer `n_layers`, and whether it exceeds the cut-off.
 
     Layers are judged from the inside out, each against the hull of the unflagged points beneath it, so
-    that outliers cannot mask one another.
+    that outliers cannot mask one another. The first `passive` points are judged, but are part of no hull.
     """
     shares = np.full(len(points), np.nan)
-    beneath = layer == n_layers + 1
+    active = np.arange(len(points)) >= passive
+    beneath = active & (layer == n_layers + 1)
     for number in range(n_layers, 0, -1):
         members = layer == number
         shares[members] = _added_shares(points[beneath], points[members])
-        beneath |= members & (shares <= cutoff)
+        beneath |= active & members & (shares <= cutoff)
     suspects = shares > cutoff
     if suspects.any():  # an ordinary point that an outlier shielded sticks out later, so peel without them
-        rest = points[~suspects]
+        rest = points[active & ~suspects]
         second = rest[layer_numbers(rest, np.ones(len(rest), np.int64), 2) == 2]
         if len(second) and not whiten(second).flat:
             shares[suspects] = _added_shares(second, points[suspects])

@@ -116,7 +116,9 @@ class Hulls:
             layer = int(self.layer_at(0 if depth == 0 else as_level(depth, "depth", allow_one=True)))
         elif coverage is not None:
             wanted = mass_to_reach(as_level(coverage, "coverage", allow_one=True), self.n_rows)
-            layer = int(np.count_nonzero(self.n_rows - self._layers.peeled >= wanted))
+            _, counts, numbers = self._layers.recorded
+            sizes = np.bincount(numbers, counts, self.n_layers + 1)
+            layer = int(np.count_nonzero(self.n_rows - (sizes.cumsum() - sizes[0]) >= wanted))
             self._check_reached(layer <= self.n_layers, f"Coverage {coverage:g}")
         return self._layers.hull(self._layers.corners(as_count(layer, "layer", most=self.n_layers)))
 

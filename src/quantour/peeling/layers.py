@@ -1,7 +1,8 @@
 """Distinct points sorted into convex layers, in any dimension, and the hull of each layer."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 
@@ -11,14 +12,16 @@ from quantour.base.weighted import mass_to_reach
 from quantour.geometry import (
     Lattice,
     Region,
-    convex_hull,
     find_lattice,
     hull_corners,
     merge_duplicates,
     region_from_corners,
 )
+from quantour.geometry.background import LONG_ARRAY, interruptibly
+from quantour.geometry.hulls import hull_in_space
 from quantour.peeling.planar import chain_links, innermost_hulls, peel_plane
-from quantour.peeling.spatial import Frame, outside_hull, peel_space
+from quantour.peeling.rounding import Rounding, find_rounding
+from quantour.peeling.spatial import Frame, innermost_in_space, outside_hull, peel_space
 
 MOST_ROWS = {1: 10**7, 2: 10**7, 3: 5 * 10**6, 4: 2 * 10**6, 5: 10**6, 6: 300_000}
 MOST_ROWS |= dict.fromkeys(range(7, 11), 100_000)
@@ -49,22 +52,50 @@ def layer_numbers(points: Floats, counts: Ints, most_layers: int | None = None, 
         return peel_plane(_in_plane(points), counts, most_layers, share)
     frame = Frame.of(points)
     if points.shape[1] - len(frame.flat) > 2:
-        return peel_space(frame.apply(points), counts, most_layers, share)
+        layer = peel_space(frame, points, counts, most_layers, share)
+        rest, done = np.flatnonzero(layer == 0), int(layer.max())
+        owed = depth * counts.sum() - counts[layer > 0].sum()
+        if len(rest) and done < most_layers and owed > (depth - share) * counts.sum():  # the rest are flatter
+            deeper = layer_numbers(points[rest], counts[rest], most_layers - done, owed / counts[rest].sum())
+            layer[rest] = np.where(deeper > 0, deeper + done, 0)
+        return layer
     spanning, counts, places = merge_duplicates(_in_plane(np.delete(points, frame.flat, axis=1)), counts)
     return layer_numbers(spanning, counts, most_layers, depth)[places]
 
 
-def _among(queries: Floats, points: Floats) -> Bools:
-    places = merge_duplicates(np.vstack([queries, points]), np.ones(len(queries) + len(points)))[2]
-    return np.isin(places[: len(queries)], places[len(queries) :])
+def _equal_rows(queries: Floats, points: Floats) -> Ints:
+    """The place of each query among distinct points in lexicographic order, or -1."""
+    found = np.full(len(queries), -1)
+    nearest = np.searchsorted(points[:, 0], queries[:, 0]).clip(max=len(points) - 1)
+    alike = np.flatnonzero(points[nearest, 0] == queries[:, 0])
+    if len(alike):
+        places = merge_duplicates(np.vstack([points, queries[alike]]), np.ones(len(points) + len(alike)))[2]
+        owners = np.full(len(places), -1)
+        owners[places[: len(points)]] = np.arange(len(points))
+        found[alike] = owners[places[len(points) :]]
+    return found
+
+
+def _as_records(points: Floats) -> np.ndarray:
+    """Rows as single values, which compare in lexicographic order."""
+    return np.ascontiguousarray(points).view([("", np.float64)] * points.shape[1]).ravel()
+
+
+class Layered(NamedTuple):
+    """Distinct points in lexicographic order, the rows that each stands for, and its layer."""
+
+    points: Floats
+    counts: Ints
+    layer: Ints
 
 
 @dataclass(frozen=True, eq=False)
 class Layers:
-    """Distinct points in lattice coordinates and lexicographic order, with their layers.
+    """The points that were peeled, in lattice coordinates and lexicographic order, with their layers.
 
     Each stands for `counts` of the `total` rows. Layer 0 holds those that peeling did not reach, which may
-    also be left out altogether.
+    also be left out altogether. If rounded rows were spread, `unspread` has them as they were recorded, and
+    `core` has the corners of any that were not reached.
     """
 
     lattice: Lattice
@@ -72,15 +103,69 @@ class Layers:
     counts: Ints
     layer: Ints
     total: int
+    unspread: Layered | None = None
+    core: Floats | None = None
 
     @classmethod
-    def of(cls, rows: Floats, most_layers: int | None = None, depth: float = 1.0) -> tuple["Layers", Ints]:
-        """Peel finite rows; also give each row's place among the points."""
+    def of(
+        cls, rows: Floats, most_layers: int | None = None, depth: float = 1.0, *, spread: bool = True
+    ) -> tuple["Layers", Ints]:
+        """Peel finite rows; also give each row's place among the `recorded` points."""
         lattice = find_lattice(rows)
         points, counts, places = merge_duplicates(lattice.snap(rows), np.ones(len(rows), np.int64))
+        if spread and (rounding := find_rounding(rows, lattice, points)):
+            return cls.spread(lattice, rounding, points, counts, len(rows), most_layers, depth), places
         return cls(
             lattice, points, counts, layer_numbers(points, counts, most_layers, depth), len(rows)
         ), places
+
+    @classmethod
+    def spread(
+        cls,
+        lattice: Lattice,
+        rounding: Rounding,
+        recorded: Floats,
+        repeats: Ints,
+        total: int,
+        most_layers: int | None,
+        depth: float = 1.0,
+    ) -> "Layers":
+        """Peel the spread copies of distinct points, and give each point the innermost hull that holds it."""
+        copies = rounding.spread(recorded, repeats)
+        points, counts, places = merge_duplicates(copies, np.ones(len(copies), np.int64))
+        layer = layer_numbers(points, counts, most_layers, depth)
+        rest, core = np.flatnonzero(layer == 0), None
+        if len(rest):
+            core = points[rest[layer_numbers(points[rest], counts[rest], 1) == 1]]
+        layers = cls(lattice, points, counts, layer, total, core=core)
+        guesses = np.where(layer > 0, layer, layers.count)[places]
+        found = layers._innermost(recorded, np.add.reduceat(guesses, repeats.cumsum() - repeats) // repeats)
+        if not found.all():
+            layers = layers._stretched(recorded[found == 0])
+        found = np.where(found > layers.count, 0, np.maximum(found, 1))
+        return replace(layers, unspread=Layered(recorded, repeats, found))
+
+    def _stretched(self, outside: Floats) -> "Layers":
+        """With the first hull widened to hold some more points. Its new corners share the layer's rows."""
+        first = self.layer == 1
+        pool = merge_duplicates(
+            np.vstack([self.points[first], outside]), np.ones(first.sum() + len(outside))
+        )[0]
+        corners = pool[layer_numbers(pool, np.ones(len(pool), np.int64), 1) == 1]
+        shares = np.diff(np.arange(len(corners) + 1) * self.counts[first].sum() // len(corners))
+        inner = self.points[~first]
+        places = np.searchsorted(_as_records(inner), _as_records(corners))
+        return replace(
+            self,
+            points=np.insert(inner, places, corners, axis=0),
+            counts=np.insert(self.counts[~first], places, shares),
+            layer=np.insert(self.layer[~first], places, 1),
+        )
+
+    @property
+    def recorded(self) -> Layered:
+        """The distinct rows as they were recorded."""
+        return self.unspread or Layered(self.points, self.counts, self.layer)
 
     @property
     def dimension(self) -> int:
@@ -121,7 +206,7 @@ class Layers:
     def hull(self, corners: Floats) -> Region:
         """The hull of some points in lattice coordinates, in the data's units."""
         if self.dimension > 2:
-            return convex_hull(self.lattice.restore(corners))
+            return hull_in_space(corners, self.lattice)
         distinct = merge_duplicates(corners, np.ones(len(corners)))[0]
         return region_from_corners(distinct[hull_corners(_in_plane(distinct))], self.lattice)
 
@@ -129,6 +214,9 @@ class Layers:
     def _known_volumes(self) -> Floats:
         if self.dimension != 2:
             return np.full(self.count + 1, np.nan)
+        return interruptibly(self._areas, len(self.points) > LONG_ARRAY)
+
+    def _areas(self) -> Floats:
         x, y = (self.points - self.corners(self.count)[0]).T
         following = chain_links(self.points, self.layer)
         heads = np.where(following < 0, np.arange(len(x))[:, None], following)
@@ -148,30 +236,38 @@ class Layers:
         return Frame.of(self.points)
 
     def holds(self, corners: Floats, queries: Floats) -> Bools:
-        """Whether the hull of `corners` holds each query, all in lattice coordinates."""
+        """Whether the hull of `corners` holds each sorted query, all in lattice coordinates."""
         if self.dimension <= 2:
-            return self.hull(corners).contains(self.lattice.restore(queries))
-        return ~outside_hull(self.frame.apply(corners), self.frame.apply(queries)) | _among(queries, corners)
+            distinct = _in_plane(merge_duplicates(corners, np.ones(len(corners)))[0])
+            chain = distinct[np.sort(hull_corners(distinct))]
+            return innermost_hulls(chain, np.ones(len(chain), np.int64), _in_plane(queries)) > 0
+        outside = outside_hull(self.frame.apply(corners), self.frame.apply(queries))
+        return ~outside | (_equal_rows(queries, corners) >= 0)
+
+    @cached_property
+    def _framed_hulls(self) -> list[Floats]:
+        return [self.frame.apply(self.corners(number)) for number in range(1, self.count + 1)]
 
     def innermost(self, rows: Floats) -> Ints:
         """The last layer whose hull holds each row, or 0; one more than the count in the unpeeled core."""
         queries, _, places = merge_duplicates(self.lattice.snap(rows), np.ones(len(rows)))
+        return self._innermost(queries)[places]
+
+    def _innermost(self, queries: Floats, guesses: Ints | None = None) -> Ints:
         if self.dimension <= 2:
             found = innermost_hulls(_in_plane(self.points), self.layer, _in_plane(queries))
         else:
-            found = np.zeros(len(queries), np.int64)
-            self._bisect(queries, np.arange(len(queries)), 0, self.count, found)
-        if not self.complete:
-            core = np.flatnonzero(found == self.count)
-            found[core] += ~_among(queries[core], self.corners(self.count))
-        return found[places]
-
-    def _bisect(self, queries: Floats, chosen: Ints, inside: int, deepest: int, found: Ints) -> None:
-        """Fill `found` for the chosen queries, which lie in hull `inside` and in none past `deepest`."""
-        if inside == deepest or not len(chosen):
-            found[chosen] = inside
-            return
-        middle = (inside + deepest + 1) // 2
-        held = self.holds(self.corners(middle), queries[chosen])
-        self._bisect(queries, chosen[held], middle, deepest, found)
-        self._bisect(queries, chosen[~held], inside, middle - 1, found)
+            equal = _equal_rows(queries, self.points)
+            found = np.where(equal < 0, 0, self.layer[equal])
+            others = np.flatnonzero(found == 0)
+            found[others] = innermost_in_space(
+                self._framed_hulls,
+                self.frame.apply(queries[others]),
+                None if guesses is None else guesses[others],
+            )
+        if not self.complete and len(last := np.flatnonzero(found == self.count)):
+            if self.core is None:
+                found[last] += _equal_rows(queries[last], self.corners(self.count)) < 0
+            else:
+                found[last] += self.holds(self.core, queries[last])
+        return found

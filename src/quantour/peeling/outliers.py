@@ -1,6 +1,7 @@
 """Lee's three outlier rules: level alpha, the balloon, and shape distortion."""
 
 import warnings
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
@@ -10,6 +11,7 @@ import numpy as np
 from quantour.base.arrays import Bools, Floats, Seed
 from quantour.geometry import Region, whiten
 from quantour.peeling.distortion import SIMULATIONS, normal_cutoff, shares_and_flags
+from quantour.peeling.masking import detached
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -27,12 +29,15 @@ class Outliers:
     ----------
     peeling : HullPeeling
     flagged : ndarray of bool, shape (n,)
+    masked : ndarray of bool, shape (n,)
+        Rows that are not flagged, though they are in a cluster far from the rest.
     note : str
-        Why the rule could flag nothing, if so; it is also given as a warning.
+        Why the rule could flag nothing, or that it missed such a cluster; it is also given as a warning.
     """
 
     peeling: "HullPeeling"
     flagged: Bools
+    masked: Bools
     note: str
 
     def __post_init__(self) -> None:
@@ -41,24 +46,56 @@ class Outliers:
 
     def outlines(self) -> dict[str, Floats]:
         """The corners of the hulls that explain the flags, by label."""
-        layer = self.peeling.layer[~self.flagged].min()
+        layer = self.peeling.layer[self.flagged].max(initial=0) + 1
         return {"Hull of the rest": self.peeling.corners(layer)} if layer <= self.peeling.n_layers else {}
 
-    def plot(self, ax: "Axes | None" = None) -> Any:
-        """Draw the flagged rows among the others; above two dimensions, a Figure of each pair of columns."""
+    def plot(self, ax: "Axes | None" = None, *, depths: Sequence[float] | None = None) -> Any:
+        """Draw the flagged rows among the others.
+
+        Parameters
+        ----------
+        ax : matplotlib Axes, optional
+            For two columns only.
+        depths : list of float, optional
+            Draw the hulls at these depths, besides those that explain the flags.
+
+        Returns
+        -------
+        Axes, or above two dimensions a Figure of each pair of columns
+        """
         from quantour.plots.peeling import plot_outliers
 
-        return plot_outliers(self, ax)
+        return plot_outliers(self, ax, depths)
 
     def __repr__(self) -> str:
-        return f"{type(self).__name__}({self.flagged.sum():,} of {len(self.flagged):,} rows flagged)"
+        masked = f", {self.masked.sum():,} masked" if self.masked.any() else ""
+        return f"{type(self).__name__}({self.flagged.sum():,} of {len(self.flagged):,} rows flagged{masked})"
+
+
+def _findings(
+    peeling: "HullPeeling", flagged: Bools, note: str = ""
+) -> tuple["HullPeeling", Bools, Bools, str]:
+    """The fields of `Outliers`, from a flag for each recorded point."""
+    flagged, far = flagged[peeling._places], detached(peeling._layers)[peeling._places]
+    masked = far & ~flagged
+    if masked.any():
+        note += (
+            f" {far.sum():,} rows lie far from the rest, and the rule misses {masked.sum():,} of them: "
+            "a cluster masks itself by stretching the hulls. Use qt.depth.outlyingness, or quantour outliers."
+        )
+    return peeling, flagged, masked, note.strip()
 
 
 def by_level(peeling: "HullPeeling", alpha: float) -> Outliers:
-    first = peeling.layer_depths[0]
-    flagged = peeling.depth <= alpha * (1 + 1e-12)
+    _, counts, layer = peeling._layers.recorded
+    alpha_or_less = alpha * (1 + 1e-12)
+    flagged = (layer > 0) & (layer <= np.count_nonzero(peeling.layer_depths <= alpha_or_less))
+    # A much repeated row on the edge of the data stands for rows that mostly lay deeper, so it goes last.
+    kinds = np.unique(counts[flagged] * (peeling.n_layers + 1) + layer[flagged], return_inverse=True)[1]
+    flagged[flagged] = (np.bincount(kinds, counts[flagged]).cumsum() <= alpha_or_less * peeling.n_rows)[kinds]
+    first = max(counts[layer == 1].sum() / peeling.n_rows, peeling.layer_depths[0])
     note = f"Nothing is flagged: the first layer alone holds {first:.3g} of the rows; alpha is {alpha:g}."
-    return Outliers(peeling, flagged, "" if flagged.any() else note)
+    return Outliers(*_findings(peeling, flagged, "" if flagged.any() else note))
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -83,15 +120,17 @@ def by_balloon(peeling: "HullPeeling", factor: float) -> Balloon:
     layers, middle = peeling._layers, peeling.layer_at(0.5)
     half, center = layers.corners(middle), layers.center()
     corners = center + factor * (half - center)
-    outside, note = np.zeros(len(layers.points), dtype=bool), ""
-    if len(whiten(half).flat) > len(layers.frame.flat):
+    points, _, layer = layers.recorded
+    outside, note = np.zeros(len(points), dtype=bool), ""
+    central = half if layers.unspread is None else points[layer >= middle]
+    if not len(central) or len(whiten(central).flat) > len(layers.frame.flat):
         note = "Nothing is flagged: the half-depth hull is flat, through ties or too few rows."
     elif middle == 1:
         note = "Nothing is flagged: the first layer holds half of the rows, so the balloon holds them all."
     else:
-        outer = np.flatnonzero(layers.layer < middle)
-        outside[outer] = ~layers.holds(corners, layers.points[outer])
-    return Balloon(peeling, outside[peeling._places], note, corners)
+        outer = np.flatnonzero(layer < middle)
+        outside[outer] = ~layers.holds(corners, points[outer])
+    return Balloon(*_findings(peeling, outside, note), corners)
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -137,6 +176,12 @@ def by_distortion(peeling: "HullPeeling", alpha: float, n_layers: int, rng: Seed
             f"{np.count_nonzero(volumes)}. Examine fewer, or peel further."
         )
     cutoff = normal_cutoff(layers.total, layers.dimension, alpha, np.random.default_rng(rng))
-    shares, flagged = shares_and_flags(layers.points, layers.layer, n_layers, cutoff)
-    places = peeling._places
-    return Distortion(peeling, flagged[places], "", shares[places], cutoff, volumes[:-1] / volumes[1:])
+    if layers.unspread is None:
+        shares, flagged = shares_and_flags(layers.points, layers.layer, n_layers, cutoff)
+    else:  # the spread rows make the hulls, and each row is judged where it was recorded
+        points, _, layer = layers.unspread
+        both = np.vstack([points, layers.points]), np.r_[layer, layers.layer]
+        shares, flagged = shares_and_flags(*both, n_layers, cutoff, passive=len(points))
+    return Distortion(
+        *_findings(peeling, flagged), shares[peeling._places], cutoff, volumes[:-1] / volumes[1:]
+    )

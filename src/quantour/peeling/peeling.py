@@ -78,7 +78,7 @@ class HullPeeling(Hulls):
     @cached_property
     def layer(self) -> Ints:
         """Each row's layer; 1 is outermost. Rows that peeling stopped short of have ``n_layers + 1``."""
-        numbers = self._layers.layer
+        numbers = self._layers.recorded.layer
         return np.where(numbers > 0, numbers, self.n_layers + 1)[self._places]
 
     @cached_property
@@ -88,7 +88,7 @@ class HullPeeling(Hulls):
 
     def rows(self, chosen: ArrayLike) -> Floats:
         """The data's rows at some indices, or under a boolean mask."""
-        return self._layers.lattice.restore(self._layers.points[self._places[np.asarray(chosen)]])
+        return self._layers.lattice.restore(self._layers.recorded.points[self._places[np.asarray(chosen)]])
 
     @property
     def median(self) -> Floats:

@@ -2,7 +2,8 @@
 
 A sample is peeled first, in the same way. A point inside one of the sample's hulls cannot be a corner
 while all of that hull's corners remain, so it waits until then, and each layer is the hull of a thin
-shell. The sample affects only the time taken.
+shell. The sample affects only the time taken. Where layers stay tiny beside their shells, as on a few lines,
+`bridges` takes over.
 
 Points are distinct and in lexicographic order throughout. A layer has a lower and an upper chain (sides
 0 and 1), both from its first point to its last.
@@ -12,12 +13,16 @@ import numpy as np
 
 from quantour.base.arrays import Bools, Floats, Ints
 from quantour.base.compiled import kernel
+from quantour.geometry.background import LONG_ARRAY, interruptibly
 from quantour.geometry.predicates import EPSILON, orientation
+from quantour.peeling.bridges import peel_by_bridges
 
 Shell = tuple[Floats, Floats, Ints]  # x, y and a label of some points, with room for all
 
 _SAMPLE_EVERY = 5
 _FEW_POINTS = 150
+_SHELL_PER_CORNER = 200  # looking through this many points of a shell costs about one removal from the tree
+_SPARE_WORK = 20_000_000
 
 
 @kernel
@@ -44,8 +49,7 @@ def chain_links(points: Floats, layer: Ints) -> Ints:
 
 
 @kernel
-def innermost_hulls(points: Floats, layer: Ints, queries: Floats) -> Ints:
-    """The last layer whose closed hull holds each query, or 0. Queries are in lexicographic order too."""
+def _innermost_hulls(points: Floats, layer: Ints, queries: Floats) -> Ints:
     following = chain_links(points, layer)
     edges = np.empty((layer.max() + 1, 2, 4))  # those that a vertical line through the query crosses
     found = np.empty(len(queries), np.int64)
@@ -76,6 +80,12 @@ def innermost_hulls(points: Floats, layer: Ints, queries: Floats) -> Ints:
             undecided -= step
         found[query] = inside
     return found
+
+
+def innermost_hulls(points: Floats, layer: Ints, queries: Floats) -> Ints:
+    """The last layer whose closed hull holds each query, or 0. Queries are in lexicographic order too."""
+    long = len(points) + len(queries) > LONG_ARRAY
+    return interruptibly(lambda: _innermost_hulls(points, layer, queries), long)
 
 
 @kernel
@@ -169,7 +179,7 @@ def _admit(points: Floats, arrivals: Ints, spare: Shell, shell: Shell, size: int
 def _peel_shells(
     points: Floats, counts: Ints, waits_for: Ints, corner_of: Ints, most_layers: int, enough: float
 ) -> Ints:
-    """Peel until the rows peeled number `enough`. `corner_of` is each point's layer in the sample, or 0."""
+    """Peel until `enough` rows are gone, or it is slow. `corner_of` is a point's layer in the sample."""
     total = len(points)
     queue, starts = _group_by_hull(waits_for)
     layer = np.zeros(total, np.int64)
@@ -182,11 +192,12 @@ def _peel_shells(
     shell, chain = (x, y, rows), (np.empty(total), np.empty(total), np.empty(total, np.int64))
     wanted, stays = np.empty(total, np.bool_), np.empty(total, np.bool_)
     size = peeled = admitted = broken = len(points) - total  # a literal 0 would compile each callee twice
+    spare = _SPARE_WORK
     for number in range(1, most_layers + 1):
         while admitted <= min(broken, len(starts) - 2):
             size = _admit(points, queue[starts[admitted] : starts[admitted + 1]], chain, shell, size)
             admitted += 1
-        if size == 0 or peeled >= enough:
+        if size == 0 or peeled >= enough or spare < -10 * total:
             break
         for place in range(size):
             places[place], stays[place] = place, True
@@ -195,7 +206,8 @@ def _peel_shells(
                 row = rows[place]
                 peeled, broken = peeled + stays[place] * counts[row], max(broken, corner_of[row])
                 layer[row], stays[place] = number, False
-        size = _copy_wanted(shell, size, stays, shell)
+        before, size = size, _copy_wanted(shell, size, stays, shell)
+        spare = min(spare + _SHELL_PER_CORNER * (before - size) - before, _SPARE_WORK)
     return layer
 
 
@@ -213,4 +225,15 @@ def peel_plane(points: Floats, counts: Ints, most_layers: int, share: float) -> 
         sample_layer = peel_plane(sample, counts[chosen], most_layers, a_little_deeper)
         corner_of[chosen] = sample_layer
         waits_for = innermost_hulls(sample, sample_layer, points) - (corner_of > 0)
-    return _peel_shells(points, counts, waits_for, corner_of, most_layers, share * counts.sum())
+    enough = share * counts.sum()
+    layer = interruptibly(
+        lambda: _peel_shells(points, counts, waits_for, corner_of, most_layers, enough),
+        len(points) > LONG_ARRAY,
+    )
+    rest = np.flatnonzero(layer == 0)
+    if len(rest) and (done := int(layer.max())) < most_layers:
+        enough -= counts.sum() - counts[rest].sum()
+        if enough > 0:
+            deeper = peel_by_bridges(points[rest], counts[rest], most_layers - done, enough)
+            layer[rest] = np.where(deeper > 0, deeper + done, 0)
+    return layer

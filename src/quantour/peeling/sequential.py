@@ -11,6 +11,7 @@ from quantour.base.arrays import Floats, Ints
 from quantour.base.checks import as_count, as_level, as_levels
 from quantour.geometry import Region, convex_hull
 from quantour.peeling.layers import MOST_ROWS, Layers, check_size
+from quantour.peeling.rounding import spread_rows
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -44,7 +45,7 @@ def _halfway(contours: Sequence[Floats]) -> Floats:
     if len(contours) == 1:
         return contours[0]
     pool = np.vstack(contours)
-    return _corners_at(Layers.of(pool, depth=0.5)[0], len(pool) / 2)
+    return _corners_at(Layers.of(pool, depth=0.5, spread=False)[0], len(pool) / 2)
 
 
 @dataclass(frozen=True)
@@ -74,15 +75,21 @@ class Recipe:
         deep = np.flatnonzero(layers.layer[places] >= _layer_reaching(layers, len(rows) - wanted))
         return rows[np.sort(deep[np.argsort(-layers.layer[places[deep]], kind="stable")][: int(2 * wanted)])]
 
-    def summarise(self, rows: Floats) -> Summary:
-        """Fill the buffer from rows in random order, peel it down to its core, and refill it."""
+    def summarise(self, rows: Floats, chain: int | None) -> Summary:
+        """Fill the buffer from rows in random order, peel it down to its core, and refill it.
+
+        Each `chain` of the data needs its own number, which is None for the only one.
+        """
+        whole = chain is None and len(rows) <= self.buffer
+        if not whole:  # once, since a core must keep its places from one buffer to the next
+            rows = spread_rows(rows, chain or 0)
         core, pools = rows[:0], []
         count = 1 if len(rows) <= self.buffer else int(np.ceil(len(rows) / ((1 - self.keep) * self.buffer)))
         for fresh in np.array_split(rows, count):  # of equal size, as a small last batch would bend contours
             buffer = np.vstack([fresh, core])
-            layers, places = Layers.of(buffer)
+            layers, places = Layers.of(buffer, spread=whole)
             pools.append([_corners_at(layers, depth * len(fresh)) for depth in self.depths])
-            core = self._core(buffer, layers, places)
+            core = core if whole else self._core(buffer, layers, places)
         return Summary(
             len(rows), core, layers.median(), [_halfway(pool) for pool in zip(*pools, strict=True)]
         )
@@ -93,7 +100,7 @@ class Recipe:
             return summaries[0]
         cores = np.vstack([summary.core for summary in summaries])
         contours = [_halfway(pool) for pool in zip(*(summary.contours for summary in summaries), strict=True)]
-        layers, places = Layers.of(cores)
+        layers, places = Layers.of(cores, spread=False)
         rows = sum(summary.rows for summary in summaries)
         return Summary(rows, self._core(cores, layers, places), layers.median(), contours)
 

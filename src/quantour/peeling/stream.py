@@ -118,7 +118,7 @@ class PeelingStream:
         rounds = np.array_split(np.arange(chains), len(slices(chains, _CHAINS_IN_A_ROUND)))
 
         def summarise(index: int) -> Summary:
-            return recipe.summarise(self._share(latest, index, chains))
+            return recipe.summarise(self._share(latest, index, chains), index if chains > 1 else None)
 
         summaries = [
             recipe.merge(run_tasks(summarise, part.tolist()))

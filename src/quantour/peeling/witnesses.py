@@ -3,6 +3,8 @@
 Single precision only chooses what to try next, and rules out points that are far from mattering.
 """
 
+from typing import NamedTuple
+
 import numpy as np
 from numba.cpython.unsafe.numbers import trailing_zeros
 from numpy.typing import NDArray
@@ -231,16 +233,49 @@ def _settle(
             bases[query, slot] = basis[slot]
 
 
+class Watchers(NamedTuple):
+    """Which rows to look at when a row is peeled, by blocks of 2**`shift` consecutive rows."""
+
+    shift: int
+    watching: Bools  # whether the first block has ever held a witness of the second
+    waiting: Rows  # each block's unpeeled rows, at its front
+    sizes: Ints
+
+    @classmethod
+    def of(cls, count: int) -> "Watchers":
+        shift = max(count.bit_length() - 12, 6)
+        sizes = np.diff(np.r_[0 : count : 1 << shift, count])
+        return cls(
+            shift, np.zeros((len(sizes) + 1, len(sizes)), bool), np.arange(count, dtype=np.int32), sizes
+        )
+
+
 @kernel
-def exposed_rows(axes: Axes, witnesses: Rows, layer: Rows, waiting: Ints) -> tuple[Ints, Ints]:
-    """Drop the peeled rows from `waiting`, in place; return it, and those of its rows that lost a witness."""
-    exposed = np.empty(len(waiting), np.int64)
-    kept = count = 0
-    for entry in range(len(waiting)):
-        row, lost = np.uint64(waiting[entry]), np.int32(0)
+def exposed_rows(
+    axes: Axes, witnesses: Rows, layer: Rows, watchers: Watchers, renewed: Ints, corners: Ints, room: Ints
+) -> Ints:
+    """The unpeeled rows that had a witness among `corners`, after noting the witnesses of `renewed` rows."""
+    shift, watching, waiting, sizes = watchers
+    for row in renewed:
         for slot in range(len(axes) + 1):
-            lost |= layer[np.uint32(witnesses[row, slot])]
-        waiting[np.uint64(kept)] = exposed[np.uint64(count)] = row
-        kept += layer[row] == 0
-        count += (layer[row] == 0) & (lost != 0)
-    return waiting[:kept], exposed[:count]
+            watching[witnesses[row, slot] >> shift, row >> shift] = True
+    stale, last = np.zeros(len(sizes), np.bool_), -1
+    for corner in corners:
+        if corner >> shift != last:
+            last = corner >> shift
+            for block in range(len(sizes)):
+                stale[block] |= watching[last, block]
+    count = 0
+    for block in range(len(sizes)):
+        if not stale[block]:
+            continue
+        kept = first = block << shift
+        for entry in range(first, first + sizes[block]):
+            row, lost = np.uint32(waiting[np.uint64(entry)]), np.int32(0)
+            for slot in range(len(axes) + 1):
+                lost |= layer[np.uint32(witnesses[row, slot])]
+            waiting[np.uint64(kept)] = room[np.uint64(count)] = row
+            kept += layer[row] == 0
+            count += (layer[row] == 0) & (lost != 0)
+        sizes[block] = kept - first
+    return room[:count].copy()

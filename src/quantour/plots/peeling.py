@@ -84,20 +84,27 @@ def _median(peeling: HullPeeling) -> Floats | None:
     return peeling.median if peeling.complete else None
 
 
+def _outlines_at(peeling: HullPeeling, depths: Sequence[float]) -> dict[str, Floats]:
+    return {f"Depth {depth:g}": peeling.corners(peeling.layer_at(depth)) for depth in sorted(depths)}
+
+
 def plot_peels(peeling: HullPeeling, ax: Axes | None = None, *, depths: Sequence[float] | None = None) -> Any:
     """Draw the rows, the median and the hulls at `depths`; by default 0, 0.01, 0.05, 0.25, 0.5 and 0.75."""
     if depths is None:
         depths = [depth for depth in DEPTHS if depth <= peeling.layer_depths[-1]]
-    outlines = {f"Depth {depth:g}": peeling.corners(peeling.layer_at(depth)) for depth in sorted(depths)}
     rows = _backdrop(peeling, np.ones(peeling.n_rows, dtype=bool))
-    return _plot_hulls(peeling.names, ax, outlines, _median(peeling), rows)
+    return _plot_hulls(peeling.names, ax, _outlines_at(peeling, depths), _median(peeling), rows)
 
 
-def plot_outliers(outliers: Outliers, ax: Axes | None = None) -> Any:
-    """Draw the flagged rows, the others, and the hulls that the rule used."""
+def plot_outliers(outliers: Outliers, ax: Axes | None = None, depths: Sequence[float] | None = None) -> Any:
+    """Draw the flagged rows, the others, the hulls that the rule used, and any at `depths`."""
     peeling, flagged = outliers.peeling, outliers.flagged
+    outlines = outliers.outlines()
+    if depths is not None:
+        outlines = {label: hull for label, hull in outlines.items() if not label.startswith("Depth")}
+        outlines |= _outlines_at(peeling, depths)
     rows = _backdrop(peeling, ~flagged)
-    return _plot_hulls(peeling.names, ax, outliers.outlines(), _median(peeling), rows, peeling.rows(flagged))
+    return _plot_hulls(peeling.names, ax, outlines, _median(peeling), rows, peeling.rows(flagged))
 
 
 def plot_sequential(

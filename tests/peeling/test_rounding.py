@@ -1,0 +1,138 @@
+"""Rounded rows peel as they would have before rounding."""
+
+import numpy as np
+import pytest
+
+import quantour as qt
+from tests.datasets import load
+from tests.peeling.oracles import exact_planar_layers, qhull_layers
+
+
+def magnitudes():
+    table = load("sdss_quasars.csv.gz")[list("ugriz")].to_numpy()
+    return table[(table != 0).all(axis=1), :3]
+
+
+def children():
+    return load("nhanes_2011_2018_children.csv")[["height_cm", "weight_kg"]].dropna().to_numpy()
+
+
+def skewed(dimension=2, n=20_000):
+    return np.random.default_rng(0).exponential(size=(n, dimension)).cumsum(axis=1)
+
+
+def mostly_whole(points):
+    return np.where(np.arange(len(points))[:, None] % 30, points.round(), points)
+
+
+CASES = {
+    "quasars": (lambda: -np.diff(magnitudes()), lambda x: x.round(2)),
+    "colours of rounded magnitudes": (
+        lambda: -np.diff(magnitudes()),
+        lambda _: -np.diff(magnitudes().round(2)),
+    ),
+    "children": (children, np.round),
+    "children in logs": (lambda: np.log(children()), lambda _: np.log(children().round())),
+    "children in single precision": (children, lambda x: (x.round() / 2.54).astype(np.float32) * 2.54),
+    "a few measured finely": (children, mostly_whole),
+    "one coarse column": (skewed, lambda x: np.c_[x[:, 0].round(1), x[:, 1]]),
+    "one column": (lambda: skewed(1), lambda x: x.round(1)),
+    "three columns": (lambda: skewed(3), lambda x: x.round(1)),
+}
+
+
+def assert_alike(median, volume, points, unrounded):
+    ranges = np.subtract(*np.quantile(points, [0.75, 0.25], axis=0))
+    assert np.abs((median - unrounded.median) / ranges).max() < 0.1
+    assert volume == pytest.approx(unrounded.volume(0.5), rel=0.1)
+
+
+@pytest.mark.parametrize("case", CASES)
+def test_rounding_changes_no_measure(case):
+    points = CASES[case][0]()
+    rounded = CASES[case][1](points)
+    fine, coarse = qt.peel_hulls(points), qt.peel_hulls(rounded)
+    assert_alike(coarse.median, coarse.volume(0.5), points, fine)
+    # In three columns there are so few layers that it varies by 0.04 from sample to sample.
+    assert coarse.kurtosis() == pytest.approx(fine.kurtosis(), abs=0.1 if fine.dimension == 3 else 0.05)
+    assert coarse.tailweight() == pytest.approx(fine.tailweight(), rel=0.1)
+    assert coarse.skewness(0.5) == pytest.approx(fine.skewness(0.5), rel=0.25)
+    assert (coarse.balloon_outliers().flagged != fine.balloon_outliers().flagged).mean() < 0.01
+    order = np.random.default_rng(0).permutation(len(points))
+    shuffled = qt.peel_hulls(rounded[order])
+    assert shuffled.layer.tolist() == coarse.layer[order].tolist()
+    assert (shuffled.median.tolist(), shuffled.volume(0.5)) == (coarse.median.tolist(), coarse.volume(0.5))
+
+
+@pytest.mark.parametrize("case", ["quasars", "children", "one coarse column"])
+def test_nor_in_a_stream(case):
+    points, stream = CASES[case][0](), qt.peeling.PeelingStream()
+    stream.add(CASES[case][1](points))
+    result = stream.peel(depths=[0.5])
+    assert_alike(result.median, result.region(depth=0.5).volume, points, qt.peel_hulls(points))
+
+
+def test_a_stream_that_fits_one_buffer_is_exact():
+    points, stream = skewed(n=900).round(1), qt.peeling.PeelingStream()
+    stream.add(points)
+    assert stream.peel().median.tolist() == qt.peel_hulls(points).median.tolist()
+
+
+@pytest.mark.parametrize(("dimension", "oracle"), [(2, exact_planar_layers), (3, qhull_layers)])
+def test_the_hulls_are_the_layers_of_the_spread_rows(dimension, oracle):
+    peeling = qt.peel_hulls(np.rint(skewed(dimension, 400) * 2))
+    layers = [peeling.corners(number) for number in range(1, peeling.n_layers + 1)]
+    expected = np.repeat(np.arange(1, peeling.n_layers), [len(corners) for corners in layers[1:]])
+    assert oracle(np.vstack(layers[1:])).tolist() == expected.tolist()
+
+
+@pytest.mark.parametrize("dimension", [1, 2, 3, 4])
+def test_layers_regions_and_new_points_agree(dimension):
+    points = np.rint(skewed(dimension, 1500) * 2) / 2.54
+    peeling = qt.peel_hulls(points)
+    assert peeling.depth_of(points).tolist() == peeling.depth.tolist()
+    for layer in {1, 2, peeling.n_layers // 2, peeling.n_layers}:
+        assert peeling.region(layer=layer).contains(points).tolist() == (peeling.layer >= layer).tolist()
+    for share in (0.3, 0.5, 0.9, 1):
+        assert peeling.region(coverage=share).contains(points).mean() >= share
+    assert peeling.corners(1).min(axis=0) == pytest.approx(points.min(axis=0))
+    np.testing.assert_allclose(peeling.rows(np.arange(1500)), points, atol=1e-12)
+    part = qt.peel_hulls(points, max_layers=5)
+    assert part.layer.tolist() == np.minimum(peeling.layer, 6).tolist() == part.layer_of(points).tolist()
+
+
+def test_a_lattice_without_repeats_peels_as_it_stands():
+    points = np.unique(np.random.default_rng(0).integers(0, 15, (250, 2)), axis=0)
+    assert qt.peel_hulls(points).layer.tolist() == exact_planar_layers(points).tolist()
+
+
+@pytest.mark.parametrize("mix", [[[3, 7]], [[1, 0, 1], [0, 1, -2]]])
+def test_flat_rows_spread_within_their_span(mix):
+    points = skewed(len(mix), 5000) * 5
+    peeling, flat = qt.peel_hulls(points @ mix), np.rint(points) @ mix
+    rounded = qt.peel_hulls(flat)
+    assert not rounded.layer_volumes[:5].any()
+    assert np.abs((rounded.median - peeling.median) / flat.std(axis=0)).max() < 0.1
+    assert rounded.layer_of(flat).tolist() == rounded.layer.tolist()
+
+
+def test_a_yes_no_column_is_not_spread():
+    rng = np.random.default_rng(0)
+    peeling = qt.peel_hulls(np.c_[rng.normal(size=2000).round(1), rng.integers(0, 2, 2000)])
+    assert set(peeling.corners(100)[:, 1]) == {0, 1}
+
+
+def test_a_common_row_on_the_edge_is_not_a_level_outlier():
+    points = np.rint(skewed() * 2)
+    flagged = qt.peel_hulls(points).level_outliers(0.01).flagged
+    assert 0.005 < flagged.mean() <= 0.01
+    assert not flagged[(points == 0).all(axis=1)].any()
+
+
+def test_distortion_finds_the_same_rows():
+    points = np.random.default_rng(3).normal(size=(3000, 2))
+    points[:2] = [[9, 9], [-7, 2]]
+    assert np.flatnonzero(qt.peel_hulls((points * 2).round()).distortion_outliers().flagged).tolist() == [
+        0,
+        1,
+    ]
