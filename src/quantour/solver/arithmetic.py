@@ -9,9 +9,19 @@ from quantour.base.compiled import kernel
 
 Places = NDArray[np.int32]
 
+ROUNDING = 4 * float(np.finfo(np.float64).eps)  # the error in a residual, relative to its terms
+NEGLIGIBLE = 1e-11  # a product this small, relative to its factors' lengths, is rounding
+PERTURBATION = 1e-10  # of the response's scale: far above rounding, and far below real gaps between rows
+
 # Sums may be reordered so that they vectorise; NaN and infinity keep their meaning. These kernels
 # allocate nothing, and counting references to shared arrays would make threads wait for each other.
 inner_kernel = kernel(fastmath={"reassoc", "contract"}, _nrt=False, no_cpython_wrapper=True)
+
+
+@inner_kernel
+def wide(place: np.int32 | int) -> int:
+    """A place as a 64-bit integer, so that kernels which take one are compiled once."""
+    return int(np.int64(place))
 
 
 @inner_kernel
@@ -20,6 +30,14 @@ def dot(left: Floats, right: Floats) -> float:
     for i in range(len(left)):
         total += left[i] * right[i]
     return total
+
+
+@inner_kernel
+def uniform_hash(index: int) -> float:
+    """A fixed number in [-1/2, 1/2) for each index. A regular sequence could lie in a design's span."""
+    bits = np.uint32(np.uint32(index + 1) * np.uint32(0x9E3779B1))
+    bits = np.uint32((bits ^ np.uint32(bits >> np.uint32(15))) * np.uint32(0x85EBCA77))
+    return np.int32(bits ^ np.uint32(bits >> np.uint32(13))) * 2.0**-32
 
 
 @inner_kernel

@@ -5,15 +5,28 @@ from collections.abc import Sequence
 import numpy as np
 from scipy.linalg import lapack
 
-from quantour.base.arrays import Floats
+from quantour.base.arrays import Floats, Ints
 from quantour.base.threads import slices
 
 # A column with less than this share of its length outside the span of the earlier ones is redundant.
 _DEPENDENT = 1e-11
+_MOST_NAMED = 5  # columns in a message
 
 
 class DependentColumnsError(ValueError):
-    """The data cannot tell some coefficients apart."""
+    """The data cannot tell some coefficients apart. `column` is the index of the one to remove, if known."""
+
+    column: int | None = None
+
+
+class UncertifiedError(ValueError):
+    """Rounding error hid the optimum."""
+
+    def __str__(self) -> str:
+        return (
+            "No fit could be certified as optimal in double precision. Centre and rescale the data, "
+            "cap extreme weights, and remove columns that are nearly combinations of others."
+        )
 
 
 def quick_factor(X: Floats) -> Floats | None:
@@ -23,8 +36,11 @@ def quick_factor(X: Floats) -> Floats | None:
     return factor if not failed and (factor.diagonal() ** 2 > 1e-9 * gram.diagonal() + 1e-280).all() else None
 
 
-def careful_factor(X: Floats, names: Sequence[object] | None) -> Floats:
-    """The same triangle by Householder reflections, refusing dependent columns."""
+def careful_factor(X: Floats, names: Sequence[object] | None, columns: Ints | None = None) -> Floats:
+    """The same triangle by Householder reflections, refusing dependent columns.
+
+    If X is part of a design, `columns` holds its columns' places there.
+    """
     count, width = X.shape
     if count < width:
         raise DependentColumnsError(
@@ -36,7 +52,9 @@ def careful_factor(X: Floats, names: Sequence[object] | None) -> Floats:
     unit = factor / np.maximum(np.abs(factor).max(axis=0), np.finfo(np.float64).tiny)
     redundant = np.flatnonzero(np.abs(unit.diagonal()) < _DEPENDENT)
     if redundant.size:
-        raise DependentColumnsError(_explain(unit, int(redundant[0]), names))
+        places, lost = np.arange(width) if columns is None else columns, redundant[0]
+        shares = np.abs(np.linalg.solve(unit[:lost, :lost], unit[:lost, lost]))
+        raise dependence_error(int(places[lost]), places[:lost][shares > 1e-7].tolist(), names)
     return factor / np.sqrt(count)
 
 
@@ -46,15 +64,27 @@ def inverse_factor(X: Floats) -> Floats:
     return np.asarray(np.linalg.inv(careful_factor(X, None) if factor is None else factor))
 
 
-def _explain(factor: Floats, column: int, names: Sequence[object] | None) -> str:
+def dependence_error(
+    column: int, sources: Sequence[int], names: Sequence[object] | None, *, dummies: int = 0
+) -> DependentColumnsError:
+    """Say in one sentence that a column follows from `sources` and from some number of dummies."""
+
     def name(index: int) -> str:
         return f"column {index + 1} (index {index})" if names is None else repr(str(names[index]))
 
-    shares = np.abs(np.linalg.solve(factor[:column, :column], factor[:column, column]))
-    sources = [name(index) for index in range(column) if shares[index] > 1e-7]
-    if not sources:
-        return f"The columns must be independent, but {name(column)} is zero in every row used. Remove it."
-    return (
-        f"The columns must be independent, but {name(column)} is a linear combination of "
-        f"{', '.join(sources)}. Remove one of them."
-    )
+    listed = ", ".join(map(name, sources[:_MOST_NAMED]))
+    if len(sources) > _MOST_NAMED:
+        listed += f" and {len(sources) - _MOST_NAMED:,} more"
+    if dummies:
+        cause = f"follows from them and {listed}" if sources else "does not vary once they are allowed for"
+        message = f"The dummies leave no effect of {name(column)} to estimate, because it {cause}; remove it."
+    elif sources:
+        message = (
+            f"The columns must be independent, but {name(column)} is a linear combination of {listed}. "
+            "Remove one of them."
+        )
+    else:
+        message = f"The columns must be independent, but {name(column)} is zero in every row used. Remove it."
+    error = DependentColumnsError(message)
+    error.column = column
+    return error

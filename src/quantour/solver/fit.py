@@ -1,25 +1,30 @@
 """Exact linear quantile regression on arrays."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from quantour.base.arrays import Floats, Ints
-from quantour.base.blocks import ColumnBlocks
-from quantour.base.checks import (
-    MOST_COLUMNS,
-    as_levels,
-    as_matrix,
-    as_vector,
-    as_weights,
-    check_finite,
-    column_names,
-)
+from quantour.base.arrays import Bools, Floats, Ints
+from quantour.base.checks import as_levels, as_vector, as_weights, check_finite, column_names
+from quantour.solver.conditioning import DependentColumnsError
 from quantour.solver.passes import Sides
-from quantour.solver.problem import Problem
+from quantour.solver.problem import Problem, check_sweep, check_tails
+from quantour.solver.routing import as_design, has_factor, is_mostly_zeros, to_dense, to_sparse
+
+
+class _Fits(NamedTuple):
+    """Fits to the rows with positive weight, one per level."""
+
+    coef: Floats
+    loss: Floats
+    basis: Ints
+    sides: Sides  # 1 above the fit, -1 below
+    on_fit: Sequence[Ints]  # the rows whose dual lies between its bounds
+    below: Sequence[Floats]  # tau minus their duals
 
 
 @dataclass(frozen=True, eq=False)
@@ -32,16 +37,19 @@ class QuantileFit:
     coef : ndarray of shape (k,)
     objective : float
         The weighted sum of check losses.
-    basis : ndarray of shape (k,)
-        The indices of k rows that the fit passes through.
+    basis : ndarray of shape (k - len(redundant),)
+        The indices of independent rows that the fit passes through.
+    redundant : ndarray
+        The indices of the effects that follow from other effects, and so have coefficient 0.
+        They are the same at every level.
     """
 
     tau: Any
     coef: Floats
     objective: Any
     basis: Ints = field(repr=False)
-    _load: Floats = field(repr=False)
-    _sides: Sides = field(repr=False)
+    redundant: Ints = field(repr=False)
+    _fits: _Fits = field(repr=False)
 
     @cached_property
     def dual(self) -> Floats:
@@ -49,9 +57,11 @@ class QuantileFit:
 
         It is tau above the fit, tau - 1 below, and between the two on it.
         """
-        below = (self._sides < 0).astype(np.float64)
-        np.put_along_axis(below, self.basis, self._load, axis=-1)
-        return np.subtract(np.asarray(self.tau)[..., None], below, out=below)
+        below = (self._fits.sides < 0).astype(np.float64)
+        for level, rows, shares in zip(below, self._fits.on_fit, self._fits.below, strict=True):
+            level[rows] = shares
+        np.subtract(np.reshape(self.tau, (-1, 1)), below, out=below)
+        return below if np.ndim(self.tau) else below[0]
 
 
 def check_losses(residual: Floats, tau: float | Floats) -> Floats:
@@ -62,24 +72,35 @@ def check_losses(residual: Floats, tau: float | Floats) -> Floats:
 def prepare(
     X: ArrayLike, Y: Floats, sample_weight: ArrayLike | None, *, many_fits: bool
 ) -> tuple[Problem, Floats, Ints | None]:
-    """Check a caller's design and weights against the responses, and prepare them for the solver.
+    """Check a caller's design and weights against the responses, and prepare them for the dense solver.
 
     Also returns the design as an array, and the rows kept if zero weights removed any.
     """
-    design: Any = X if isinstance(X, ColumnBlocks) else as_matrix(X, "X", rows=len(Y), finite=False)
-    if design.shape[1] > MOST_COLUMNS:
-        raise ValueError(f"X may have at most {MOST_COLUMNS:,} columns; got {design.shape[1]:,}.")
-    names = column_names(X) or None
-    weight = as_weights(sample_weight, len(Y))
+    design = to_dense(as_design(X, len(Y)))
+    used, weight, kept = _positive_rows(design, sample_weight)
+    responses = Y if kept is None else Y[kept]
+    return Problem(used, responses, weight, names=column_names(X) or None, many_fits=many_fits), design, kept
+
+
+def _positive_rows(design: Any, sample_weight: ArrayLike | None) -> tuple[Any, Floats, Ints | None]:
+    """The design and weights without the rows of weight zero, and the rows kept unless that is all."""
+    weight = as_weights(sample_weight, design.shape[0])
     if sample_weight is None or weight.all():
-        return Problem(design, Y, weight, names=names, many_fits=many_fits), design, None
-    check_finite(design[:], "X")
+        return design, weight, None
+    if not hasattr(design, "nnz"):
+        check_finite(design[:], "X")
     kept = np.flatnonzero(weight)
-    return Problem(design[kept], Y[kept], weight[kept], names=names, many_fits=many_fits), design, kept
+    return design[kept], weight[kept], kept
 
 
 def fit_quantile(
-    X: ArrayLike, y: ArrayLike, tau: ArrayLike, *, sample_weight: ArrayLike | None = None
+    X: Any,
+    y: ArrayLike,
+    tau: ArrayLike,
+    *,
+    sample_weight: ArrayLike | None = None,
+    names: Sequence[object] | None = None,
+    effects: ArrayLike | None = None,
 ) -> QuantileFit:
     """Minimise the weighted check loss of ``y - X @ coef`` exactly.
 
@@ -88,34 +109,102 @@ def fit_quantile(
 
     Parameters
     ----------
-    X : array-like of shape (n, k)
-        Used as given: no intercept is added.
+    X : array-like or SciPy sparse matrix of shape (n, k)
+        Used as given: no intercept is added. A design that is mostly dummies is recognised, in either
+        form, and may have factors of 100,000 levels.
     y : array-like of shape (n,)
     tau : float or list of floats
         Levels strictly between 0 and 1, in any order.
     sample_weight : array-like of shape (n,), optional
         Relative weights. Whole numbers equal repeated rows, and zero equals removal.
+    names : sequence of length k, optional
+        What error messages call the columns. The default is a frame's own names.
+    effects : boolean array-like of shape (k,), optional
+        Marks the columns that are only there to be allowed for, such as a dummy for each person. One that
+        follows from the other effects and the intercept gets coefficient 0, instead of being refused.
+
+    Returns
+    -------
+    QuantileFit
+        The coefficients, the loss, and the dual that proves them optimal.
+
+    References
+    ----------
+    Koenker and Bassett (1978), Regression quantiles. Koenker (2005), Quantile Regression, chapter 6.
 
     Examples
     --------
     >>> fit_quantile([[1], [1], [1], [1]], [1, 2, 3, 4], 0.5).coef
     array([2.])
     """
-    taus = as_levels(tau)
-    response = as_vector(y, "y")
-    problem, design, kept = prepare(X, response[:, None], sample_weight, many_fits=len(taus) > 20)
-    order = np.argsort(taus)
-    _, loss, basis, load, sides = problem.solve(taus[order], keep_sides=True, label="Fitting levels")
-    assert sides is not None
-    basis = basis if kept is None else kept[basis]
-    # Solving in the caller's own numbers leaves no trace of the conditioning: a median of 2 is 2.0.
-    coef = np.asarray(np.linalg.solve(design[basis], response[basis][..., None]))[..., 0]
+    taus, response = as_levels(tau), as_vector(y, "y")
+    design = as_design(X, len(response))
+    names = (column_names(X) or None) if names is None else list(names)
+    effects = _as_effects(effects, names, design.shape[1])
+    check_tails(taus)
+    check_sweep(len(taus), design.shape, keep_sides=True)
+    used, weight, kept = _positive_rows(design, sample_weight)
+    fits, redundant = _fit(used, response if kept is None else response[kept], weight, taus, names, effects)
     if kept is not None:
-        joined = design[:]
-        every_side = np.array([np.where(response < joined @ fit, np.int8(-1), np.int8(1)) for fit in coef])
-        every_side[:, kept] = sides
-        sides = every_side
+        whole = design if hasattr(design, "nnz") else design[:]
+        sides = np.array([np.where(response < whole @ coef, np.int8(-1), np.int8(1)) for coef in fits.coef])
+        sides[:, kept] = fits.sides
+        fits = fits._replace(basis=kept[fits.basis], sides=sides, on_fit=[kept[rows] for rows in fits.on_fit])
     if np.ndim(tau) == 0:
-        return QuantileFit(float(taus[0]), coef[0], float(loss[0]), basis[0], load[0], sides[0])
+        return QuantileFit(float(taus[0]), fits.coef[0], float(fits.loss[0]), fits.basis[0], redundant, fits)
+    return QuantileFit(taus, fits.coef, fits.loss, fits.basis, redundant, fits)
+
+
+def _as_effects(effects: ArrayLike | None, names: Sequence[object] | None, width: int) -> Bools | None:
+    """Check both descriptions of the columns, and return the mask if it marks any."""
+    if names is not None and len(names) != width:
+        raise ValueError(f"names needs {width} entries, one per column of X; got {len(names)}.")
+    if effects is None:
+        return None
+    mask = np.asarray(effects)
+    if mask.dtype != bool or mask.shape != (width,):
+        raise ValueError(
+            f"effects needs True or False for each of the {width} columns of X; got shape {mask.shape} "
+            f"and type {mask.dtype}."
+        )
+    return mask if mask.any() else None
+
+
+def _fit(
+    design: Any,
+    y: Floats,
+    weight: Floats,
+    taus: Floats,
+    names: Sequence[object] | None,
+    effects: Bools | None,
+) -> tuple[_Fits, Ints]:
+    """The fits by whichever solver suits the design, and its redundant effects."""
+    width = design.shape[1]
+    if not is_mostly_zeros(design):
+        try:
+            return _fit_dense(to_dense(design), y, weight, taus, names), np.empty(0, dtype=np.int64)
+        except DependentColumnsError:
+            # The sparse solver knows dummies from regressors, so it can drop or blame the right column.
+            if effects is None and not has_factor(design):
+                raise
+    from quantour.solver.sparse.fitting import fit_levels
+    from quantour.solver.sparse.rank import independent_design
+
+    independent, columns = independent_design(to_sparse(design), effects, names)
+    optima = fit_levels(independent, y, weight, taus)
+    coef = np.zeros((len(taus), width))
+    coef[:, columns] = [optimum.coef for optimum in optima]
+    loss, basis, sides, on_fit, below = list(zip(*optima, strict=True))[1:]
+    fits = _Fits(coef, np.array(loss), np.array(basis), np.array(sides), on_fit, below)
+    return fits, np.delete(np.arange(width), columns)
+
+
+def _fit_dense(design: Any, y: Floats, weight: Floats, taus: Floats, names: Sequence[object] | None) -> _Fits:
+    order = np.argsort(taus)
+    problem = Problem(design, y[:, None], weight, names=names, many_fits=len(taus) > 20)
+    _, loss, basis, below, sides = problem.solve(taus[order], keep_sides=True, label="Fitting levels")
+    assert sides is not None
+    # Solving in the caller's own numbers leaves no trace of the conditioning: a median of 2 is 2.0.
+    coef = np.asarray(np.linalg.solve(design[basis], y[basis][..., None]))[..., 0]
     back = np.argsort(order) if (np.diff(order) < 0).any() else slice(None)
-    return QuantileFit(taus, coef[back], loss[back], basis[back], load[back], sides[back])
+    return _Fits(coef[back], loss[back], basis[back], sides[back], list(basis[back]), list(below[back]))

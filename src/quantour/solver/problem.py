@@ -11,7 +11,7 @@ import numpy as np
 
 from quantour.base.arrays import Floats, Ints
 from quantour.base.threads import run_tasks
-from quantour.solver.conditioning import DependentColumnsError
+from quantour.solver.conditioning import DependentColumnsError, UncertifiedError
 from quantour.solver.layout import banded_rows, reweighted_rows, sampled_rows, whitened_rows
 from quantour.solver.passes import Rows, Sides
 from quantour.solver.rounds import CERTIFIED, SINGULAR, Chain, follow
@@ -65,7 +65,7 @@ class Problem:
         if banded is not None:
             rows, self._order = banded
         self._lopsided = weight.max() > 1e6 * weight.min()
-        self._first_rows = rows
+        self._shape, self._first_rows = X.shape, rows
         self._ladder = [rows]
         self._typical = np.array([_typical_size(response) for response in Y.T]) / math.sqrt(X.shape[1])
 
@@ -85,7 +85,7 @@ class Problem:
 
         In the plane, give the directions in order round the circle.
         """
-        self._check_size(len(taus) * len(directions), keep_sides=False)
+        check_sweep(len(taus) * len(directions), self._shape, keep_sides=False)
         tour = np.arange(len(directions))
         if directions.shape[1] > 2:
             from scipy.spatial import KDTree
@@ -109,11 +109,8 @@ class Problem:
         from the answers as a bootstrap fit is; each fit then starts from its own.
         Raises `DependentColumnsError` if zero weights have left a coefficient undetermined.
         """
-        if not LEAST_TAIL <= taus.min() <= taus.max() <= 1 - LEAST_TAIL:
-            raise ValueError(
-                f"Levels must be at least {LEAST_TAIL:g} from 0 and from 1; got {taus.tolist()[:9]}."
-            )
-        self._check_size(len(taus), keep_sides=keep_sides)
+        check_tails(taus)
+        check_sweep(len(taus), self._shape, keep_sides=keep_sides)
         rows = self._ladder[0]
         count, size, width = len(taus), len(rows.weight), len(rows.total)
         directions = np.ones((count, 1)) if directions is None else np.array(directions, order="C")
@@ -136,10 +133,7 @@ class Problem:
                     "The rows with positive weight do not determine every coefficient."
                 )
             if outcome != CERTIFIED:
-                raise ValueError(
-                    "No fit could be certified as optimal in double precision. Centre and rescale the data, "
-                    "cap extreme weights, and remove columns that are nearly combinations of others."
-                )
+                raise UncertifiedError
 
         run_tasks(run, pieces, label)
         if self._lopsided:
@@ -149,17 +143,6 @@ class Problem:
             basis = self._order[basis]
             sides = None if sides is None else sides[:, np.argsort(self._order)]
         return Solutions(whole.coef @ rows.to_original.T, whole.loss, basis, whole.load, sides)
-
-    def _check_size(self, fits: int, *, keep_sides: bool) -> None:
-        rows = self._ladder[0]
-        most = min(
-            MOST_COEFFICIENTS // len(rows.total), MOST_SIDES // len(rows.weight) if keep_sides else fits
-        )
-        if fits > most:
-            raise ValueError(
-                f"A design of this size allows {most:,} fits in one call; got {fits:,}. "
-                "Ask for fewer levels or directions at a time."
-            )
 
     def _plan(self, taus: Floats, directions: Floats, *, chained: bool) -> tuple[Floats, Floats, list[slice]]:
         """Positions along the sweep, the fits' expected trend, and the chains, whatever the threads."""
@@ -203,6 +186,24 @@ class Problem:
             follow(sample, first, self._typical, _rows_in_doubt(sample, sampled, first.taus[0]), error)
             sampled = size
         return sampled
+
+
+def check_tails(taus: Floats) -> None:
+    """Refuse levels too near 0 or 1."""
+    if not LEAST_TAIL <= taus.min() <= taus.max() <= 1 - LEAST_TAIL:
+        raise ValueError(
+            f"Levels must be at least {LEAST_TAIL:g} from 0 and from 1; got {taus.tolist()[:9]}."
+        )
+
+
+def check_sweep(fits: int, shape: tuple[int, ...], *, keep_sides: bool) -> None:
+    """Refuse more fits of a design than memory should hold."""
+    most = min(MOST_COEFFICIENTS // shape[1], MOST_SIDES // shape[0] if keep_sides else fits)
+    if fits > most:
+        raise ValueError(
+            f"A design of this size allows {most:,} fits in one call; got {fits:,}. "
+            "Ask for fewer levels or directions at a time."
+        )
 
 
 def _check_light_rows_count(rows: Rows, fits: Chain) -> None:

@@ -1,0 +1,87 @@
+"""Check a caller's design, and choose between the dense solver and the sparse one."""
+
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+
+from quantour.base.blocks import ColumnBlocks
+from quantour.base.checks import MOST_COLUMNS, as_matrix, row_name
+from quantour.base.threads import slices
+
+MOST_SPARSE_COLUMNS = 500_000
+_LEAST_SPARSE_COLUMNS = 40  # the dense solver is faster on fewer, whatever they hold
+_CELLS_PER_PIECE = 1_000_000
+
+
+def as_design(X: Any, rows: int) -> Any:
+    """X as a float array, column blocks or a CSC array. Only the last is checked for NaN here."""
+    if isinstance(X, ColumnBlocks):
+        return X
+    if not sparse.issparse(X):
+        return as_matrix(X, "X", rows=rows, finite=False)
+    from quantour.solver.sparse.design import as_columns
+
+    if X.ndim == 1:
+        X = X.reshape(-1, 1)
+    if X.dtype.kind not in "biuf":
+        raise ValueError(f"X must hold real numbers only; its type is {X.dtype}.")
+    if X.shape[0] != rows or not 0 < X.shape[1] <= MOST_SPARSE_COLUMNS:
+        raise ValueError(
+            f"A sparse X needs {rows} rows, one per observation, and from 1 to {MOST_SPARSE_COLUMNS:,} "
+            f"columns; got shape {X.shape}."
+        )
+    X = as_columns(X)
+    if not np.isfinite(X.data).all():
+        bad = np.unique(X.indices[~np.isfinite(X.data)])
+        raise ValueError(
+            f"X has NaN or infinity in {bad.size} of {rows} rows, first in {row_name(bad[0])}. "
+            "Drop or correct those rows."
+        )
+    return X
+
+
+def is_mostly_zeros(design: Any) -> bool:
+    """Whether the sparse solver is the faster one for a design from `as_design`."""
+    count, width = design.shape
+    if width < _LEAST_SPARSE_COLUMNS:
+        return False
+    if sparse.issparse(design):
+        per_row = design.nnz / count
+    else:
+        sample = design[:: count // 100 + 1]
+        per_row = np.count_nonzero(sample) / len(sample)
+    return bool(per_row < width / 3)
+
+
+def to_sparse(design: Any) -> Any:
+    """A design from `as_design` as a CSC array."""
+    if sparse.issparse(design):
+        return design
+    count, width = design.shape
+    pieces = []
+    for rows in slices(count, _CELLS_PER_PIECE // width + 1):
+        piece = design[rows]
+        filled = np.flatnonzero(piece != 0)
+        row, column = np.divmod(filled, width)
+        starts = np.searchsorted(row, np.arange(len(piece) + 1))
+        pieces.append(sparse.csr_array((piece[row, column], column, starts), shape=piece.shape))
+    return as_design(sparse.vstack(pieces, format="csr"), count)
+
+
+def to_dense(design: Any) -> Any:
+    """A design from `as_design` in a form that the dense solver takes."""
+    if design.shape[1] > MOST_COLUMNS:
+        raise ValueError(
+            f"X may have at most {MOST_COLUMNS:,} columns, unless most of them are dummies; "
+            f"got {design.shape[1]:,}."
+        )
+    return design.toarray() if sparse.issparse(design) else design
+
+
+def has_factor(design: Any) -> bool:
+    """Whether some neighbouring columns look like the dummies of one factor."""
+    from quantour.solver.sparse.design import LEAST_LEVELS, factor_sizes
+
+    count, width = design.shape
+    return count >= width > LEAST_LEVELS and len(factor_sizes(to_sparse(design))[1]) >= LEAST_LEVELS

@@ -1,0 +1,46 @@
+"""Fit a sparse design: an interior method finds where the optimum is, and the simplex proves it."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from quantour.base.arrays import Floats, Ints
+from quantour.base.threads import run_tasks
+from quantour.solver.conditioning import UncertifiedError
+from quantour.solver.passes import Sides
+from quantour.solver.sparse.crossover import Simplex
+from quantour.solver.sparse.design import SparseDesign, power_of_two
+from quantour.solver.sparse.interior import approach, starting_residuals
+
+PRECISION = 1e-8
+
+
+class LevelFit(NamedTuple):
+    """A certified fit at one level."""
+
+    coef: Floats
+    loss: float
+    basis: Ints
+    sides: Sides  # 1 above the fit, -1 below
+    on_fit: Ints  # the rows whose dual lies between its bounds
+    below: Floats  # tau minus their duals
+
+
+def fit_levels(design: SparseDesign, y: Floats, weight: Floats, taus: Floats) -> list[LevelFit]:
+    """The optimum at each level, with coefficients for the caller's columns."""
+    unit, weight_unit = power_of_two(np.abs(y).max()), power_of_two(weight.max())
+    y, weight = y / unit, weight / weight_unit
+    start = starting_residuals(design, y, weight)
+
+    def fit(tau: float) -> LevelFit:
+        estimate = approach(design, start, weight, tau, PRECISION, None)
+        optimum = Simplex(design, y, weight).finish(tau, estimate, most_rounds=3000, break_ties=True)
+        if optimum is None:
+            raise UncertifiedError
+        coef, basis, below, residual = optimum
+        loss = float((weight * residual) @ (tau - below) * unit * weight_unit)
+        on_fit = np.flatnonzero((below > 0) & (below < 1))
+        sides = np.where(below == 1, np.int8(-1), np.int8(1))
+        return LevelFit(design.callers_coef(coef) * unit, loss, basis, sides, on_fit, below[on_fit])
+
+    return run_tasks(fit, taus.tolist(), "Fitting levels")

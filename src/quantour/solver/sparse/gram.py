@@ -1,0 +1,220 @@
+"""Solve with X'WX for a sparse X.
+
+Columns that share no row make a diagonal block of X'WX, which is eliminated at almost no cost. That is
+done to the largest factor and, while what remains is large and sparse, to further such sets of columns.
+The last Schur complement is dense, and gets a Cholesky factorisation.
+"""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+from scipy import sparse
+from scipy.linalg import lapack, solve_triangular
+
+from quantour.base.arrays import Bools, Floats, Ints
+from quantour.base.compiled import kernel
+from quantour.base.threads import slices
+from quantour.solver.sparse.design import Compressed, Entries, SparseDesign, compressed, unsigned
+
+MOST_COUPLED = 6000  # columns in the dense Schur complement, which takes about a second to factorise
+_SMALL = 250  # a Schur complement with no more columns is not worth thinning
+_DEPENDENT = 1e-11  # a column with less of its squared length outside the span of the others is redundant
+_SUMMING_ERROR = 1e-14  # of an entry of X'WX, relative to the total weight
+_PANEL = 64  # columns factorised between matrix products
+
+
+class _Elimination(NamedTuple):
+    """One diagonal block, and how it is coupled to the columns left after it."""
+
+    gone: Ints | slice
+    left: Ints | slice
+    inverse: Floats  # of the diagonal; 0 for a redundant column
+    coupling: Any  # (gone, left), dense or sparse
+
+
+class Gram:
+    """X'WX, factorised. Columns that the weights leave undetermined are held at 0.
+
+    Parameters
+    ----------
+    design : SparseDesign
+    weight : ndarray of shape (n,)
+        None negative.
+    tolerance : float
+        A column with less than this share of its squared length outside the span of the earlier
+        ones is redundant.
+    """
+
+    def __init__(self, design: SparseDesign, weight: Floats, tolerance: float = _DEPENDENT) -> None:
+        self.design = design
+        self._steps: list[_Elimination] = []
+        others = design.shape[1] - design.levels
+        noise = tolerance / _DEPENDENT * _SUMMING_ERROR * weight.sum() if tolerance >= _DEPENDENT else 0.0
+        fits_in_full = design.levels * others <= 6 * design.nonzeros + 100_000 and others <= 4 * _SMALL
+        eliminate = self._eliminate_factor if fits_in_full else self._eliminate_in_stages
+        complement, self._last, least_pivot = eliminate(weight, tolerance, noise)
+        self._triangle, self._kept = _cholesky(complement, least_pivot)
+
+    def _eliminate_factor(self, weight: Floats, tolerance: float, noise: float) -> tuple[Floats, Any, Floats]:
+        """The Schur complement of the largest factor, its columns, and the least pivot of each."""
+        design = self.design
+        levels, width = design.levels, design.shape[1]
+        thin = design.n_sparse - levels
+        diagonal, products = np.zeros(levels), np.zeros((width, width - levels))
+        _accumulate(design.entries, weight, diagonal, products)
+        coupling, rest = products[:levels], products[levels:]
+        rest[thin:, thin:] = _dense_products(design.entries.dense, weight)
+        rest = np.triu(rest) + np.triu(rest, 1).T
+        inverse = np.divide(1, diagonal, out=np.zeros(levels), where=diagonal > 1e-300)
+        self._steps.append(_Elimination(slice(levels), slice(levels, width), inverse, coupling))
+        scaled = coupling * np.sqrt(inverse)[:, None]
+        return rest - scaled.T @ scaled, slice(levels, width), tolerance * rest.diagonal() + noise
+
+    def _eliminate_in_stages(
+        self, weight: Floats, tolerance: float, noise: float
+    ) -> tuple[Floats, Any, Floats]:
+        """The same, for a design whose other columns are too many to be stored in full."""
+        design, dense = self.design, self.design.entries.dense
+        weighted = design.sparse_columns.T.copy()
+        weighted.data *= weight[weighted.indices]
+        cross = sparse.csr_array(weighted @ dense.T)
+        blocks = [[weighted @ design.sparse_rows, cross], [cross.T.tocsr(), _dense_products(dense, weight)]]
+        matrix = sparse.block_array(
+            [[sparse.csr_array(block) for block in row] for row in blocks], format="csr"
+        )
+        least_pivot, columns = tolerance * matrix.diagonal() + noise, np.arange(design.shape[1])
+        least_pivot[: design.levels] = 1e-300
+        chosen = columns < design.levels
+        while chosen.any():
+            gone, left = columns[chosen], columns[~chosen]
+            diagonal, coupling = matrix.diagonal()[chosen], matrix[chosen][:, ~chosen]
+            inverse = np.divide(1, diagonal, out=np.zeros(len(gone)), where=diagonal > least_pivot[gone])
+            self._steps.append(_Elimination(gone, left, inverse, coupling))
+            matrix = matrix[~chosen][:, ~chosen] - coupling.T.tocsr() @ (
+                sparse.diags_array(inverse) @ coupling
+            )
+            columns, chosen = left, _next_block(matrix, left < design.n_sparse)
+        if len(columns) > MOST_COUPLED:
+            raise ValueError(
+                f"Beside its largest factor, a design may have at most {MOST_COUPLED:,} columns that are "
+                f"closely linked to each other; got {len(columns):,}. Merge levels, or leave a factor out."
+            )
+        return matrix.toarray(), columns, least_pivot[columns]
+
+    @property
+    def redundant(self) -> Ints:
+        """The caller's columns that follow from the others, in ascending order."""
+        lost = np.zeros(self.design.shape[1], dtype=bool)
+        lost[self._last] = ~self._kept
+        for step in self._steps:
+            lost[step.gone] = step.inverse == 0
+        return np.sort(self.design.order[lost])
+
+    def solve_stored(self, sums: Floats) -> Floats:
+        """`solve`, with both sides in the design's stored columns."""
+        coef = np.array(sums, dtype=np.float64)
+        for gone, left, inverse, coupling in self._steps:
+            coef[gone] = (coef[gone].T * inverse).T
+            coef[left] -= coupling.T @ coef[gone]
+        if len(self._kept):
+            coef[self._last] = lapack.dpotrs(self._triangle, (coef[self._last].T * self._kept).T, lower=1)[0]
+        for gone, left, inverse, coupling in reversed(self._steps):
+            coef[gone] -= ((coupling @ coef[left]).T * inverse).T
+        return coef
+
+    def solve(self, sums: Floats) -> Floats:
+        """The b with ``X'WX b = sums``, for `sums` of shape (k,) or (k, r) in the caller's columns."""
+        design = self.design
+        return design.callers_coef(self.solve_stored(design.stored_sums(np.asarray(sums, dtype=np.float64))))
+
+
+def weighted_gram(X: Any, weight: Floats) -> Gram:
+    """Factorise X'WX for a SciPy sparse X, or for a `SparseDesign` that is to be used again."""
+    design = X if isinstance(X, SparseDesign) else SparseDesign(X)
+    return Gram(design, np.require(weight, np.float64, ["C", "W"]))
+
+
+@kernel(fastmath={"reassoc", "contract"})
+def _accumulate(entries: Entries, weight: Floats, diagonal: Floats, products: Floats) -> None:
+    """Sum the upper triangle of the sparse columns' rows of X'WX. The factor's own block is `diagonal`."""
+    (start, index, value), dense = entries.by_row, entries.dense
+    levels, thin = len(diagonal), products.shape[1] - len(dense)
+    for i in range(len(weight)):
+        stop = unsigned(start[i + 1])
+        for entry in range(unsigned(start[i]), stop):
+            c, share = unsigned(index[entry]), weight[i] * value[entry]
+            first = unsigned(entry)
+            if c < levels:
+                diagonal[c] += share * value[entry]
+                first = unsigned(entry + 1)
+            while first < stop:
+                products[c, unsigned(index[first] - levels)] += share * value[first]
+                first = unsigned(first + 1)
+            for j in range(len(dense)):
+                products[c, unsigned(thin + j)] += share * dense[j, i]
+
+
+def _dense_products(dense: Floats, weight: Floats) -> Floats:
+    products = np.zeros((len(dense), len(dense)))
+    for piece in slices(len(weight), 4096):  # each is scaled and multiplied while in the cache
+        scaled = dense[:, piece] * np.sqrt(weight[piece])
+        products += scaled @ scaled.T
+    return products
+
+
+def _next_block(matrix: Any, eligible: Bools) -> Bools:
+    """Columns with few links and none to each other; no column if eliminating them would not pay."""
+    width, links = len(eligible), np.diff(matrix.indptr)
+    chosen = np.zeros(width, dtype=bool)
+    if width > _SMALL and matrix.nnz < 0.1 * width**2:
+        # Eliminating a column links all its neighbours; sparse products are far slower than dense ones.
+        cheap = np.flatnonzero(eligible & (links < width / 10))
+        _choose_unlinked(compressed(matrix), cheap[np.argsort(links[cheap], kind="stable")], chosen)
+    return chosen if chosen.sum() > 0.03 * width else np.zeros(width, dtype=bool)
+
+
+@kernel
+def _choose_unlinked(links: Compressed, candidates: Ints, chosen: Bools) -> None:
+    barred = np.zeros(len(chosen), np.bool_)
+    for c in candidates:
+        free = not barred[c]
+        for other in links.indices[links.start[c] : links.start[c + 1]]:
+            free &= not chosen[other]
+        if free:
+            chosen[c] = True
+            for other in links.indices[links.start[c] : links.start[c + 1]]:
+                barred[other] = True
+
+
+def _cholesky(matrix: Floats, least_pivot: Floats) -> tuple[Floats, Bools]:
+    """The lower Cholesky factor, and which columns it kept. One with too small a pivot becomes a unit."""
+    width = len(matrix)
+    kept = np.ones(width, dtype=bool)
+    triangle, failed = lapack.dpotrf(matrix.T, lower=1, clean=0) if width else (matrix, False)
+    if not failed and (triangle.diagonal() ** 2 > least_pivot).all():
+        return triangle, kept
+    triangle = matrix.T
+    for panel in slices(width, _PANEL):
+        done, below = triangle[panel.start :, : panel.start], slice(panel.stop, width)
+        triangle[panel.start :, panel] -= done @ triangle[panel, : panel.start].T
+        corner = np.ascontiguousarray(triangle[panel, panel])
+        _factorise_corner(corner, least_pivot[panel], kept[panel])
+        triangle[panel, panel] = corner
+        triangle[panel, : panel.start] *= kept[panel, None]
+        solved = solve_triangular(corner, triangle[below, panel].T, lower=True, check_finite=False)
+        triangle[below, panel] = solved.T * kept[panel]
+    return triangle, kept
+
+
+@kernel
+def _factorise_corner(corner: Floats, least_pivot: Floats, kept: Bools) -> None:
+    for j in range(len(corner)):
+        kept[j] = corner[j, j] > least_pivot[j]
+        scale = 1 / np.sqrt(corner[j, j]) if kept[j] else 0.0
+        for i in range(j, len(corner)):
+            corner[i, j] *= scale
+            for c in range(j + 1, i + 1):
+                corner[i, c] -= corner[i, j] * corner[c, j]
+        if not kept[j]:
+            for c in range(j + 1):
+                corner[j, c] = c == j

@@ -1,0 +1,50 @@
+"""Drop redundant effects from a sparse design, and name a regressor that the data cannot estimate."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from quantour.base.arrays import Bools, Ints
+from quantour.solver.conditioning import DependentColumnsError, dependence_error
+from quantour.solver.sparse.design import LEAST_LEVELS, SparseDesign
+from quantour.solver.sparse.gram import Gram
+
+
+def independent_design(
+    X: Any, effects: Bools | None, names: Sequence[object] | None
+) -> tuple[SparseDesign, Ints]:
+    """The design of a CSC matrix without its redundant effects, and the columns kept."""
+    ones, kept = np.ones(X.shape[0]), np.arange(X.shape[1])
+    gram = Gram(SparseDesign(X, effects, names), ones)
+    if effects is not None and effects.any() and len(gram.redundant):
+        # Only what repeats other effects may go: the rest would make a regressor's coefficient arbitrary.
+        droppable = np.flatnonzero(effects | gram.design.constant)
+        repeats = Gram(SparseDesign(X[:, droppable], effects[droppable]), ones).redundant
+        kept = np.delete(kept, droppable[repeats])
+        if len(kept):
+            gram = Gram(SparseDesign(X[:, kept], effects[kept]), ones)
+    if len(gram.redundant):
+        raise _blame(X, kept, gram, np.zeros(X.shape[1], bool) if effects is None else effects, names)
+    return gram.design, kept
+
+
+def _blame(
+    X: Any, kept: Ints, gram: Gram, effects: Bools, names: Sequence[object] | None
+) -> DependentColumnsError:
+    """The error for the first redundancy. Of the columns in it, blame the least like a dummy."""
+    X, design, lost = X[:, kept], gram.design, int(gram.redundant[0])
+    combination = gram.solve(X.T @ X[:, [lost]].toarray()[:, 0])
+    combination[lost] = -1
+    parts = np.abs(combination) * abs(X).max(axis=0).toarray().ravel()
+    involved = np.union1d(np.flatnonzero(parts > 1e-6 * parts.max()), [lost])
+    dummy = effects[kept] | (design.factor_size >= LEAST_LEVELS)
+    ranks = (involved, -design.factor_size[involved], ~design.constant[involved], ~effects[kept][involved])
+    culprit = involved[np.lexsort(ranks)[-1]]
+    others = involved[involved != culprit]
+    dummies = int(np.count_nonzero(dummy[others]))
+    if dummy[culprit] and len(others) <= LEAST_LEVELS:
+        dummies = 0
+    if dummies:
+        others = others[~dummy[others] & ~design.constant[others]]
+    return dependence_error(int(kept[culprit]), kept[others].tolist(), names, dummies=dummies)
