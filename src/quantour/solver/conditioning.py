@@ -17,6 +17,7 @@ class DependentColumnsError(ValueError):
     """The data cannot tell some coefficients apart. `column` is the index of the one to remove, if known."""
 
     column: int | None = None
+    sources: Sequence[int] = ()  # the columns, other than dummies, that it follows from
 
 
 class UncertifiedError(ValueError):
@@ -86,5 +87,5 @@ def dependence_error(
     else:
         message = f"The columns must be independent, but {name(column)} is zero in every row used. Remove it."
     error = DependentColumnsError(message)
-    error.column = column
+    error.column, error.sources = column, sources
     return error
