@@ -1,9 +1,10 @@
-"""Bagplots, depths, quantile lines, biplots and scale curves."""
+"""Bagplots, depths, quantile lines, biplots, scale curves and DD-plots."""
 
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from matplotlib.axes import Axes
+from matplotlib.lines import Line2D
 from numpy.typing import ArrayLike
 
 from quantour.base.arrays import Floats
@@ -12,7 +13,7 @@ from quantour.plots.regions import plot_outline
 from quantour.plots.style import ACCENT, LINE, POINTS, axes_or_new, plain
 
 if TYPE_CHECKING:
-    from quantour.depth import Bagplot, Biplot, ScaleCurve
+    from quantour.depth import Bagplot, Biplot, DDPlot, ScaleCurve
 
 
 def plot_points(points: Floats, ax: Axes, **style: Any) -> None:
@@ -101,4 +102,21 @@ def plot_scale_curve(curve: "ScaleCurve", ax: Axes | None = None, **style: Any) 
     order = np.argsort(curve.coverage)
     ax.plot(curve.coverage[order], curve.volume[order], **style)
     ax.set(xlabel="Coverage", ylabel="Volume of the central region")
+    return ax
+
+
+def plot_dd(depths: "DDPlot", ax: Axes | None, labels: tuple[str, str]) -> Axes:
+    """Draw each row's depth in the second sample against its depth in the first, over the diagonal."""
+    ax = axes_or_new(ax)
+    drawn = []
+    for points, color in ((depths.first, LINE), (depths.second, ACCENT)):
+        # The smaller sample goes on top, where the larger cannot hide it.
+        plot_points(points, ax, color=color, zorder=1.5 + 1 / (2 + len(points)))
+        drawn.append(Line2D([], [], marker="o", linestyle="", color=color))
+    ax.axline((0, 0), slope=1, color=POINTS, linewidth=0.8)
+    top = 1.04 * max(depths.first.max(), depths.second.max())
+    first, second = map(plain, labels)
+    ax.set(xlabel=f"Depth in {first}", ylabel=f"Depth in {second}", aspect="equal")
+    ax.set(xlim=(-0.02 * top, top), ylim=(-0.02 * top, top))
+    ax.legend(drawn, [first, second], loc="lower left", bbox_to_anchor=(0, 1), ncols=2, frameon=False)
     return ax

@@ -1,0 +1,145 @@
+"""quantour outliers: the rows of a table that someone should check."""
+
+import re
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from quantour.cli.clouds import By, Cloud, SampleWeight, read_clouds
+from quantour.cli.console import note
+from quantour.cli.outputs import check_paths
+from quantour.cli.reading import Decimal, Encoding, Missing, Sheet, TableFile, missing_codes, read_options
+
+if TYPE_CHECKING:
+    import numpy as np
+    import pandas as pd
+
+    from quantour.depth import Outliers
+
+_IDENTIFIER = re.compile(r"(?i:(^|[\W_])id$)|[a-z](ID|Id)$")
+_MOST_SHOWN = 5
+_SUSPICIOUS_SHARE = 0.05
+
+
+def command(
+    file: TableFile,
+    measures: Annotated[
+        list[str] | None,
+        typer.Option(
+            "--measure",
+            "--column",
+            metavar="COL",
+            help="A column to use; by default, every column of numbers.",
+        ),
+    ] = None,
+    by: By = None,
+    sample_weight: SampleWeight = None,
+    skewed: Annotated[
+        bool,
+        typer.Option("--skewed/--symmetric", help="Allow for long tails, or else resist larger clusters."),
+    ] = True,
+    cutoff: Annotated[
+        float | None,
+        typer.Option(help="Flag rows above this outlyingness; by default it adapts to the data."),
+    ] = None,
+    out: Annotated[Path | None, typer.Option(help="Save the rows: .csv, .xlsx or .parquet.")] = None,
+    missing: Missing = None,
+    decimal: Decimal = None,
+    sheet: Sheet = None,
+    encoding: Encoding = None,
+) -> None:
+    """Find unusual rows in up to 50 measurements, and print every row with a flag and the reason for it."""
+    import numpy as np
+    import pandas as pd
+
+    from quantour.depth.flags import find_outliers, least_rows
+    from quantour.tables import check_table_path, read_table, with_columns, write_table
+
+    check_paths([file], tables=[out])
+    reading, codes = read_options(decimal, sheet, encoding), missing_codes(missing)
+    roles = [name for name in (by, sample_weight) if name]
+    measures = measures or _measurements(read_table(file, columns=roles, options=reading), roles, codes)
+    table, names, clouds = read_clouds(
+        file, measures, by, sample_weight, keep_others=True, missing=missing, options=reading
+    )
+    check_table_path(out, len(table))
+
+    def search(cloud: Cloud) -> "Outliers":
+        frame = pd.DataFrame(cloud.points, columns=names)
+        return find_outliers(frame, skewed=skewed, sample_weight=cloud.weights, cutoff=cutoff)
+
+    values, cutoffs = np.full((2, len(table)), np.nan)
+    reasons = _unchecked(table, [*names, *filter(None, [sample_weight])], by, codes)
+    least = least_rows(len(names))
+    sizes = [
+        len(cloud.rows) if cloud.weights is None else np.count_nonzero(cloud.weights) for cloud in clouds
+    ]
+    for cloud, size in zip(clouds, sizes, strict=True):
+        if size < least <= max(sizes):
+            reasons[cloud.rows] = f"not checked: its group has fewer than {least} complete rows"
+            note(f"{cloud.prefix}not checked, since it has only {size} of the {least} rows needed.")
+            continue
+        found = cloud.run(search)
+        values[cloud.rows], cutoffs[cloud.rows] = found.outlyingness, found.cutoff
+        reasons[cloud.rows[list(found.reasons)]] = list(found.reasons.values())
+        _summarise(cloud, found)
+    added = {
+        "outlyingness": values,
+        "cutoff": cutoffs,
+        "flagged": pd.arrays.BooleanArray(values > cutoffs, mask=np.isnan(values)),
+        "reason": reasons,
+    }
+    write_table(with_columns(table, added, prefix="outliers_"), out)
+
+
+def _measurements(table: "pd.DataFrame", roles: list[str], codes: list[float]) -> list[str]:
+    """The columns of numbers, apart from identifiers and those that most rows lack. Says which they are."""
+    import numpy as np
+
+    from quantour.tables import find_column, numbers
+
+    chosen, passed = [], []
+    for name in table.columns.drop([find_column(table, role) for role in roles]):
+        values, invalid = numbers(table, name, missing=codes)
+        filled = np.count_nonzero(~np.isnan(values))
+        if table[name].dtype.kind not in "iuf" and not 0 < invalid.sum() < filled:
+            continue
+        if _IDENTIFIER.search(name) or np.array_equal(values, np.arange(len(values)) + (values[:1] == 1)):
+            passed.append(f"{name} (an identifier)")
+        elif 2 * filled <= len(table):
+            passed.append(f"{name} (mostly empty)")
+        else:
+            chosen.append(name)
+    if not chosen:
+        raise ValueError("No column holds measurements in most of its rows. Name the columns with --measure.")
+    note(f"Using {', '.join(chosen)}{'; not ' * bool(passed)}{', '.join(passed)}. Choose with --measure.")
+    return chosen
+
+
+def _unchecked(table: "pd.DataFrame", names: list[str], by: str | None, codes: list[float]) -> "np.ndarray":
+    """For each incomplete row, a reason that names the first cell it lacks."""
+    import numpy as np
+
+    from quantour.tables.cases import CaseReader
+
+    reader, reasons = CaseReader(table, codes), np.full(len(table), None, dtype=object)
+    for name in names:
+        reader.numbers(name)
+    reader.groups(by)
+    for name, absent in reversed(reader.absent.items()):
+        reasons[absent] = f"not checked: {name} is missing or invalid"
+    return reasons
+
+
+def _summarise(cloud: Cloud, found: "Outliers") -> None:
+    count = len(found.reasons)
+    farthest = " The farthest out:" if count > _MOST_SHOWN else ""
+    note(f"{cloud.prefix}{count:,} of {len(cloud.rows):,} rows flagged.{farthest}")
+    for row, reason in list(found.reasons.items())[:_MOST_SHOWN]:
+        note(f"  row {cloud.rows[row] + 1}: {reason}")
+    if count > max(_SUSPICIOUS_SHARE * len(cloud.rows), _MOST_SHOWN):
+        note(
+            "That is many. They may be a population of their own (see --by), codes for missing values "
+            "(see --missing), or the tail of a column that needs logarithms."
+        )
