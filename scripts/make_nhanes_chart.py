@@ -9,6 +9,7 @@ from dataclasses import replace
 from pathlib import Path
 
 import quantour as qt
+from quantour.charts.joint.shell import model_of
 
 ABOUT = (
     "This chart describes US children as they are, many of whom are overweight, and is no standard of "
@@ -25,7 +26,8 @@ def nhanes_chart(path):
         by="sex",
         sample_weight="survey_weight",
     )
-    return replace(chart, spec=replace(chart.spec, description=ABOUT))
+    model = model_of(chart)
+    return qt.GrowthChart(replace(model, spec=replace(model.spec, description=ABOUT)))
 
 
 if __name__ == "__main__":

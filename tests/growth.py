@@ -4,6 +4,7 @@ import numpy as np
 import pandas as pd
 
 import quantour as qt
+from quantour.charts.joint.shell import model_of
 
 COLUMNS = {"measures": ["height_cm", "weight_kg"], "age": "age_months"}
 
@@ -32,12 +33,12 @@ def with_lengths(nhanes):
 def mass_beyond_lines(chart, children, p):
     """The share of children beyond the lines of tangent mass p, averaged over directions."""
     beyond = []
-    keys = ["age_months", *filter(None, [chart.spec.by])]
+    keys = ["age_months", *filter(None, [model_of(chart).spec.by])]
     for (age, *group), rows in children.groupby(keys):
         group = group[0] if group else None
-        curves = chart.reference(group).curves
+        curves = model_of(chart).fit(group).curves
         normals, offsets = curves.halfspaces(
-            chart.predictors(age, group, None), chart.score_of(p, None, group)
+            model_of(chart).predictors(age, group, None), model_of(chart).score_of(p, None, group)
         )
         beyond.append((np.log(rows[list(chart.measures)].to_numpy()) @ normals.T < offsets).mean(axis=1))
     return np.concatenate(beyond).mean()
@@ -104,10 +105,10 @@ def small_fits(children, fits=20, size=600, **options):
 
 def rows_given_away(chart, children):
     """How many of the children lie where two neighbouring lines of the stored curves meet."""
-    curves, found = chart.reference().curves, 0
+    curves, found = model_of(chart).fit().curves, 0
     normals = curves.joint.normals
     for age, rows in children.groupby("age_months"):
-        predictors = chart.predictors(age, None, None)
+        predictors = model_of(chart).predictors(age, None, None)
         local = curves.at(predictors)
         offsets = np.tensordot(curves.terms.design(predictors)[0], curves.joint.coef, 1)
         pairs = np.stack([normals, np.roll(normals, 1, axis=0)], axis=1)

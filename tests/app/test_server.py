@@ -213,3 +213,26 @@ def test_a_printed_chart_names_its_child(monkeypatch):
     page = jobs.chart({"reference": "who", "file": upload("a.csv", text), "row": 3})
     page.savefig(io.BytesIO(), format="pdf")
     assert any(text.get_text().startswith(plain("Name $B^$ ")) for text in page.texts)
+
+
+@pytest.mark.parametrize(
+    ("reference", "text", "advice"),
+    [
+        ("who", "sex,age_months,weight_kg\nF,26,7.9\n", "If they are exact, say so under"),
+        ("who", "sex,age_months,weight_kg\nF,26,7.9\n", "Say what each column holds under"),
+        ("who", "sex,age_months,height_cm,weight_kg\n1,26,84,7.9\n", "Say what each code means under"),
+        ("nhanes", "sex,age_months,height_cm,weight_kg,MUAC\nF,26,84,7.9,12\n", "its unit. Say what each"),
+    ],
+)
+def test_the_notes_speak_of_the_menus_and_not_of_options(reference, text, advice):
+    def notes(request):
+        return " ".join(re.findall(r'<(?:li|p class="advice warning")>([^<]*)', jobs.report(request)))
+
+    of_sheet, of_child = (
+        notes({"reference": reference, "file": upload("a.csv", text)}),
+        notes(typed(reference)),
+    )
+    assert advice in of_sheet
+    assert "taken as completed" in of_child
+    assert "spreadsheet" not in of_child  # which has no menus
+    assert not re.search(r"--[a-z]|[a-z]=[T{]|Python", of_sheet + of_child)

@@ -6,6 +6,7 @@ import pytest
 
 import quantour as qt
 from benchmarks import chart_accuracy
+from quantour.charts.joint.shell import model_of
 from scripts.make_nhanes_chart import nhanes_chart
 from tests.datasets import data_path, load, nepal
 from tests.growth import COLUMNS, cross_validate_years, lognormal_child, simulated_children
@@ -27,7 +28,7 @@ def test_no_height_centile_falls(survey):
         rows = qt.charts.example_children() if survey == "bundled" else load("berkeley_growth.csv")
         chart = qt.growth_chart(rows, measures=COLUMNS["measures"], age="age_years", by="sex")
     for group in chart.groups:
-        for ages in (chart.age_grid(group), chart.drawn_ages(group, 600)):
+        for ages in (model_of(chart).age_grid(group), model_of(chart).drawn_ages(group, 600)):
             assert np.diff(chart.centiles("height_cm", ages, group=group, tau=LEVELS), axis=0).min() > -1e-3
 
 

@@ -5,6 +5,7 @@ import pytest
 from scipy.stats import norm
 
 import quantour as qt
+from quantour.charts.interface import screener_for
 from tests.growth import COLUMNS, lognormal_child, simulated_children
 
 
@@ -28,20 +29,36 @@ def test_the_centile_table_holds_each_curve(chart):
     )
 
 
+def test_bands_surround_the_chart_at_exact_and_at_completed_ages():
+    rows = simulated_children(3000, whole_months=False).eval("age_months = age_months // 1")
+    chart = qt.growth_chart(rows, **COLUMNS)
+    bands, medians = chart.bootstrap(rows, n_resamples=30), {}
+    for exact in (False, True):
+        lower, upper = medians[exact] = bands.centiles("height_cm", [2], tau=0.5, exact_ages=exact)
+        assert lower.iloc[0, 0] < chart.centiles("height_cm", 2, tau=0.5, exact_ages=exact).iloc[0, 0]
+        assert upper.iloc[0, 0] > chart.centiles("height_cm", 2, tau=0.5, exact_ages=exact).iloc[0, 0]
+        (inner, outer), own = (one.region(2, p=0.1, exact_ages=exact) for one in (bands, chart))
+        assert outer.contains(own.vertices).all()
+        assert own.contains(inner.vertices).all()
+    assert medians[True][1].iloc[0, 0] < medians[False][0].iloc[0, 0]  # half a month of growth apart
+    with pytest.raises(ValueError, match="single number"):
+        bands.region([2, 3], p=0.1)
+
+
 @pytest.mark.parametrize("knots", [None, [6, 24]])
 def test_bootstrap_bands_cover_the_truth_and_widen_with_repeated_visits(children, knots):
     rows, ages, levels = children[:800], np.arange(5, 60, 5), [0.1, 0.5, 0.9]
 
     def bands_of(data, **options):
         chart = qt.growth_chart(data, **COLUMNS, knots=knots, **options)
-        return chart.bootstrap(data, n_resamples=60)
+        return chart, chart.bootstrap(data, n_resamples=60)
 
-    bands = bands_of(rows)
+    chart, bands = bands_of(rows)
     lower, upper = bands.centiles("height_cm", ages, tau=levels)
     truth = lognormal_child(ages[:, None], norm.ppf(levels), 0)[0]
     assert ((lower < truth) & (truth < upper)).mean(axis=None) > 0.8
     inner, outer = bands.region(30, p=0.05)
-    estimate = bands.chart.region(30, p=0.05)
+    estimate = chart.region(30, p=0.05)
     assert outer.contains(estimate.vertices).all()
     assert estimate.contains(inner.vertices).all()
     assert 0 < inner.volume < outer.volume
@@ -52,10 +69,10 @@ def test_bootstrap_bands_cover_the_truth_and_widen_with_repeated_visits(children
         copies.eval("height_cm = height_cm + weight_kg * 1e-6").drop(columns="id").assign(child=copies.id)
     )
     for options, ratio in [({"subject": "child"}, 1), ({}, 0.5 if knots else 0.75)]:  # they pass for detail
-        low, high = bands_of(copies, **options).centiles("height_cm", ages, tau=levels)
+        low, high = bands_of(copies, **options)[1].centiles("height_cm", ages, tau=levels)
         assert ((high - low) / (upper - lower)).median(axis=None) == pytest.approx(ratio, rel=0.25)
     with pytest.raises(ValueError, match="very data"):
-        bands.chart.bootstrap(children)
+        chart.bootstrap(children)
 
 
 def test_plots_are_in_the_users_units_on_the_callers_axes(chart, children):
@@ -99,5 +116,5 @@ def test_names_are_drawn_as_text(children):
 
 def test_tables_are_at_exact_ages_like_the_printed_chart():
     chart = qt.charts.nhanes_chart()
-    printed = chart.screener().reference.panels(0, None)[0].at(np.arange(3.0), np.zeros(1))[:, 0]
+    printed = screener_for(chart).reference.panels(0, None)[0].at(np.arange(3.0), np.zeros(1))[:, 0]
     np.testing.assert_allclose(chart.sd_table().SD0[:3], printed)

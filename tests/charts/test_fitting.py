@@ -4,6 +4,7 @@ import pytest
 from scipy.stats import norm
 
 import quantour as qt
+from quantour.charts.joint.shell import model_of
 from tests.datasets import load, nepal
 from tests.growth import (
     COLUMNS,
@@ -91,9 +92,9 @@ def test_row_order_units_and_threads_change_no_flag(survey):
 def test_centiles_are_ordered_and_envelopes_nested_at_every_age(children):
     chart = qt.growth_chart(children[:150], **COLUMNS, knots=8)
     for measure in ("height_cm", "weight_kg", "bmi", 1.5):
-        curves = chart.centiles(measure, chart.age_grid(), tau=np.arange(1, 200) / 200)
+        curves = chart.centiles(measure, model_of(chart).age_grid(), tau=np.arange(1, 200) / 200)
         assert (np.diff(curves, axis=1) > 0).all()
-    for age in chart.age_grid()[::4]:
+    for age in model_of(chart).age_grid()[::4]:
         outer, inner = chart.region(age, p=0.01), chart.region(age, p=0.1)
         assert outer.volume > 0
         assert outer.contains(inner.vertices).all()
@@ -109,10 +110,10 @@ def test_survey_weights_undo_oversampling(children):
     np.testing.assert_allclose(same.screen(children).depth, chart.screen(children).depth, rtol=1e-6)
 
 
-def test_a_few_gross_slips_barely_move_the_chart(children):
-    slipped = children.copy()
-    slipped.loc[children.sort_values("age_months").index[::200], "weight_kg"] *= 1000
-    clean, dirty = (qt.growth_chart(rows, **COLUMNS, knots=[6, 24]) for rows in (children, slipped))
+def test_a_few_gross_errors_barely_move_the_chart(children):
+    mistyped = children.copy()
+    mistyped.loc[children.sort_values("age_months").index[::200], "weight_kg"] *= 1000
+    clean, dirty = (qt.growth_chart(rows, **COLUMNS, knots=[6, 24]) for rows in (children, mistyped))
     curves = [
         chart.centiles("weight_kg", [0, 30], tau=[0.005, 0.03, 0.5, 0.97, 0.995]) for chart in (clean, dirty)
     ]

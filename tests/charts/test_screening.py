@@ -5,6 +5,7 @@ import pytest
 from scipy.stats import norm
 
 import quantour as qt
+from quantour.charts.joint.shell import model_of
 from tests.datasets import load
 from tests.growth import COLUMNS, lognormal_child, simulated_children, with_lengths
 
@@ -33,7 +34,7 @@ def test_depth_follows_its_definition(chart, clinic):
     rows = pd.concat([clinic, clinic.eval("weight_kg = 1.4 * weight_kg")])
     for child in chart.screen(rows).itertuples():
         score = slow_score(
-            chart.reference(child.sex).curves, child.age_months, [child.height_cm, child.weight_kg]
+            model_of(chart).fit(child.sex).curves, child.age_months, [child.height_cm, child.weight_kg]
         )
         assert child.depth == pytest.approx(norm.cdf(score), rel=1e-9)
 
@@ -171,7 +172,7 @@ def test_years_read_as_months_are_refused(chart, clinic):
         chart.screen(clinic.assign(age_months=clinic.age_months / 12))
 
 
-def test_a_wasted_clinic_older_children_and_one_slip_are_not_refused(chart, clinic):
+def test_a_wasted_clinic_older_children_and_one_entry_error_are_not_refused(chart, clinic):
     assert chart.screen(clinic.eval("weight_kg = 0.68 * weight_kg")).flagged.mean() > 0.9
     height, weight = lognormal_child(clinic.age_months + 70, 0, 0)
     older = clinic.assign(age_months=clinic.age_months + 70, height_cm=height, weight_kg=weight)

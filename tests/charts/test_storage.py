@@ -12,6 +12,7 @@ import pytest
 
 import quantour as qt
 from quantour.charts.documents import CHART, Document
+from quantour.charts.joint.shell import model_of
 from quantour.charts.loading import from_document
 from tests.datasets import data_path
 from tests.growth import COLUMNS
@@ -64,7 +65,7 @@ def test_the_largest_default_chart_loads(tmp_path):
     rng, names = np.random.default_rng(0), [f"x{place}" for place in range(14)]
     rows = pd.DataFrame(rng.normal(size=(120, 14)), columns=names).assign(t=rng.random(120), site="a")
     one = qt.growth_chart(rows, measures=names[:4], covariates=names[4:], age="t", by="site", log=False)
-    replace(one, references=dict.fromkeys([*map(str, range(49)), "a"], one.reference())).save(
+    replace(model_of(one), fits=dict.fromkeys([*map(str, range(49)), "a"], model_of(one).fit())).save(
         tmp_path / "c.json"
     )
     assert qt.load_chart(tmp_path / "c.json").screen(rows).depth.equals(one.screen(rows).depth)

@@ -7,7 +7,7 @@ from scipy.interpolate import BSpline
 import quantour as qt
 from quantour.charts.lms import lms_table
 from quantour.charts.lms.families import FAMILIES
-from quantour.charts.lms.likelihood import Sample, expand
+from quantour.charts.lms.likelihood import RowsByAge, expand
 from quantour.charts.splines import COLUMNS, KNOTS
 from tests.datasets import load
 from tests.lms.oracles import simulate, true_curves
@@ -29,7 +29,7 @@ def draw(family, T, count=12_000, seed=0):
 def test_the_likelihood_and_its_gradient_are_those_of_scipys_distributions(family):
     rng = np.random.default_rng(0)
     position, y, weights = np.linspace(0, 1, 30), rng.lognormal(0, 0.2, 60), rng.random(60)
-    sample = Sample(position, np.arange(0, 61, 2), np.log(y), weights, FAMILIES[family])
+    sample = RowsByAge(position, np.arange(0, 61, 2), np.log(y), weights, FAMILIES[family])
     coef = np.array([[0], [-1.5], [-0.8], [-0.3]]) + 0.02 * rng.normal(size=(4, COLUMNS))
 
     def written(coef):

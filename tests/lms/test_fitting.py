@@ -5,7 +5,8 @@ import pytest
 from scipy.interpolate import BSpline
 
 import quantour as qt
-from quantour.charts.lms.likelihood import COLUMNS, Sample, expand
+from quantour.charts.lms.curves import model_of
+from quantour.charts.lms.likelihood import COLUMNS, RowsByAge, expand
 from quantour.charts.splines import KNOTS
 from tests.datasets import load, nepal
 from tests.lms.oracles import log_density, simulate, true_curves
@@ -15,7 +16,7 @@ from tests.lms.oracles import log_density, simulate, true_curves
 def test_derivatives_match_differences_of_the_written_likelihood(skew):
     rng = np.random.default_rng(0)
     position, y, weights = np.linspace(0, 1, 30), rng.lognormal(0, 0.2, 60), rng.random(60)
-    sample = Sample(position, np.arange(0, 61, 2), np.log(y), weights)
+    sample = RowsByAge(position, np.arange(0, 61, 2), np.log(y), weights)
     coef = np.array([[0], [-1.5], [skew]]) + 0.01 * rng.normal(size=(3, COLUMNS))
     step = 1e-5 * rng.normal(size=coef.shape)
 
@@ -80,7 +81,7 @@ def test_weights_are_relative_and_zero_removes():
     kept = weights > 0
     fit = qt.fit_lms(age, np.where(kept, y, 0), sample_weight=weights)
     same = qt.fit_lms(age[kept], y[kept], sample_weight=1e200 * weights[kept])
-    np.testing.assert_allclose(fit.coef, same.coef, atol=1e-8)
+    np.testing.assert_allclose(model_of(fit).coef, model_of(same).coef, atol=1e-8)
 
 
 def test_weights_undo_oversampling():
@@ -107,7 +108,7 @@ def test_few_negative_or_distant_ages(ages):
     np.testing.assert_allclose(fit.quantile(age, 0.5), median, atol=0.2)
 
 
-def test_one_slip_leaves_the_median_in_place():
+def test_one_entry_error_leaves_the_median_in_place():
     age, y = simulate(3000)
     y[7] *= 1000
     with pytest.warns(UserWarning, match="first in row 8"):

@@ -171,4 +171,4 @@ def test_a_code_of_999_is_left_out_and_named():
     age, y = simulate(2000)
     with pytest.warns(UserWarning, match="entry error in 40 of its rows, first in row 1 "):
         fit = qt.fit_lms(age, np.where(np.arange(2000) < 40, 999 * y.max(), y))
-    np.testing.assert_allclose(fit.coef, qt.fit_lms(age[40:], y[40:]).coef)
+    np.testing.assert_allclose(fit.lms(age[40:]), qt.fit_lms(age[40:], y[40:]).lms(age[40:]))

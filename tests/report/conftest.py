@@ -19,7 +19,7 @@ def chart(survey):
 
 @pytest.fixture(scope="session")
 def clinic(survey):
-    """Ordinary children, one slip at index 3, one gap at 5 and one adult at 7."""
+    """Ordinary children, one entry error at index 3, one gap at 5 and one adult at 7."""
     children = survey.sample(300, random_state=1).reset_index(drop=True)
     children.loc[3, "weight_kg"] *= 10
     children.loc[5, "height_cm"] = np.nan

@@ -4,6 +4,8 @@ import pytest
 import shapely
 
 import quantour as qt
+from quantour.charts.interface import screener_for
+from quantour.charts.screening.reference import Source
 from quantour.report import children as limits
 from quantour.report.children import KINDS, Children
 from tests.report.pages import ROUNDING, Report, polygon
@@ -219,12 +221,12 @@ def test_a_child_is_ranked_by_the_latest_sound_visit(tmp_path):
     rows = [("well now", 12, 74, 6), ("well now", 24, 86, 11.5), ("sick", 24, 86, 8.6)]
     rows += [("unweighed", 12, 74, 6.2), ("unweighed", 14, 76, None)]
     visits = pd.DataFrame(rows, columns=["id", "age_months", "height_cm", "weight_kg"]).assign(sex="F")
-    screening = qt.standard("who").screener(subject="id").run(visits)
+    screening = screener_for(qt.standard("who"), Source(subject="id")).run(visits)
     children = Children.of(screening, visits, "id")
     assert [KINDS[kind] for kind in children.kind] == ["earlier", "none", "urgent", "urgent", "unassessed"]
     assert dict(children.findings())["severely wasted"] == 2
 
 
-def test_a_slip_of_units_does_not_come_before_a_starving_child():
+def test_an_entry_in_other_units_does_not_come_before_a_starving_child():
     visits = pd.DataFrame({"sex": "F", "age_months": 24, "arm_mm": [14.5, 105]})
-    assert Children.of(qt.standard("who").screener().run(visits), visits, None).listed.tolist() == [1, 0]
+    assert Children.of(screener_for(qt.standard("who")).run(visits), visits, None).listed.tolist() == [1, 0]

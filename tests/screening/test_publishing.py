@@ -5,6 +5,7 @@ import pandas as pd
 import pytest
 
 import quantour as qt
+from quantour.charts.interface import screener_for
 from quantour.plots.clinical import clinical_pages
 from tests.growth import simulated_children
 
@@ -21,7 +22,7 @@ def test_an_infant_page_can_be_read_to_half_a_centimetre_and_200_grams(name, pap
     reference = qt.charts.nhanes_chart() if name == "nhanes" else qt.standard(name)
     infants = [
         page
-        for page in clinical_pages(reference.screener(), [1], paper, None, None)
+        for page in clinical_pages(screener_for(reference), [1], paper, None, None)
         if "birth to 2 years" in titles(page)[1]
     ]
     for page, needed in zip(infants, (0.5, 0.2), strict=False):
@@ -37,7 +38,7 @@ def test_an_infant_page_can_be_read_to_half_a_centimetre_and_200_grams(name, pap
 
 def test_a_childs_pages_hold_the_references_lines_and_the_findings(child):
     visits = child(age_months=[18.2, 6.2, 12.2], height_cm=[78, 66, 73], weight_kg=[7.0, 7.4, 8.2])
-    pages = list(clinical_pages(WHO.screener(), [0, 1], "a4", None, visits))
+    pages = list(clinical_pages(screener_for(WHO), [0, 1], "a4", None, visits))
     assert [titles(page)[0] for page in pages] == [
         "Lying length for age",
         "Weight for age",
@@ -116,7 +117,7 @@ def test_one_groups_published_table_holds_the_printed_lines(name, cli, tmp_path)
     table = pd.read_csv(tmp_path / "sd.csv")
     reference = qt.charts.nhanes_chart() if name == "nhanes" else qt.standard(name)
     months, median = (
-        next(clinical_pages(reference.screener(), [0], "a4", "sd", None)).axes[0].lines[3].get_data()
+        next(clinical_pages(screener_for(reference), [0], "a4", "sd", None)).axes[0].lines[3].get_data()
     )
     assert set(table.sex) == {"female"}
     np.testing.assert_allclose(table.SD0[:24], np.interp(table.age_months[:24], months, median), atol=0.01)
@@ -140,7 +141,7 @@ def test_lying_and_standing_lines_are_not_blended_at_two_years():
 @pytest.mark.parametrize("name", ["cdc", "nhanes"])
 def test_an_obese_teenager_can_be_plotted_by_hand(name):
     reference = qt.charts.nhanes_chart() if name == "nhanes" else qt.standard(name)
-    pages = clinical_pages(reference.screener(), [1], "a4", None, None)
+    pages = clinical_pages(screener_for(reference), [1], "a4", None, None)
     (ax,) = next(p for p in pages if titles(p) == ["BMI for age", "Boys, 5 to 20 years: centiles"]).axes
     assert ax.get_ylim()[1] > 45
     assert {"95", "99", "99.9"} <= {text.get_text() for text in ax.texts}
@@ -149,4 +150,6 @@ def test_an_obese_teenager_can_be_plotted_by_hand(name):
 def test_a_fitted_page_says_that_it_is_local():
     rows = simulated_children(500)
     curves = qt.charts.lms.lms_reference(qt.fit_lms(rows.age_months, rows.weight_kg), measure="weight_kg")
-    assert curves.credit.startswith("A locally fitted reference: LMS curves of weight, fitted to 500 rows.")
+    assert screener_for(curves).reference.credit.startswith(
+        "A locally fitted reference: LMS curves of weight, fitted to 500 rows."
+    )

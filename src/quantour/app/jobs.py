@@ -3,7 +3,7 @@
 import warnings
 from base64 import b64decode
 from collections.abc import Callable
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from pathlib import PurePath
 from typing import Any
 
@@ -13,9 +13,10 @@ import quantour as qt
 from quantour.app import entry, menus
 from quantour.base.checks import OpenChoiceError, check_choice
 from quantour.charts.documents import Json, parse_document
+from quantour.charts.interface import Screenable, screener_for
 from quantour.charts.loading import from_document, nhanes_chart
 from quantour.charts.screening.driver import Screener, Screening
-from quantour.charts.screening.vocabulary import heading_meaning
+from quantour.charts.screening.vocabulary import id_columns
 from quantour.report.children import KINDS, Children
 from quantour.report.page import screening_page
 from quantour.tables import ReadOptions
@@ -30,21 +31,22 @@ def _file(upload: Json) -> tuple[Any, bytes]:
     return PurePath(upload["name"]), b64decode(upload["content"])
 
 
-def _screener(asked: Json) -> Screener:
-    """The chosen reference's screener, with every default."""
+def _reference(asked: Json) -> Screenable:
     name = asked["reference"]
     check_choice(name, "reference", ["who", "cdc", "nhanes", "file"])
     if name != "file":
-        return (nhanes_chart() if name == "nhanes" else qt.standard(name)).screener()
+        return nhanes_chart() if name == "nhanes" else qt.standard(name)
     try:
         if not asked.get("chart"):
             raise ValueError("Choose a chart file.")
-        saved = from_document(parse_document(*_file(asked["chart"])))
+        return from_document(parse_document(*_file(asked["chart"])))
     except ValueError as error:
         raise OpenChoiceError(str(error), "", "reference") from None
-    if isinstance(saved, qt.charts.lms.LMSFit):
-        saved = qt.charts.lms.lms_reference(saved, measure=saved.measure or "y")
-    return saved.screener()
+
+
+def _screener(asked: Json) -> Screener:
+    """The chosen reference's screener, whose notes speak of the menus. A typed child has none."""
+    return replace(screener_for(_reference(asked)), remedies={} if "child" in asked else menus.REMEDIES)
 
 
 @dataclass(frozen=True, eq=False)
@@ -93,7 +95,7 @@ def _table(asked: Json, screener: Screener) -> _Table:
         exact_ages={"exact": True, "completed": False}.get(asked.get("ages", "")),
     )
     frame = _read(asked, lambda row: screener.headings([cell for cell in row if cell not in unused]))
-    headed_id = next((name for name in frame if heading_meaning(name) == "id" and name not in chosen), None)
+    headed_id = next((name for name in id_columns(frame) if name not in chosen), None)
     id = by_choice.get(menus.ID) or screener.source.subject or headed_id
     return _Table(screener, frame, unused, id, asked["file"]["name"])
 
@@ -176,7 +178,7 @@ def sheet(asked: Json) -> Json:
 
 def _oversights(table: _Table, screening: Screening) -> list[str]:
     """What the menus could still settle, and without which a sick child may pass or a well one alarm."""
-    notes, where = [], "under “How the spreadsheet is read”"
+    notes, where = [], menus.WHERE
     if unread := [str(name) for name in screening.unread(list(table.used)) if name != table.id]:
         names = ", ".join(unread[:15]) + ", ..." * (len(unread) > 15)
         notes.append(f"Not read: {names}. If one holds a measurement or oedema, say so {where}.")

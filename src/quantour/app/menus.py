@@ -22,6 +22,13 @@ from quantour.tables.names import label_text
 
 UNUSED, ID, SUBJECT = "(unused)", "(id)", "(subject)"
 MOST_MENUS = 200  # of columns, and a tenth as many of codes
+WHERE = "under “How the spreadsheet is read”"
+# For each option that a screening's notes may advise, what a reader with only these menus does instead.
+REMEDIES = {
+    "columns": f"Say what each column holds {WHERE}.",
+    "exact_ages": f"If they are exact, say so {WHERE}.",
+    "groups": f"Say what each code means {WHERE}.",
+}
 TITLES = {
     "sex": "Sex",
     "age": "Age",

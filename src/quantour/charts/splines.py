@@ -7,9 +7,12 @@ the roughness penalty is their plain sum of squares.
 from dataclasses import dataclass
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from quantour.base.arrays import Floats
+from quantour.base.checks import as_floats
 from quantour.base.compiled import kernel
+from quantour.base.weighted import weighted_quantile
 
 INTERVALS = 20
 COLUMNS = INTERVALS + 3
@@ -28,6 +31,23 @@ def position(age: Floats, youngest: float, oldest: float, power: float, origin: 
     """The time since `origin` to a power, scaled so that the ages run from 0 to 1."""
     start = ((youngest - origin) / (oldest - origin)) ** power
     return (((age - origin) / (oldest - origin)) ** power - start) / (1 - start)
+
+
+def knots_at_quantiles(ages: Floats, count: int, weight: Floats | None = None) -> Floats:
+    """Up to `count` interior knots, with equally many rows between them. Tied ages give fewer."""
+    inner = np.unique(weighted_quantile(ages, np.arange(1, count + 1) / (count + 1), weight))
+    return inner[(ages.min() < inner) & (inner < ages.max())]
+
+
+def knots_within(knots: ArrayLike, youngest: float, oldest: float, whose: str) -> Floats:
+    """The caller's interior knots in order, refusing any that lie outside the ages."""
+    inner = np.unique(as_floats(knots, "knots"))
+    if not ((youngest < inner) & (inner < oldest)).all():
+        raise ValueError(
+            f"knots must lie strictly between {youngest:g} and {oldest:g}, the ages of {whose}; "
+            f"got {inner.tolist()}."
+        )
+    return inner
 
 
 def basis(positions: Floats, knots: Floats = KNOTS) -> Floats:

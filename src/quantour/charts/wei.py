@@ -10,6 +10,8 @@ from scipy.special import ndtri
 
 from quantour.base.arrays import Bools, Floats, Seed
 from quantour.base.checks import as_count, as_floats, as_levels, as_matrix, as_points, as_vector, column_names
+from quantour.charts.docstrings import shared
+from quantour.charts.splines import knots_at_quantiles, knots_within
 from quantour.formulas.splines import spline_basis
 from quantour.solver import DependentColumnsError, Problem
 
@@ -17,12 +19,23 @@ if TYPE_CHECKING:
     from matplotlib.axes import Axes
     from matplotlib.figure import Figure
 
+__all__ = ["WeiContour", "WeiModel", "fit_wei", "wei_contour"]
+
 MOST_ROWS = 1_000_000
 
 _ANGLES = np.linspace(0, 2 * np.pi, 720, endpoint=False)
 _LEVELS = (np.arange(100) + 0.5) / 100
 _SCORES = np.array([-8.0, *ndtri(_LEVELS), 8.0])
 _GOLDEN = (np.sqrt(5) - 1) / 2
+
+_documented = shared(
+    age="""
+age : float
+    One age within the fitted range.""",
+    covariates="""
+covariates : array_like of shape (q,), optional
+    A value of each covariate that the model was fitted with.""",
+)
 
 
 @dataclass(frozen=True, eq=False)
@@ -32,7 +45,9 @@ class WeiContour:
     Attributes
     ----------
     coverage : float
+        The enclosed mass.
     center : ndarray of shape (2,)
+        The point through which the lines pass.
     crosses_itself : bool
         Whether some line's interval misses the centre, as with skewed data and a small coverage. The
         contour then has a loop, and the points inside the loop are outside the set.
@@ -60,16 +75,66 @@ class WeiContour:
         return float(np.pi * np.mean(radius * abs(radius)) * abs(np.linalg.det(self._axes)))
 
     def contains(self, points: ArrayLike) -> Bools:
-        """Whether each point lies within the interval on its line, ends included."""
+        """Whether each point lies within the interval on its line, ends included.
+
+        Parameters
+        ----------
+        points : array_like of shape (m, 2)
+            In the data's units.
+
+        Returns
+        -------
+        ndarray of bool, shape (m,)
+        """
         radius, angle = _polar(as_points(points, "points", columns=2) - self.center, self._axes)
         between = (radius <= self._radius(angle) + 1e-9) & (-radius <= self._radius(angle + np.pi) + 1e-9)
         return np.where(radius == 0, not self.crosses_itself, between)
 
-    def plot(self, ax: "Axes | None" = None, **style: Any) -> "Axes":
-        """Draw the contour; `style` goes to matplotlib's ``plot``."""
+    @_documented
+    def plot(
+        self,
+        ax: "Axes | None" = None,
+        *,
+        color: Any = None,
+        fill: float = 0.0,
+        label: str | None = None,
+        linewidth: float | None = None,
+        linestyle: Any = None,
+        alpha: float | None = None,
+    ) -> "Axes":
+        """Draw the contour.
+
+        Parameters
+        ----------
+        %(ax)s
+        color : color, optional
+            Of the line, as matplotlib takes it.
+        fill : float, default 0
+            The opacity with which to fill the contour.
+        label : str, optional
+            Its entry in a legend.
+        linewidth : float, optional
+            In points.
+        linestyle : str, optional
+            Such as "--".
+        alpha : float, optional
+            The opacity of the line.
+
+        Returns
+        -------
+        matplotlib.axes.Axes
+        """
         from quantour.plots.regions import plot_outline
 
-        return plot_outline(self.vertices, ax, **style)
+        style = {
+            "color": color,
+            "label": label,
+            "linewidth": linewidth,
+            "linestyle": linestyle,
+            "alpha": alpha,
+        }
+        given = {name: value for name, value in style.items() if value is not None}
+        return plot_outline(self.vertices, ax, fill=fill, **given)
 
 
 def _periodic_basis(angles: Floats, harmonics: int) -> Floats:
@@ -107,6 +172,7 @@ def wei_contour(
     Parameters
     ----------
     data : array_like of shape (n, 2)
+        The points.
     coverage : float or list of floats
         The enclosed mass.
     center : array_like of shape (2,), optional
@@ -116,7 +182,21 @@ def wei_contour(
 
     Returns
     -------
-    WeiContour, or a list of them for a list of coverages
+    WeiContour or list of WeiContour
+        One for each coverage, if that is a list.
+
+    References
+    ----------
+    Wei (2008), An approach to multivariate covariate-dependent quantile contours with application to
+    bivariate conditional growth charts.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from quantour.charts.wei import wei_contour
+    >>> data = np.random.default_rng(0).normal(size=(1000, 2))
+    >>> print(wei_contour(data, 0.9).contains(data).mean().round(1))
+    0.9
     """
     points, coverages = as_points(data, columns=2), as_levels(coverage, "coverage")
     n = len(points)
@@ -160,7 +240,9 @@ class WeiModel:
     Attributes
     ----------
     n : int
+        The number of rows.
     age_range : tuple of float
+        The youngest and oldest age.
     knots : ndarray
         The interior knots, as ages.
     names : tuple of str
@@ -192,12 +274,26 @@ class WeiModel:
         splines = spline_basis(given[0], self.knots, *self.age_range)[0]
         return splines, np.concatenate([splines, given[1:]])
 
+    @_documented
     def simulate(
         self, age: float, *, covariates: ArrayLike | None = None, size: int = 10_000, rng: Seed = 0
     ) -> Floats:
-        """A sample of shape (size, 2) at one age, half from each order of the two measures.
+        """Draw a sample from the model at one age, half from each order of the two measures.
 
         The levels lie on a randomly shifted lattice, which is less noisy than independent draws.
+
+        Parameters
+        ----------
+        %(age)s
+        %(covariates)s
+        size : int, default 10,000
+            The number of points.
+        rng : int or numpy.random.Generator, default 0
+            The seed.
+
+        Returns
+        -------
+        ndarray of shape (size, 2)
         """
         splines, row = self._design_row(age, covariates)
         size, generator = as_count(size, "size", least=2, most=10_000_000), np.random.default_rng(rng)
@@ -211,16 +307,45 @@ class WeiModel:
             halves.append(np.column_stack([leading, intercept + slope * leading]))
         return generator.permutation(np.concatenate([halves[0], halves[1][:, ::-1]]))
 
+    @_documented
     def contour(self, age: float, coverage: ArrayLike, *, covariates: ArrayLike | None = None) -> Any:
-        """`wei_contour` of the simulated sample at one age."""
+        """Wei's contour of the simulated sample at one age.
+
+        Parameters
+        ----------
+        %(age)s
+        coverage : float or list of float
+            The enclosed mass.
+        %(covariates)s
+
+        Returns
+        -------
+        WeiContour or list of WeiContour
+            One for each coverage, if that is a list.
+        """
         return wei_contour(self.simulate(age, covariates=covariates), coverage)
 
+    @_documented
     def envelope(self, age: float, p: ArrayLike, *, covariates: ArrayLike | None = None) -> Any:
-        """The envelope, by tangent mass `p`, of the same simulated sample."""
+        """The directional quantile envelope of the same simulated sample.
+
+        Parameters
+        ----------
+        %(age)s
+        p : float or list of float
+            The tangent mass.
+        %(covariates)s
+
+        Returns
+        -------
+        Region or list of Region
+            One for each `p`, if that is a list.
+        """
         from quantour.depth import envelope
 
         return envelope(self.simulate(age, covariates=covariates), p)
 
+    @_documented
     def plot(
         self,
         ages: ArrayLike,
@@ -229,7 +354,22 @@ class WeiModel:
         p: ArrayLike = (0.1, 0.05, 0.01),
         covariates: ArrayLike | None = None,
     ) -> "Figure":
-        """One row of panels per age: Wei's contours on the left, and envelopes on the right."""
+        """Draw one row of panels per age: Wei's contours on the left, and envelopes on the right.
+
+        Parameters
+        ----------
+        ages : array_like
+            Within the fitted range.
+        coverage : list of float
+            The contours' enclosed masses.
+        p : list of float
+            The envelopes' tangent masses.
+        %(covariates)s
+
+        Returns
+        -------
+        matplotlib.figure.Figure
+        """
         from quantour.plots.wei import plot_comparison
 
         return plot_comparison(
@@ -255,15 +395,32 @@ def fit_wei(
     Parameters
     ----------
     age : array_like of shape (n,)
+        Each row's age.
     Y : array_like of shape (n, 2)
         The measures, used as given. For height and weight, pass their logarithms.
     covariates : array_like of shape (n, q), optional
+        Numbers, such as mid-parent height, that shift the quantiles linearly.
     knots : array_like, optional
         Interior knots, as ages. By default up to five, at quantiles of age.
 
     Returns
     -------
     WeiModel
+
+    References
+    ----------
+    Wei (2008), An approach to multivariate covariate-dependent quantile contours with application to
+    bivariate conditional growth charts.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from quantour.charts.wei import fit_wei
+    >>> rng = np.random.default_rng(0)
+    >>> age = rng.uniform(0, 3, 500)
+    >>> model = fit_wei(age, 5 * age[:, None] + rng.normal(size=(500, 2)))
+    >>> model.contour(2, coverage=0.9).contains([[10, 10], [5, 5]]).tolist()
+    [True, False]
     """
     ages = as_vector(age, "age")
     n = len(ages)
@@ -275,15 +432,9 @@ def fit_wei(
             f"Curves in age need at least 4 different ages; got {distinct}. Use wei_contour at each."
         )
     if knots is None:
-        inner = np.unique(np.quantile(ages, np.linspace(0, 1, min(5, n // 400, (distinct - 4) // 2) + 2)))[
-            1:-1
-        ]
+        inner = knots_at_quantiles(ages, min(5, n // 400, (distinct - 4) // 2))
     else:
-        inner = np.sort(as_floats(knots, "knots").ravel())
-        if not ((youngest < inner) & (inner < oldest)).all():
-            raise ValueError(
-                f"knots must lie strictly between the ages {youngest:g} and {oldest:g}; got {inner}."
-            )
+        inner = knots_within(knots, youngest, oldest, "the data")
     splines = spline_basis(ages, inner, youngest, oldest)
     design = np.column_stack([splines, others])
     if n < (needed := 10 * (splines.shape[1] + design.shape[1])):

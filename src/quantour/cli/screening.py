@@ -11,7 +11,9 @@ from quantour.cli.reading import missing_codes
 if TYPE_CHECKING:
     import pandas as pd
 
+    from quantour.charts.interface import Screenable
     from quantour.charts.screening.driver import Screener
+    from quantour.charts.screening.reference import Source
     from quantour.tables import ReadOptions
 
 _OWN_FILE, _CURVES = "If your headings or codes are not understood", "For a file of LMS curves"
@@ -66,7 +68,7 @@ def _pairs(texts: list[str] | None, option: str, example: str) -> dict[Any, Any]
     return {name: value or None for name, value in (text.split("=", 1) for text in texts or [])}
 
 
-def source_options(
+def table_source(
     column: list[str] | None,
     group: list[str] | None,
     age_unit: str | None,
@@ -76,19 +78,23 @@ def source_options(
     exact_ages: bool | None,
     missing: list[str] | None,
     check_units: bool,
-) -> dict[str, Any]:
-    """The options of `screen` that say how to read a table."""
-    return {
-        "columns": _pairs(column, "--column", "height_cm=Height"),
-        "groups": _pairs(group, "--group", "1=male"),
-        "age_unit": age_unit,
-        "birth_date": birth_date,
-        "visit_date": visit_date,
-        "date_order": date_order,
-        "exact_ages": exact_ages,
-        "missing": missing_codes(missing),
-        "check_units": check_units,
-    }
+    subject: str | None = None,
+) -> "Source":
+    """The options that say how to read a table."""
+    from quantour.charts.screening.reference import Source
+
+    return Source(
+        columns=_pairs(column, "--column", "height_cm=Height"),
+        groups=_pairs(group, "--group", "1=male"),
+        age_unit=age_unit,
+        birth_date=birth_date,
+        visit_date=visit_date,
+        date_order=date_order,
+        exact_ages=exact_ages,
+        missing=missing_codes(missing),
+        subject=subject,
+        check_units=check_units,
+    )
 
 
 def reference_file(name: str) -> Path | None:
@@ -96,42 +102,59 @@ def reference_file(name: str) -> Path | None:
     return None if name.casefold() in _BUILT_IN else Path(name)
 
 
-def load_reference(name: str, source: dict[str, Any], **own: Any) -> Any:
-    """The reference that the argument names. `own` holds the options that only some kinds take."""
+def load_screener(
+    name: str,
+    source: "Source",
+    *,
+    standard: str | None = None,
+    coverage: float | None = None,
+    indices: list[str | float] | None = None,
+    measure: str | None = None,
+    tails: str | None = None,
+) -> "Screener":
+    """The screener of the reference that the argument names. An option is None unless it was given."""
     import quantour as qt
+    from quantour.charts.interface import screener_for
 
-    def allow(kind: str, *options: str) -> None:
-        for option in own.keys() - options:
-            if own[option] is not None:
+    def refuse(kind: str, **options: object) -> None:
+        for option, value in options.items():
+            if value is not None:
                 raise ValueError(f"--{option} does not apply to {kind}; leave it out.")
 
     if name.casefold() in _STANDARDS:
-        allow("a standard")
-        return qt.standard(name)
+        refuse(
+            "a standard", standard=standard, coverage=coverage, index=indices, measure=measure, tails=tails
+        )
+        return screener_for(qt.standard(name), source)
+    reference, beside = _saved_reference(name, source, measure), "who" if standard is None else standard
+    if isinstance(reference, qt.charts.lms.LMSFit | qt.charts.lms.LMSReference):
+        refuse("LMS curves", coverage=coverage, index=indices)
+    else:
+        refuse("a joint chart", measure=measure, tails=tails)
+    return screener_for(
+        reference,
+        source,
+        None if beside.casefold() == "none" else beside,
+        coverage=coverage,
+        indices=indices,
+        measure=measure,
+        tails=tails,
+    )
+
+
+def _saved_reference(name: str, source: "Source", measure: str | None) -> "Screenable":
+    from quantour import charts
+
     if name.casefold() == "nhanes":
-        allow("a joint chart", "standard", "coverage", "index")
-        return qt.charts.nhanes_chart()
+        return charts.nhanes_chart()
     if not Path(name).exists():
         raise ValueError(f"There is no file {name}. Give {', '.join(_BUILT_IN)}, or the path of a reference.")
-    if own.get("measure") is not None and Path(name).suffix.lower() != ".json":
-        allow("LMS curves", "standard", "measure", "tails")
-        return _lms_reference(name, source, own["measure"], own.get("tails") or "plain")
-    saved, lms = qt.load_chart(name), qt.charts.lms
-    if not isinstance(saved, lms.LMSFit | lms.LMSReference):
-        allow("a joint chart", "standard", "coverage", "index")
-        return saved
-    allow("LMS curves", "standard", "measure", "tails")
-    curves, by, measure = (
-        (saved, None, saved.measure)
-        if isinstance(saved, lms.LMSFit)
-        else (saved.curves, saved.needs.by, saved.needs.measures[0])
-    )
-    return lms.lms_reference(
-        curves, measure=own.get("measure") or measure or "y", by=by, tails=own.get("tails") or "plain"
-    )
+    if measure is not None and Path(name).suffix.lower() != ".json":
+        return _tabled_curves(name, source, measure)
+    return charts.load_chart(name)
 
 
-def _lms_reference(path: str, source: dict[str, Any], measure: str, tails: str) -> Any:
+def _tabled_curves(path: str, source: "Source", measure: str) -> "Screenable":
     from quantour.charts import lms
     from quantour.charts.lms.published import index_column
     from quantour.charts.screening.vocabulary import heading_meaning, role
@@ -139,10 +162,10 @@ def _lms_reference(path: str, source: dict[str, Any], measure: str, tails: str) 
 
     table = read_table(path, numeric=["L", "M", "S"])
     by = next((name for name in table.columns if heading_meaning(name) == "sex"), None)
-    curves = lms.lms_table(table) if by is None else lms.lms_tables(table, by=by, names=source["groups"])
+    curves = lms.lms_table(table) if by is None else lms.lms_tables(table, by=by, names=source.groups)
     index = str(index_column(table))
     age = f"{role(index)}_cm" if role(index) else None
-    return lms.lms_reference(curves, measure=measure, age=age, by=by and "sex", tails=tails)
+    return lms.lms_reference(curves, measure=measure, age=age, by=by and "sex")
 
 
 def read_visits(

@@ -1,13 +1,18 @@
 """Screening against any reference, partition by partition."""
 
 import warnings
+from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
 import pandas as pd
 
 from quantour.base.threads import use_threads
+from quantour.charts.docstrings import documented
+from quantour.charts.interface import screener_for
 from quantour.charts.screening.driver import Screener
+from quantour.charts.screening.reference import Columns, GroupCodes, MissingCodes, Source
+from quantour.charts.standards.standard import Standard
 from quantour.distributed.partitions import evenly_chosen, import_dask, task
 from quantour.tables import find_column, label_key
 
@@ -27,7 +32,25 @@ def _screen_partition(frame: pd.DataFrame, screener: Screener) -> pd.DataFrame:
     return frame.assign(**{names[name]: column for name, column in screening.columns.items()}).astype(texts)
 
 
-def screen(reference: Any, data: Any, coverage: float | None = None, **options: Any) -> Any:
+@documented
+def screen(
+    reference: Any,
+    data: Any,
+    coverage: float | None = None,
+    *,
+    indices: Sequence[str | float] | None = None,
+    standard: str | Standard | None = "who",
+    columns: Columns = None,
+    groups: GroupCodes = None,
+    age_unit: str | None = None,
+    birth_date: str | None = None,
+    visit_date: str | None = None,
+    date_order: str | None = None,
+    exact_ages: bool | None = None,
+    missing: MissingCodes = (),
+    subject: str | None = None,
+    check_units: bool = True,
+) -> Any:
     """``reference.screen`` of a Dask frame, as a lazy Dask frame with the same partitions.
 
     One pass now draws 10,000 rows from all partitions. They settle what is judged from whole columns: the
@@ -36,17 +59,25 @@ def screen(reference: Any, data: Any, coverage: float | None = None, **options: 
 
     Parameters
     ----------
-    reference : GrowthChart, Standard or LMSReference
-    data : Dask frame
+    reference : Standard, GrowthChart, ReferenceRegion, LMSFit or LMSReference
+        What to screen against.
+    data : dask.dataframe.DataFrame
+        One row per visit.
     coverage : float, optional
-        For a joint chart.
-    **options
-        As in the reference's `screen`.
+        For a joint chart only: the share of the reference that is not flagged, by default 0.95.
+    %(indices)s
+    %(standard)s
+    %(reading)s
+
+    Returns
+    -------
+    dask.dataframe.DataFrame
+        The rows, with the columns that the reference's own `screen` adds.
     """
     if not isinstance(data, import_dask("dask.dataframe").DataFrame):
         raise ValueError(f"data must be a Dask frame; got {type(data).__name__}. In memory, use .screen.")
-    screener = reference.screener(**options | ({} if coverage is None else {"coverage": coverage}))
-    if subject := screener.source.subject:
+    screener = screener_for(reference, Source.among(locals()), standard, coverage=coverage, indices=indices)
+    if subject:
         ids = data[find_column(data._meta, subject)]  # A1 and a1 are one child
         data = (
             data.assign(**{_KEY: ids.map(label_key, meta=(_KEY, "object"))}).shuffle(_KEY).drop(columns=_KEY)

@@ -6,14 +6,14 @@ from scipy.special import ndtr, ndtri
 
 from quantour.base.arrays import Floats
 from quantour.charts.joint.calibration import WORM_LEVELS, AgeBands
-from quantour.charts.joint.chart import GrowthChart
+from quantour.charts.joint.model import ChartModel
 from quantour.plots.charts import subtitle
 from quantour.plots.style import LINE, POINTS, new_panels, plain
 
 _LMS_LEVELS = ndtr(np.linspace(-3.5, 3.5, 29))  # the tails decide between the families
 
 
-def plot_worms(chart: GrowthChart, bands: AgeBands, group: object) -> Figure:
+def plot_worms(chart: ChartModel, bands: AgeBands, group: object) -> Figure:
     """A joint chart's worms, one row per measure."""
     rows = {name: (bands, place) for place, name in enumerate(chart.measures)}
     return _worms(rows, [subtitle(chart, group, None), f"{chart.spec.age_label} in bands"], WORM_LEVELS)

@@ -14,9 +14,10 @@ from numpy.typing import ArrayLike
 
 from quantour.base.arrays import Bools, Floats
 from quantour.base.checks import as_levels, as_tangent_masses, as_vector, check_one_index
-from quantour.charts.joint.chart import Covariates, GrowthChart
+from quantour.charts.joint.model import ChartModel, Covariates
 from quantour.charts.joint.regions import shadow
-from quantour.charts.joint.scoring import weight_for_height_curves
+from quantour.charts.joint.scoring import own_answer
+from quantour.charts.screening.reference import Source
 from quantour.charts.screening.vocabulary import PLOTTED_CENTILES, WEIGHT_FOR_HEIGHT, axis_label
 from quantour.plots.curves import finish, label_ends, mark_children
 from quantour.plots.regions import plot_outline
@@ -28,21 +29,40 @@ if TYPE_CHECKING:
 _DASHES: tuple[Any, ...] = ("solid", "dashed", "dotted", "dashdot")
 
 
-def subtitle(chart: GrowthChart, group: object, covariates: Covariates) -> str:
+def subtitle(chart: ChartModel, group: object, covariates: Covariates) -> str:
     """Which children a panel is about."""
     parts = [] if chart.spec.by is None else [f"{chart.spec.by} = {chart.group_name(group)}"]
     return ", ".join(parts + [f"{name} = {value:.4g}" for name, value in (covariates or {}).items()])
 
 
-def plot_chart(chart: GrowthChart, *, group: object = None, **options: Any) -> Figure:
+class View(NamedTuple):
+    """Whom a picture is about, and what is drawn over its curves. `source` says how to read `data`."""
+
+    chart: ChartModel
+    group: object
+    covariates: Covariates
+    bands: "ChartBands | None"
+    data: Any
+    source: Source
+
+
+class Envelopes(NamedTuple):
+    """Which envelopes to draw; None is the default of `GrowthChart.plot_envelopes`."""
+
+    ages: ArrayLike | None
+    p: ArrayLike | None
+    coverage: ArrayLike | None
+    measures: Sequence[str] | None
+
+
+def plot_chart(view: View, envelopes: Envelopes) -> Figure:
     """One row per group: each measure's centiles, then the envelopes."""
-    groups = chart.groups if group is None else [group]
-    of_envelopes = {name: options.pop(name, None) for name in ("ages", "p", "coverage", "measures")}
-    panels = new_panels(len(groups), len(chart.measures) + 1, size=(4.4, 4.0))
-    for their_group, row in zip(groups, panels, strict=True):
-        for measure, ax in zip(chart.measures, row, strict=False):
-            plot_centiles(chart, measure, ax=ax, group=their_group, **options)
-        plot_envelopes(chart, ax=row[-1], group=their_group, **of_envelopes, **options)
+    groups = view.chart.groups if view.group is None else [view.group]
+    panels = new_panels(len(groups), len(view.chart.measures) + 1, size=(4.4, 4.0))
+    for group, row in zip(groups, panels, strict=True):
+        for measure, ax in zip(view.chart.measures, row, strict=False):
+            plot_centiles(view._replace(group=group), measure, PLOTTED_CENTILES, ax)
+        plot_envelopes(view._replace(group=group), envelopes, row[-1])
     return panels[0, 0].figure
 
 
@@ -52,39 +72,26 @@ class _Children(NamedTuple):
     flagged: Bools
 
 
-def _children(
-    chart: GrowthChart, data: Any, group: object, coverage: float, source: dict[str, Any]
-) -> _Children | None:
+def _children(view: View, coverage: float) -> _Children | None:
     """The group's children who can be scored."""
-    if data is None:
-        if source:
-            raise TypeError(f"The plot takes no option {next(iter(source))!r} without data.")
+    if view.data is None:
+        if given := view.source.given():
+            raise ValueError(f"{given[0]} says how to read data; give data too, or leave it out.")
         return None
-    _, visits, scores, _ = chart.answer(data, coverage, **source)
-    rows = scores.scored & (visits.group == chart.groups.index(chart.group_name(group)))
-    ages = chart.spec.predictors(visits)[rows, 0]
-    return _Children(ages, visits.table(chart.measures)[rows], scores.flagged[rows])
+    chart = view.chart
+    _, visits, scores, _ = own_answer(chart, view.data, view.source, coverage)
+    rows = scores.scored & (visits.group == chart.groups.index(chart.group_name(view.group)))
+    return _Children(visits.age[rows], visits.table(chart.measures)[rows], scores.flagged[rows])
 
 
-def plot_centiles(
-    chart: GrowthChart,
-    measure: str | float,
-    *,
-    ax: Axes | None = None,
-    group: object = None,
-    tau: ArrayLike = PLOTTED_CENTILES,
-    covariates: Covariates = None,
-    data: Any = None,
-    bands: "ChartBands | None" = None,
-    **source: Any,
-) -> Axes:
-    """One measure's or index's centile curves. Children in `data` whom the joint chart flags are crosses."""
-    spec, ax = chart.spec, axes_or_new(ax)
-    children = _children(chart, data, group, 0.95, source)
+def plot_centiles(view: View, measure: str | float, tau: ArrayLike, ax: Axes | None) -> Axes:
+    """One measure's or index's centile curves. Children whom the joint chart flags are crosses."""
+    chart, group, covariates, bands, *_ = view
+    spec, children, ax = chart.spec, _children(view, 0.95), axes_or_new(ax)
     if measure == WEIGHT_FOR_HEIGHT:
         if bands is not None:
             raise ValueError("Bootstrap bands cover curves by age, not weight for height; leave them out.")
-        shortest, tallest = weight_for_height_curves(chart.reference(group)).terms.span
+        shortest, tallest = chart.curves_by_height(group).terms.span
         heights = spec.restore(np.linspace(shortest, tallest, 200))
         curves, covariates = chart.weight_for_height(heights, group=group, tau=tau), None
         places = list(spec.height_and_weight or ())
@@ -92,7 +99,7 @@ def plot_centiles(
         if children is not None:
             mark_children(ax, children.values[:, places], children.flagged)
     else:
-        quantity, gaps = spec.quantity(measure), chart.reference(group).curves.terms.gaps
+        quantity, gaps = spec.quantity(measure), chart.fit(group).curves.terms.gaps
         ages = np.setdiff1d(chart.drawn_ages(group), gaps.mean(axis=1))
         covariates = covariates or chart.mean_covariates(group)
         asked: dict[str, Any] = {"group": group, "tau": tau, "covariates": covariates}
@@ -118,7 +125,7 @@ def plot_centiles(
     return ax
 
 
-def shown_ages(chart: GrowthChart, group: object) -> Floats:
+def shown_ages(chart: ChartModel, group: object) -> Floats:
     """A few round ages across the range."""
     grid = chart.age_grid(group)
     ticks = MaxNLocator(4, steps=[1, 2, 3, 4, 5, 6, 10]).tick_values(grid[0], grid[-1])
@@ -126,28 +133,16 @@ def shown_ages(chart: GrowthChart, group: object) -> Floats:
     return ages[np.append(np.diff(ages) > 0.1 * np.ptp(grid), True)]
 
 
-def plot_envelopes(
-    chart: GrowthChart,
-    *,
-    ax: Axes | None = None,
-    ages: ArrayLike | None = None,
-    p: ArrayLike | None = None,
-    coverage: ArrayLike | None = None,
-    group: object = None,
-    covariates: Covariates = None,
-    measures: Sequence[str] | None = None,
-    data: Any = None,
-    bands: "ChartBands | None" = None,
-    **source: Any,
-) -> Axes:
-    """Envelopes at a few ages, with the children in `data` who are of those ages."""
+def plot_envelopes(view: View, envelopes: Envelopes, ax: Axes | None) -> Axes:
+    """Envelopes at a few ages, with the children who are of those ages."""
+    (chart, group, covariates, bands, *_), (ages, p, coverage, measures) = view, envelopes
     contours = _contours(p, coverage)
     places = [int(chart.spec.quantity(name).contrast.argmax()) for name in measures or chart.measures[:2]]
     if len(set(places)) != 2:
         raise ValueError(f"measures must name two of the chart's measures; got {measures}.")
     ages = shown_ages(chart, group) if ages is None else as_vector(ages, "ages")
     covariates, ax = covariates or chart.mean_covariates(group), axes_or_new(ax)
-    children = _children(chart, data, group, contours[0].get("coverage", 0.95), source)
+    children = _children(view, contours[0]["coverage"] or 0.95)
     window = chart.spec.age_step / 2 or np.ptp(chart.age_grid(group)) / 200
     legend: list[Patch | Line2D] = []
     for age, color in zip(ages, cycle(SERIES)):
@@ -164,7 +159,7 @@ def plot_envelopes(
             near = np.abs(children.ages - chart.predictors(age, group, covariates)[0, 0]) <= window
             mark_children(ax, children.values[near][:, places], children.flagged[near], color, color)
     for contour, dashes in zip(contours, cycle(_DASHES)):
-        label = f"p = {contour['p']:g}" if "p" in contour else f"Holds {100 * contour['coverage']:g}%"
+        label = f"p = {contour['p']:g}" if contour["p"] else f"Holds {100 * contour['coverage']:g}%"
         legend.append(Line2D([], [], color="0.3", linewidth=1.2, linestyle=dashes, label=label))
     if children is not None:
         legend.append(Line2D([], [], color="0.3", marker="x", markersize=5, linestyle="", label="Flagged"))
@@ -172,8 +167,8 @@ def plot_envelopes(
     if chart.spec.log and ax.dataLim.y1 > 10 * ax.dataLim.y0:  # else the youngest would be specks
         ax.set_yscale("log")
         ax.yaxis.set(major_locator=LogLocator(subs=(1, 2, 5)), major_formatter="{x:g}", minor_formatter="")
-    view = "seen along the other measures" if len(chart.measures) > 2 else None
-    title = ", ".join(filter(None, [subtitle(chart, group, covariates), view]))
+    seen = "seen along the other measures" if len(chart.measures) > 2 else None
+    title = ", ".join(filter(None, [subtitle(chart, group, covariates), seen]))
     finish(ax, axis_label(chart.measures[places[0]]), axis_label(chart.measures[places[1]]), title)
     return ax
 
@@ -182,6 +177,6 @@ def _contours(p: ArrayLike | None, coverage: ArrayLike | None) -> list[dict[str,
     """The arguments of `GrowthChart.region` for each contour, outermost first."""
     if p is None:
         shares = as_levels((0.95, 0.5) if coverage is None else coverage, "coverage")
-        return [{"coverage": share} for share in np.sort(shares)[::-1]]
+        return [{"p": None, "coverage": share} for share in np.sort(shares)[::-1]]
     check_one_index(p, coverage)
-    return [{"p": mass} for mass in np.sort(as_tangent_masses(p))]
+    return [{"p": mass, "coverage": None} for mass in np.sort(as_tangent_masses(p))]

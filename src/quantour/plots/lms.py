@@ -13,13 +13,14 @@ from quantour.plots.style import ACCENT, LINE, POINTS, axes_or_new, plain
 
 def plot_lms(
     curves: LMSCurves,
+    age_step: float,
     ax: Axes | None = None,
     *,
     compare: pd.DataFrame | None = None,
     points: tuple[ArrayLike, ArrayLike] | None = None,
     tau: ArrayLike | None = None,
 ) -> Axes:
-    """Draw centile curves; `LMSCurves.plot` describes the arguments."""
+    """Draw centile curves, at each completed `age_step` if any; `LMSCurves.plot` describes the arguments."""
     if compare is not None and not isinstance(compare, pd.DataFrame):
         raise ValueError(
             "compare must be a frame of centile curves, such as chart.centiles(measure, ages); "
@@ -27,7 +28,7 @@ def plot_lms(
         )
     usual = PLOTTED_CENTILES if compare is None else as_levels(compare.columns, "Each column name of compare")
     youngest, oldest = curves.age_range
-    count = round((oldest - youngest) / curves.age_step) + 1 if curves.age_step else 400
+    count = round((oldest - youngest) / age_step) + 1 if age_step else 400
     centiles = curves.centiles(np.linspace(youngest, oldest, count), usual if tau is None else tau)
     ax = axes_or_new(ax)
     ax.set_xlabel("age")

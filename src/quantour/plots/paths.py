@@ -12,7 +12,7 @@ from quantour.charts.screening.ages import age_text
 from quantour.charts.screening.driver import Screener, Screening
 from quantour.charts.screening.panels import Panel
 from quantour.charts.screening.reference import Needs
-from quantour.charts.screening.vocabulary import heading_meaning, sex_of
+from quantour.charts.screening.vocabulary import id_columns, sex_of
 from quantour.plots.curves import finish, label_ends
 from quantour.plots.style import ACCENT, LINE, new_panels, plain
 from quantour.tables import as_frame, find_column, labels
@@ -25,8 +25,8 @@ def one_childs_visits(screener: Screener, data: object) -> tuple[Screening, Ints
     """A table screened as the visits of one child, and the rows that could be scored, in order of age."""
     frame = as_frame(data)
     if screener.source.subject is None:
-        for heading in frame.columns:
-            if heading_meaning(str(heading)) == "id" and len(ids := labels(frame, heading)[1]) > 1:
+        for heading in id_columns(frame.columns):
+            if len(ids := labels(frame, heading)[1]) > 1:
                 raise ValueError(
                     f"A path needs one child's visits, but the column {heading!r} has {len(ids):,} values, "
                     f"such as {ids[0]!r} and {ids[1]!r}. Keep one child's rows, or drop the column if it "

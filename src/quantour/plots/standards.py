@@ -1,33 +1,30 @@
 """A standard's curves, with children marked on them."""
 
-from typing import Any
-
 import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 
+from quantour.charts.screening.driver import Answer
 from quantour.charts.screening.panels import SD_LINES
 from quantour.charts.standards.panels import standard_panel
-from quantour.charts.standards.standard import Standard
+from quantour.charts.standards.scorer import StandardScorer
 from quantour.plots.curves import finish, label_ends, mark_children
 from quantour.plots.style import ACCENT, LINE, POINTS, new_panels
 
 
 def plot_standard(
-    standard: Standard,
+    standard: StandardScorer,
     ax: Axes | None,
     indicators: list[str],
     sexes: list[int],
-    data: Any,
-    options: dict[str, Any],
+    answer: Answer | None,
 ) -> Axes | Figure:
     """One row per sex and one column per indicator; `Standard.plot` describes the arguments."""
     if ax is not None and len(indicators) * len(sexes) > 1:
         raise ValueError("To draw on ax, name one indicator and one group.")
-    answer = None if data is None else standard.screener(**options).run(data).main
-    months = np.inf if answer is None else answer.reference.shown_months(answer.visits)  # type: ignore[attr-defined]
+    months = np.inf if answer is None else standard.shown_months(answer.visits)
     panels = np.array([[ax]]) if ax else new_panels(len(sexes), len(indicators), size=(3.6, 3.6))
     for (row, column), axes in np.ndenumerate(panels):
         panel = standard_panel(standard.name, indicators[column], sexes[row], months).in_years_if_long()

@@ -13,14 +13,14 @@ from quantour.charts.screening.driver import Answer, Screening
 from quantour.charts.screening.findings import PRIORITIES
 from quantour.charts.screening.summary import phrase_counts
 from quantour.charts.screening.visits import Visits
-from quantour.charts.screening.vocabulary import axis_label, heading_meaning, in_words
+from quantour.charts.screening.vocabulary import axis_label, id_columns, in_words
 from quantour.charts.standards.scoring import indicator_words
 from quantour.tables import find_column
 from quantour.tables.layout import sheet_rows
 from quantour.tables.names import label_text
 
 MOST_LISTED = 20_000
-_SURELY_A_SLIP = 10  # a z-score that must not put its row before a starving child's
+_SURELY_AN_ENTRY_ERROR = 10  # a z-score that must not put its row before a starving child's
 KINDS = ["urgent", "high", "review", "unassessed", "none", "earlier"]  # in the order of the list
 
 
@@ -75,7 +75,7 @@ class Children:
             | (kind == KINDS.index("unassessed"))
         )
         extreme = np.nan_to_num(np.fmax.reduce(np.abs([*judge.scores.z.values()])))
-        extreme[extreme > _SURELY_A_SLIP] = 0
+        extreme[extreme > _SURELY_AN_ENTRY_ERROR] = 0
         if screening.subject is not None:
             earlier = _superseded(screening.subject, main.visits, ~faulty & judge.cleared())
             kind[earlier] = KINDS.index("earlier")
@@ -205,7 +205,7 @@ def _typed(main: Answer, frame: pd.DataFrame, listed: Ints, faulty: Bools) -> di
 
 def _ids(main: Answer, frame: pd.DataFrame, id: str | None) -> pd.Series | None:
     if id is None and main.reference.needs.is_standard:
-        id = next((name for name in frame.columns if heading_meaning(str(name)) == "id"), None)
+        id = next(iter(id_columns(frame.columns)), None)
     if id is None:
         return None
     ids = frame[find_column(frame, id)]

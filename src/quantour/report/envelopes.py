@@ -7,7 +7,7 @@ from scipy.special import ndtr, ndtri
 
 from quantour.base.arrays import Floats, Ints
 from quantour.base.progress import tracked
-from quantour.charts.joint.chart import GrowthChart
+from quantour.charts.joint.model import ChartModel
 from quantour.charts.joint.regions import chart_region, shadow
 from quantour.charts.screening.ages import age_text
 from quantour.charts.screening.driver import Answer
@@ -22,7 +22,7 @@ _BOX = ndtri(np.array([0.03, 0.97]))
 
 
 def envelope_data(
-    chart: GrowthChart, coverage: float, answer: Answer | None, rows: Ints, own_views: bool
+    chart: ChartModel, coverage: float, answer: Answer | None, rows: Ints, own_views: bool
 ) -> Json:
     """Every group's envelopes by age, and the `rows` to mark on them."""
     coverages = [coverage, 0.5] if coverage > 0.5 else [coverage]
@@ -47,15 +47,15 @@ def envelope_data(
     return data
 
 
-def _pairs(chart: GrowthChart) -> list[list[int]]:
+def _pairs(chart: ChartModel) -> list[list[int]]:
     return [list(pair) for pair in combinations(range(len(chart.measures)), 2)]
 
 
-def _usual_ranges(chart: GrowthChart, answer: Answer, rows: Ints) -> Floats:
+def _usual_ranges(chart: ChartModel, answer: Answer, rows: Ints) -> Floats:
     """For each measure in turn, its 5th and 95th centile given the child's age and earlier measures."""
     spec, visits = chart.spec, answer.visits[rows]
     limits = np.full((len(rows), len(chart.measures), 2), np.nan)
-    for place, fit in enumerate(chart.references.values()):
+    for place, fit in enumerate(chart.fits.values()):
         theirs = answer.scores.scored[rows] & (visits.group == place)
         values = spec.transform(visits.table(chart.measures)[theirs])
         with np.errstate(over="ignore"):
@@ -65,7 +65,7 @@ def _usual_ranges(chart: GrowthChart, answer: Answer, rows: Ints) -> Floats:
     return np.where(np.isfinite(limits), limits, np.nan).reshape(len(rows), 2 * len(chart.measures)).T
 
 
-def _own_views(chart: GrowthChart, answer: Answer, rows: Ints, coverages: list[float]) -> dict[int, Json]:
+def _own_views(chart: ChartModel, answer: Answer, rows: Ints, coverages: list[float]) -> dict[int, Json]:
     """For the first flagged children, the envelope at exactly their age and covariates, where it is flat."""
     places = np.flatnonzero(answer.scores.flagged[rows])[: _MOST_OWN_VIEWS * (len(chart.measures) == 2)]
     visits = answer.visits[rows[places]]
@@ -78,8 +78,8 @@ def _own_views(chart: GrowthChart, answer: Answer, rows: Ints, coverages: list[f
     return views
 
 
-def _group(chart: GrowthChart, group: str | None, coverages: list[float], ages: int) -> Json:
-    means, gaps = chart.mean_covariates(group), chart.reference(group).curves.terms.gaps
+def _group(chart: ChartModel, group: str | None, coverages: list[float], ages: int) -> Json:
+    means, gaps = chart.mean_covariates(group), chart.fit(group).curves.terms.gaps
     stops = np.union1d(chart.age_grid(group, ages), gaps - [chart.spec.age_step, 0])
     rows = tracked(chart.predictors(stops, group, means), "Drawing envelopes", len(stops))
     return {
@@ -90,9 +90,9 @@ def _group(chart: GrowthChart, group: str | None, coverages: list[float], ages: 
     }
 
 
-def _view(chart: GrowthChart, group: str | None, predictors: Floats, coverages: list[float]) -> Json:
+def _view(chart: ChartModel, group: str | None, predictors: Floats, coverages: list[float]) -> Json:
     """The envelopes at one age, by coverage and then by pair of measures, and each measure's usual range."""
-    spec, curves, row, outlines = chart.spec, chart.reference(group).curves, predictors[None], []
+    spec, curves, row, outlines = chart.spec, chart.fit(group).curves, predictors[None], []
     for share in coverages:
         region = chart_region(spec, *curves.halfspaces(row, chart.score_of(None, share, group)))
         outlines.append([[rounded(column) for column in shadow(region, pair).T] for pair in _pairs(chart)])

@@ -27,7 +27,7 @@ def calibration_table(spec: ChartSpec, bands_by_group: dict[str | None, AgeBands
     return pd.concat(tables, ignore_index=True)
 
 
-def calibration_verdict(spec: ChartSpec, bands_by_group: dict[str | None, AgeBands]) -> str:
+def calibration_summary(spec: ChartSpec, bands_by_group: dict[str | None, AgeBands]) -> str:
     """One or two sentences on the shares flagged. The overall share is set by design; the bands test it."""
     table = calibration_table(spec, bands_by_group)
     weight = np.concatenate([bands.weight * bands.rows.sum() for bands in bands_by_group.values()])
@@ -89,7 +89,7 @@ def _group_notes(spec: ChartSpec, reference: GroupFit) -> Iterator[str]:
     if reference.isolated:
         ends = f"{youngest:.4g} to {oldest:.4g}{unit}"
         yield f"rows left out beyond {ends}, where children are too few: {reference.isolated:,}."
-    if reference.implausible:
-        yield f"rows left out as entry errors: {reference.implausible:,}. Screen the reference to find them."
+    if reference.entry_errors:
+        yield f"rows left out as entry errors: {reference.entry_errors:,}. Screen the reference to find them."
     if reference.repeated:
         yield f"rows left out as repeats of others: {reference.repeated:,}. Check how the table was joined."

@@ -7,8 +7,10 @@ from typing import Any
 from numpy.typing import ArrayLike
 
 from quantour.base.checks import check_choice
+from quantour.charts.docstrings import shared
 from quantour.charts.joint.chart import GrowthChart
 from quantour.charts.joint.group import fit_group
+from quantour.charts.joint.model import ChartModel
 from quantour.charts.joint.plain_fit import plain_terms
 from quantour.charts.joint.reading import read_reference
 from quantour.charts.joint.reference_region import ReferenceRegion
@@ -18,7 +20,27 @@ from quantour.tables import as_frame, find_column
 
 MOST_COVARIATES = 10
 
+_documented = shared(
+    roles="""
+by : str, optional
+    A column such as sex, whose groups are fitted separately.
+sample_weight : str, optional
+    A column of survey weights.
+subject : str, optional
+    A column that identifies each person, when some have several visits.
+covariates : list of str, optional
+    Numeric columns, such as mid-parent height, that shift the quantiles linearly.""",
+    log="""
+log : bool, default True
+    Fit on logs, so that every index weight / height^a is a direction. Turn it off for measures that can be
+    zero or negative.""",
+    missing="""
+missing : list of float, optional
+    Codes that mean "not measured", such as 999.4.""",
+)
 
+
+@_documented
 def growth_chart(
     data: Any,
     *,
@@ -40,32 +62,41 @@ def growth_chart(
 
     Parameters
     ----------
-    data : frame
-        pandas, polars, or a dict of columns.
+    data : DataFrame or dict of columns
+        The reference children, in pandas or polars.
     measures : list of str
         Two to four columns. Put height first: each is judged given those before it, as in
         "heavy for height". A cell such as ``<0.1`` is kept as censored.
     age : str
-    by : str, optional
-        A column such as sex, whose groups are fitted separately.
-    sample_weight : str, optional
-        A column of survey weights.
-    subject : str, optional
-        A column that identifies each child, when some have several visits.
-    covariates : list of str
-        Numeric columns, such as mid-parent height, that shift the curves linearly.
+        The column of ages.
+    %(roles)s
     knots : int or list of ages, optional
         Ask for Kong's plain fit on this many interior knots, or on these, in place of the smoothed model.
-    log : bool
-        Fit on logs, so that every index weight / height^a is a direction. Turn it off for measures
-        that can be zero or negative.
+    %(log)s
     age_unit : {"days", "weeks", "months", "years"}, optional
         By default, what the name of the age column ends in, if anything.
     exact_ages : bool
         Ages that are all whole years or months are taken as completed ones. Set this if they are exact, or
         rounded to the nearest.
-    missing : list of float
-        Codes that mean "not measured", such as 999.4.
+    %(missing)s
+
+    Returns
+    -------
+    GrowthChart
+
+    References
+    ----------
+    Kong (2009), On multivariate quantile regression: directional approach and application with growth
+    charts. Kong and Mizera (2012), Quantile tomography: using quantiles with multivariate data.
+
+    Examples
+    --------
+    >>> import quantour as qt
+    >>> survey = qt.charts.example_children()
+    >>> chart = qt.growth_chart(survey, measures=["height_cm", "weight_kg"], age="age_years", by="sex")
+    >>> visits = {"sex": ["f", "f"], "age_years": [10, 10], "height_cm": [143, 131], "weight_kg": [38, 56]}
+    >>> chart.screen(visits)["flagged"].tolist()
+    [False, True]
     """
     frame = as_frame(data)
     if age_unit is not None:
@@ -73,9 +104,10 @@ def growth_chart(
     age = _column(frame, age, "age")
     spec = _spec(frame, measures, age, by, covariates, subject, sample_weight, log)
     spec = replace(spec, age_unit=age_unit or unit_in_name(age, AGE_UNITS), exact_ages=bool(exact_ages))
-    return _fit(frame, spec, missing, knots)
+    return GrowthChart(_fit(frame, spec, missing, knots))
 
 
+@_documented
 def reference_region(
     data: Any,
     *,
@@ -90,20 +122,46 @@ def reference_region(
     """Fit a joint reference for two to four values that do not depend on age, such as laboratory results.
 
     It is calibrated on held-out rows, so its region leaves out the stated share of new people.
-    `growth_chart` describes the parameters.
+
+    Parameters
+    ----------
+    data : DataFrame or dict of columns
+        The healthy people, in pandas or polars.
+    measures : list of str
+        Two to four columns, each judged given those before it. A cell such as ``<0.1`` is kept as censored.
+    %(roles)s
+    %(log)s
+    %(missing)s
+
+    Returns
+    -------
+    ReferenceRegion
+
+    References
+    ----------
+    Kong and Mizera (2012), Quantile tomography: using quantiles with multivariate data.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> import quantour as qt
+    >>> tsh, free_t4 = np.random.default_rng(0).lognormal([0.4, 2.7], [0.5, 0.15], (500, 2)).T
+    >>> thyroid = qt.reference_region({"tsh": tsh, "free_t4": free_t4}, measures=["tsh", "free_t4"])
+    >>> thyroid.screen({"tsh": [1.5, 12.0], "free_t4": [15.0, 9.0]})["flagged"].tolist()
+    [False, True]
     """
     frame = as_frame(data)
     spec = _spec(frame, measures, None, by, covariates, subject, sample_weight, log)
     return ReferenceRegion(_fit(frame, spec, missing, None))
 
 
-def _fit(frame: Any, spec: ChartSpec, missing: ArrayLike, knots: object) -> GrowthChart:
+def _fit(frame: Any, spec: ChartSpec, missing: ArrayLike, knots: int | ArrayLike | None) -> ChartModel:
     spec, groups, incomplete = read_reference(frame, spec, missing)
     fits = {
         name: fit_group(rows, spec, None if knots is None else plain_terms(rows.sample, knots))
         for name, rows in groups.items()
     }
-    return GrowthChart(spec, fits, incomplete)
+    return ChartModel(spec, fits, incomplete)
 
 
 def _column(frame: Any, name: object, argument: str) -> str:

@@ -34,7 +34,7 @@ class GroupFit:
     children_by_age : ndarray of shape (10,)
         The number of subjects seen in each tenth of the range of ages.
     subjects : int
-    implausible, isolated, repeated : int
+    entry_errors, isolated, repeated : int
         How many rows were left out: as entry errors, at ages that too few children share, and as copies.
     change : ChangeModel or None
         From one visit to the next, if there were enough of them.
@@ -46,7 +46,7 @@ class GroupFit:
     bands: AgeBands
     children_by_age: Floats
     subjects: int
-    implausible: int
+    entry_errors: int
     isolated: int
     repeated: int
     change: ChangeModel | None

@@ -1,22 +1,18 @@
 """A joint chart's single-measure curves as panels."""
 
-from typing import TYPE_CHECKING
-
 import numpy as np
 
 from quantour.base.arrays import Floats
+from quantour.charts.joint.model import ChartModel
 from quantour.charts.joint.spec import Quantity
 from quantour.charts.screening.panels import BMI_LINES, CENTILE_LINES, Panel
 from quantour.charts.screening.visits import Visits
 from quantour.charts.screening.vocabulary import WEIGHT_FOR_HEIGHT, axis_label
 
-if TYPE_CHECKING:
-    from quantour.charts.joint.chart import GrowthChart
 
-
-def chart_panels(chart: "GrowthChart", group: str | None) -> list[Panel]:
+def chart_panels(chart: ChartModel, group: str | None) -> list[Panel]:
     """Each measure by age and, with height and weight, BMI by age and weight by height."""
-    spec, fit = chart.spec, chart.references[group]
+    spec, fit = chart.spec, chart.fits[group]
 
     def by_age(quantity: Quantity) -> Panel:
         def at(ages: Floats, scores: Floats) -> Floats:

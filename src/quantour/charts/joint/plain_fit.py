@@ -5,17 +5,18 @@ from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from quantour.base.arrays import Floats
-from quantour.base.checks import as_count, as_floats
+from quantour.base.checks import as_count
 from quantour.base.progress import tracked
-from quantour.base.weighted import weighted_quantile
 from quantour.charts.joint.curves import Curves, two_sided
 from quantour.charts.joint.harmonics import ENVELOPE_DIRECTIONS, LEVELS, SCORES
 from quantour.charts.joint.ladders import Ladders
 from quantour.charts.joint.moments import constant_factor
 from quantour.charts.joint.sample import FOLDS, Sample
 from quantour.charts.joint.terms import Terms
+from quantour.charts.splines import knots_at_quantiles, knots_within
 from quantour.geometry import Whitening, unit_directions, whiten
 from quantour.geometry.directions import unit_rows
 from quantour.solver import Problem
@@ -30,22 +31,16 @@ def clamped(terms: Terms, inner: Floats) -> Terms:
     return replace(terms, power=1.0, origin=float(terms.span[0]), knots=knots)
 
 
-def plain_terms(sample: Sample, knots: object) -> Terms:
+def plain_terms(sample: Sample, knots: int | ArrayLike) -> Terms:
     """The design with the caller's knots: a count, placed at quantiles of age, or the ages themselves."""
     terms, ages = replace(sample.terms(), steady=sample.steady_ages()), sample.ages
     youngest, oldest = terms.span - [0, terms.step]
-    if np.ndim(knots) == 0:  # type: ignore[arg-type]
+    if np.ndim(knots) == 0:
         count = as_count(knots, "A number of knots", least=0, most=MOST_KNOTS)
-        inner = np.unique(weighted_quantile(ages, np.arange(1, count + 1) / (count + 1), sample.weight))
-        inner = inner[(ages[0] < inner) & (inner < ages[-1])]
+        inner = knots_at_quantiles(ages, count, sample.weight)
     else:
-        inner = np.unique(as_floats(knots, "knots"))  # type: ignore[arg-type]
-        if len(inner) > MOST_KNOTS or not ((youngest < inner) & (inner < oldest)).all():
-            raise ValueError(
-                f"knots must be at most {MOST_KNOTS} ages strictly between {youngest:g} and {oldest:g}, the "
-                f"range of {sample.name}; got {inner.tolist()}."
-            )
-        inner = inner + terms.step / 2
+        inner = knots_within(knots, youngest, oldest, sample.name) + terms.step / 2
+        as_count(len(inner), "The number of knots", least=0, most=MOST_KNOTS)
     terms = clamped(terms, inner)
     design = terms.design(sample.predictors)
     grams = np.array([(rows := design[sample.fold == fold]).T @ rows for fold in range(FOLDS)])

@@ -20,7 +20,7 @@ from quantour.charts.screening.reference import Source
 from quantour.charts.screening.sheet import Sheet
 from quantour.charts.screening.status import RowStatus
 from quantour.charts.screening.visits import read_stature
-from quantour.charts.screening.vocabulary import AGE_UNITS, heading_meaning, sex_of
+from quantour.charts.screening.vocabulary import AGE_UNITS, heading_meaning, id_columns, sex_of
 from quantour.solver import Problem
 from quantour.tables import labels
 from quantour.tables.cases import CaseReader
@@ -32,7 +32,7 @@ class Cleaned(NamedTuple):
     """A group's sample, and how many rows were left out of it for each cause."""
 
     sample: Sample
-    implausible: int
+    entry_errors: int
     isolated: int
     repeated: int
 
@@ -180,12 +180,8 @@ def _unnamed_subject(
 ) -> str | None:
     """A column of ids that recur at other ages, each within one group."""
     used = [*spec.measures, *spec.covariates, spec.age, spec.by, spec.sample_weight]
-    for name in frame.columns[~frame.columns.duplicated(keep=False)]:
-        if (
-            heading_meaning(str(name)) == "id"
-            and name not in used
-            and frame[name][rows].duplicated().mean() > 0.1
-        ):
+    for name in id_columns(frame.columns[~frame.columns.duplicated(keep=False)]):
+        if name not in used and frame[name][rows].duplicated().mean() > 0.1:
             visits = pd.DataFrame({"id": labels(frame, name)[0], "group": groups, "age": ages})[rows].query(
                 "id >= 0"
             )

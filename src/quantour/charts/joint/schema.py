@@ -56,7 +56,7 @@ def _encode_group(name: str | None, fit: GroupFit) -> Json:
         "change": fit.change and _encode_change(fit.change),
         "children_by_age": fit.children_by_age.tolist(),
         "subjects": fit.subjects,
-        "left_out": {"entry_errors": fit.implausible, "isolated": fit.isolated, "repeated": fit.repeated},
+        "left_out": {"entry_errors": fit.entry_errors, "isolated": fit.isolated, "repeated": fit.repeated},
     }
 
 
@@ -155,7 +155,7 @@ def _decode_group(group: Json, spec: ChartSpec) -> GroupFit:
         ),
         children_by_age=array(group["children_by_age"], 10),
         subjects=of_type(int, group["subjects"]),
-        implausible=of_type(int, group["left_out"]["entry_errors"]),
+        entry_errors=of_type(int, group["left_out"]["entry_errors"]),
         isolated=of_type(int, group["left_out"]["isolated"]),
         repeated=of_type(int, group["left_out"]["repeated"]),
         change=None if group["change"] is None else _decode_change(group["change"], dimension),

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -12,22 +12,20 @@ from quantour.base.arrays import Bools, Floats, Ints
 from quantour.charts.joint.calibration import IMPLAUSIBLE_SCORE, AgeBands, is_flagged
 from quantour.charts.joint.change import History
 from quantour.charts.joint.curves import Curves
-from quantour.charts.joint.group import GroupFit
+from quantour.charts.joint.model import ChartModel
 from quantour.charts.joint.panels import chart_panels
 from quantour.charts.joint.spec import ChartSpec
 from quantour.charts.screening.ages import refuse_coarse_ages
 from quantour.charts.screening.centiles import centile_of
-from quantour.charts.screening.driver import Answer
+from quantour.charts.screening.driver import Answer, Screener
 from quantour.charts.screening.follow_up import in_order_of_visit
 from quantour.charts.screening.panels import Panel
-from quantour.charts.screening.reference import Needs, Scores
+from quantour.charts.screening.reference import Needs, Scores, Source
 from quantour.charts.screening.status import RowStatus
-from quantour.charts.screening.visits import Visits
+from quantour.charts.screening.visits import Visits, unit_factor
 from quantour.charts.screening.vocabulary import WEIGHT_FOR_HEIGHT, in_words, low_and_high, role
+from quantour.tables import as_frame, numbers
 from quantour.tables.names import name_key
-
-if TYPE_CHECKING:
-    from quantour.charts.joint.chart import GrowthChart
 
 _UNUSUAL, _VERY_UNUSUAL = ndtri(0.05), -3.0  # normal scores on one axis
 
@@ -36,7 +34,7 @@ _UNUSUAL, _VERY_UNUSUAL = ndtri(0.05), -3.0  # normal scores on one axis
 class ChartScorer:
     """A chart, with the coverage that it flags at and the indices to add."""
 
-    chart: "GrowthChart"
+    chart: ChartModel
     coverage: float = 0.95
     indices: Sequence[str | float] = ()
     title = "the joint chart"
@@ -52,7 +50,7 @@ class ChartScorer:
 
     @property
     def credit(self) -> str:
-        children = sum(fit.subjects for fit in self.chart.references.values())
+        children = sum(fit.subjects for fit in self.chart.fits.values())
         average = f" Curves are for an average {' and '.join(self.chart.spec.covariates)}." * bool(
             self.chart.spec.covariates
         )
@@ -68,7 +66,7 @@ class ChartScorer:
     def medians(self, visits: Visits) -> tuple[Floats, Floats]:
         spec, predictors = self.chart.spec, self.chart.spec.predictors(visits)
         nearest, medians = visits.age.copy(), np.full((len(predictors), len(spec.measures)), np.nan)
-        for place, fit in enumerate(self.chart.references.values()):
+        for place, fit in enumerate(self.chart.fits.values()):
             rows = (visits.group == place) & ~np.isnan(predictors).any(axis=1)
             nearest[rows] = visits.age[rows].clip(*fit.curves.terms.span)
             medians[rows] = spec.restore(fit.curves.at(predictors[rows]).centre.T)
@@ -76,9 +74,10 @@ class ChartScorer:
 
     def score(self, visits: Visits, status: RowStatus) -> Scores:
         spec, size = self.chart.spec, len(visits.age)
-        cutoffs = [fit.calibration.cutoff(self.coverage) for fit in self.chart.references.values()]
-        others = [key for key in self.indices if name_key(key) != name_key(WEIGHT_FOR_HEIGHT)]
-        by_height = len(others) < len(self.indices)
+        cutoffs = [fit.calibration.cutoff(self.coverage) for fit in self.chart.fits.values()]
+        indices = [self.indices] if isinstance(self.indices, str | float | int) else self.indices
+        others = [key for key in indices if name_key(key) != name_key(WEIGHT_FOR_HEIGHT)]
+        by_height = len(others) < len(indices)
         quantities = [spec.quantity(key) for key in [*spec.measures, *others]]
         contrasts = np.array([quantity.contrast for quantity in quantities])
         names = [quantity.name for quantity in quantities] + [WEIGHT_FOR_HEIGHT] * by_height
@@ -92,7 +91,7 @@ class ChartScorer:
             else None
         )
 
-        for place, (fit, cutoff) in enumerate(zip(self.chart.references.values(), cutoffs, strict=True)):
+        for place, (fit, cutoff) in enumerate(zip(self.chart.fits.values(), cutoffs, strict=True)):
             rows = np.flatnonzero(visits.group == place)
             theirs = predictors.take(rows, axis=0)
             self._mark_out_of_range(place, visits, theirs, rows, status)
@@ -106,7 +105,8 @@ class ChartScorer:
             for column, theirs_z in zip(z, scores.single.T, strict=False):
                 column[rows] = theirs_z
             if by_height:
-                z[-1, rows] = _weight_for_height_z(spec, fit, transformed)
+                curves = self.chart.curves_by_height(self.chart.groups[place])
+                z[-1, rows] = _weight_for_height_z(spec, curves, transformed)
             outside = np.flatnonzero(is_flagged(scores.joint, cutoff))
             rows = rows[outside]
             flagged[rows] = True
@@ -134,7 +134,7 @@ class ChartScorer:
         return Scores(columns, dict(zip(names, z, strict=True)), ~np.isnan(joint), flagged)
 
     def change(self, answer: Answer, subject: Ints) -> tuple[Floats, Bools] | None:
-        spec, fits, (_, visits, scores, status) = self.chart.spec, self.chart.references.values(), answer
+        spec, fits, (_, visits, scores, status) = self.chart.spec, self.chart.fits.values(), answer
         if all(fit.change is None for fit in fits):
             return None
         centile, usable = np.full(len(subject), np.nan), scores.scored & (subject >= 0)
@@ -163,10 +163,15 @@ class ChartScorer:
         self, group: int, visits: Visits, predictors: Floats, rows: Ints, status: RowStatus
     ) -> None:
         spec, name = self.chart.spec, self.chart.groups[group]
-        fit, youngest = self.chart.references[name], self.chart.exact_span(name)[0]
+        fit, youngest = self.chart.fits[name], self.chart.exact_span(name)[0]
         outside = fit.curves.terms.outside(predictors) & ~np.isnan(predictors[:, :-1])
-        for place, heading in enumerate([visits.age_heading, *map(visits.heading, spec.covariates)]):
-            status.give(rows[outside[:, place]], "out_of_range", f"{heading} {range_text(spec, fit, place)}")
+        named = [(visits.age_beside(spec.age_unit), 1.0)]
+        named += [
+            (visits.heading(own), 1 / unit_factor(visits.layout.numbers[own], own)) for own in spec.covariates
+        ]
+        for place, (heading, factor) in enumerate(named):
+            reason = f"{heading} {self.chart.range_text(name, place, factor)}"
+            status.give(rows[outside[:, place]], "out_of_range", reason)
         if youngest > fit.curves.terms.span[0]:
             infants = (predictors[:, 0] < youngest) & (predictors[:, -1] < spec.age_step / 2)
             status.give(rows[infants], "out_of_range", "a chart in whole years cannot place an infant")
@@ -200,28 +205,7 @@ def _name_changes(measures: tuple[str, ...], steps: Floats, rows: Ints, status: 
             status.give(rows[theirs], "ok", f"{words} {in_words(name)} than the last visit predicts")
 
 
-def range_text(spec: ChartSpec, fit: GroupFit, predictor: int) -> str:
-    """The end of a sentence about a value of age (predictor 0) or a covariate that cannot be scored."""
-    terms = fit.curves.terms
-    if predictor:
-        return "is outside the chart's {:.4g} to {:.4g}".format(*terms.covariates[predictor - 1, 2:])
-    ends = np.concatenate([terms.span[:1], terms.gaps.ravel(), terms.span[1:]]).reshape(-1, 2) - [
-        0,
-        terms.step,
-    ]
-    stretches = " and ".join(f"{start:.4g} to {stop:.4g}" for start, stop in ends)
-    return f"is outside the chart's {stretches} {spec.age_unit or ''}".strip()
-
-
-def weight_for_height_curves(fit: GroupFit) -> Curves:
-    """A group's curves of weight against height, or a sentence on why it has none."""
-    if fit.weight_for_height is None:
-        raise ValueError("Weight-for-height centiles need measures whose names say height and weight.")
-    return fit.weight_for_height
-
-
-def _weight_for_height_z(spec: ChartSpec, fit: GroupFit, transformed: Floats) -> Floats:
-    curves = weight_for_height_curves(fit)
+def _weight_for_height_z(spec: ChartSpec, curves: Curves, transformed: Floats) -> Floats:
     heights, weights = (transformed[:, [place]] for place in spec.height_and_weight or ())
     predictors = curves.terms.average_child(heights[:, 0])
     return np.where(
@@ -229,12 +213,20 @@ def _weight_for_height_z(spec: ChartSpec, fit: GroupFit, transformed: Floats) ->
     )[:, 0]
 
 
-def age_bands(
-    fits: dict[str | None, GroupFit], visits: Visits, scores: Scores, weight: Floats
-) -> dict[str | None, AgeBands]:
-    """The calibration that screened children show, for the groups that have any."""
+def own_answer(chart: ChartModel, data: Any, source: Source, coverage: float = 0.95) -> Answer:
+    """The chart's own reading and scores of a table, without a standard's, as plots and checks need them."""
+    return Screener(ChartScorer(chart, coverage), source).run(data).main
+
+
+def age_bands(chart: ChartModel, data: Any, source: Source) -> dict[str | None, AgeBands]:
+    """The calibration that `data` show in the groups that they have, or else that of held-out children."""
+    if data is None:
+        return {group: fit.bands for group, fit in chart.fits.items()}
+    frame, column = as_frame(data), chart.spec.sample_weight
+    weight = numbers(frame, column)[0] if column in frame.columns else np.ones(len(frame))
+    _, visits, scores, _ = own_answer(chart, frame, source)
     bands, z = {}, np.column_stack(list(scores.z.values()))
-    for place, group in enumerate(fits):
+    for place, group in enumerate(chart.groups):
         if (rows := scores.scored & (visits.group == place) & (weight > 0)).any():
             ages = (visits.age - visits.interval / 2)[rows]
             bands[group] = AgeBands.of(ages, scores.flagged[rows], z[rows], weight[rows])

@@ -1,5 +1,5 @@
 from .curves import LMSCurves as LMSCurves
-from .fitting import LMSFit as LMSFit
+from .fitted import LMSFit as LMSFit
 from .fitting import fit_lms as fit_lms
 from .published import LMSTable as LMSTable
 from .published import lms_table as lms_table

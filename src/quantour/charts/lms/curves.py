@@ -1,73 +1,60 @@
 """What every set of L, M and S curves can do, whether fitted or published."""
 
 import warnings
-from abc import ABC, abstractmethod
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 from scipy.special import ndtri
 
-from quantour.base.arrays import Bools, Floats
+from quantour.base.arrays import Floats
 from quantour.base.checks import (
     as_count,
-    as_floats,
     as_levels,
     as_vector,
     as_weights,
     check_choice,
-    check_finite,
-    row_name,
+)
+from quantour.charts.docstrings import shared
+from quantour.charts.lms.checks import (
+    as_finite,
+    check_positive,
+    check_uncensored,
+    entry_errors,
+    name_of,
+    paired,
 )
 from quantour.charts.lms.families import Distribution
+from quantour.charts.lms.model import CurveModel
 from quantour.charts.lms.transform import TAILS
 from quantour.charts.screening.ages import intervals
 from quantour.charts.screening.panels import SD_LEVELS, centile_heading, sd_heading
-from quantour.charts.screening.vocabulary import CENTILES, CREDIBLE_DISTANCE
+from quantour.charts.screening.vocabulary import CENTILES
 
 if TYPE_CHECKING:
     import pandas as pd
     from matplotlib.axes import Axes
     from matplotlib.figure import Figure
 
-
-def name_of(column: object, otherwise: str = "y") -> str:
-    """What a message calls a column."""
-    return name if isinstance(name := getattr(column, "name", None), str) and name else otherwise
-
-
-def check_uncensored(y: ArrayLike) -> None:
-    """Refuse cells such as ``<0.1``. Leaving them out would shift every centile."""
-    try:
-        as_floats(y, "y")
-    except ValueError:
-        import pandas as pd
-
-        from quantour.tables.numerals import parse_bounds
-
-        cells = pd.Series(np.asarray(y, dtype=object).ravel(), name=name_of(y))
-        if (rows := np.flatnonzero(parse_bounds(cells)[1])).size:
-            raise ValueError(
-                f"{cells.name} is censored in {rows.size:,} of {len(cells):,} rows, first {cells[rows[0]]!r} "
-                f"in {row_name(rows[0])}. LMS curves cannot take censored values, and leaving them out would "
-                "shift every centile. Use quantour chart (qt.growth_chart), which keeps them."
-            ) from None
-
-
-def entry_errors(y: Floats, found: Distribution) -> Bools:
-    """The few values that lie too far from the curves to be believed."""
-    distance = np.abs(np.log(y / found.M) / found.S)
-    errors = distance > CREDIBLE_DISTANCE * 1.4826 * np.median(distance)
-    return errors & (errors.sum() < 0.1 * len(y))
-
-
-def check_positive(y: Floats, name: str = "y") -> None:
-    """Refuse a measurement that has no logarithm, naming its row."""
-    if (bad := np.flatnonzero(y <= 0)).size:
-        raise ValueError(
-            f"LMS needs positive measurements; {name} is zero or negative in {bad.size} of {y.size} "
-            f"rows, first {y.flat[bad[0]]:g} in {row_name(bad[0])}. Drop or correct those rows."
-        )
+_documented = shared(
+    age="""
+age : array_like
+    Ages in the curves' unit, of any shape.""",
+    y="""
+y : array_like
+    Positive measurements: one, or one for each age.""",
+    ages="""
+ages : array_like of shape (m,)
+    In the curves' unit.""",
+    sample="""
+age : array_like of shape (n,)
+    The sample's ages, in the curves' unit.
+y : array_like of shape (n,)
+    Its measurements.""",
+    sample_weight="""
+sample_weight : array_like of shape (n,), optional
+    Relative weights, such as survey weights.""",
+)
 
 
 def shares_below(z: Floats, levels: Floats, weights: Floats) -> dict[float, float]:
@@ -75,25 +62,7 @@ def shares_below(z: Floats, levels: Floats, weights: Floats) -> dict[float, floa
     return {float(level): float(weights @ (z < ndtri(level)) / weights.sum()) for level in levels}
 
 
-def _as_finite(values: ArrayLike, name: str) -> Floats:
-    array = as_floats(values, name)
-    check_finite(np.atleast_1d(array), name)
-    return array
-
-
-def _paired(age: ArrayLike, values: ArrayLike, name: str) -> tuple[Floats, Floats]:
-    if name == "y":
-        check_uncensored(values)
-    ages, others = _as_finite(age, "age"), _as_finite(values, name)
-    sizes = zip(ages.shape[::-1], others.shape[::-1], strict=False)
-    if any(first != second and 1 not in (first, second) for first, second in sizes):
-        raise ValueError(
-            f"{name} needs one value, or one per age; got shape {others.shape} for {ages.shape}."
-        )
-    return ages, others
-
-
-class LMSCurves(ABC):
+class LMSCurves:
     """The skewness L, median M and coefficient of variation S of a measurement, as curves in age.
 
     Ages and values broadcast as in NumPy. Nothing is extrapolated: an age outside `age_range` gives NaN
@@ -101,49 +70,49 @@ class LMSCurves(ABC):
     completed unless `exact_ages` is set, and a list with fractions is exact.
     """
 
-    age_range: tuple[float, float]
-    age_unit: str | None
-    age_step: float
-    exact_ages: bool
-
-    family: str | None
-
-    @abstractmethod
-    def _evaluate(self, age: Floats) -> Distribution:
-        """The curves at ages within the range, counted as the sample's were; NaN where the age is NaN."""
+    def __init__(self, model: CurveModel) -> None:
+        self._model = model
 
     @property
-    def covered(self) -> tuple[float, float]:
-        """The youngest and oldest exact age that can be scored."""
-        return self.age_range[0], self.age_range[1] + self.age_step
+    def age_range(self) -> tuple[float, float]:
+        """The youngest and oldest age covered, counted as the sample's or the table's were."""
+        return self._model.age_range
 
-    def at(self, ages: Floats, interval: Floats | float = 0.0) -> Distribution:
-        """The curves at exact ages, or at the middles of completed intervals; NaN out of range."""
-        nearest, length = np.clip(ages, *self.covered), np.ptp(self.covered)
-        # An end stays in range after a change of units, and so does a short interval that starts there.
-        slack = 1e-9 * length + np.where(interval < 0.05 * length, interval / 2, 0) * (not self.age_step)
-        ages = np.where(abs(ages - nearest) <= slack, nearest, np.nan)
-        if not self.age_step:
-            return self._evaluate(ages)
-        step, counted = self.age_step, ages - self.age_step / 2
-        within = counted.clip(*self.age_range)
-        L, M, S, T, family = self._evaluate(within)
-        start = (within - step / 2).clip(self.age_range[0], self.age_range[1] - step)
-        growth = np.log(self._evaluate(start + step).M / self._evaluate(start).M)
-        # S includes the growth within a completed interval, which a child of exact age does not share.
-        shared = growth**2 / 12 * np.maximum(1 - (interval / step) ** 2, 0)
-        M, S = M * np.exp(growth * (counted - within) / step), np.sqrt(np.maximum(S**2 - shared, S**2 / 4))
-        return Distribution(L, M, S, T, family)
+    @property
+    def age_unit(self) -> str | None:
+        """The unit of the ages, if it is known."""
+        return self._model.age_unit
 
+    @property
+    def family(self) -> str | None:
+        """One of "bccg", "bct" and "bcpe"; None for a table that names no family."""
+        return self._model.family
+
+    @_documented
     def lms(self, age: ArrayLike, *, exact_ages: bool = False) -> tuple[Floats, Floats, Floats]:
-        """The arrays L, M and S, each in the shape of `age`."""
+        """The three curves at some ages.
+
+        Parameters
+        ----------
+        %(age)s
+        %(whole_ages)s
+
+        Returns
+        -------
+        L : ndarray
+            The Box-Cox power, in the shape of `age`.
+        M : ndarray
+            The median.
+        S : ndarray
+            The coefficient of variation.
+        """
         L, M, S, *_ = self._distribution(age, exact_ages)
         return L[()], M[()], S[()]
 
     def _distribution(self, age: ArrayLike, exact_ages: bool = False) -> Distribution:
-        ages = _as_finite(age, "age")
-        interval = intervals(ages, self.age_step, exact_ages)
-        found = self.at(ages + interval / 2, interval)
+        ages = as_finite(age, "age")
+        interval = intervals(ages, self._model.age_step, exact_ages)
+        found = self._model.at(ages + interval / 2, interval)
         if (outside := ages[np.isnan(found.M)]).size:
             warnings.warn(
                 f"The curves cover ages {self.age_range[0]:g} to {self.age_range[1]:g}, so the result is NaN "
@@ -152,28 +121,65 @@ class LMSCurves(ABC):
             )
         return found
 
+    @_documented
     def zscore(
         self, age: ArrayLike, y: ArrayLike, *, tails: str = "plain", exact_ages: bool = False
     ) -> Floats:
-        """The z-score of each measurement `y`.
+        """The z-score of each measurement.
 
-        With ``tails="who"``, scores beyond -3 and 3 are rescaled as WHO does for weight and BMI. A table's
-        plain scores never pass -1 / (L S), so use `screen_lms` to catch entry errors.
+        A table's plain scores never pass -1 / (L S), so use `screen_lms` to catch entry errors.
+
+        Parameters
+        ----------
+        %(age)s
+        %(y)s
+        tails : {"plain", "who"}
+            Whether to rescale scores beyond -3 and 3, as WHO does for weight and BMI.
+        %(whole_ages)s
+
+        Returns
+        -------
+        ndarray
+            Normal scores, in every family.
         """
         check_choice(tails, "tails", TAILS)
-        ages, values = _paired(age, y, "y")
+        ages, values = paired(age, y, "y")
         check_positive(values)
         return self._distribution(ages, exact_ages).zscore(values, tails)[()]
 
+    @_documented
     def log_density(self, age: ArrayLike, y: ArrayLike) -> Floats:
-        """The log of each measurement's density, by which fits can be compared on new rows."""
-        ages, values = _paired(age, y, "y")
+        """The log of each measurement's density, by which fits can be compared on new rows.
+
+        Parameters
+        ----------
+        %(age)s
+        %(y)s
+
+        Returns
+        -------
+        ndarray
+        """
+        ages, values = paired(age, y, "y")
         check_positive(values)
         return self._distribution(ages).log_density(values)[()]
 
+    @_documented
     def at_zscore(self, age: ArrayLike, z: ArrayLike) -> Floats:
-        """The measurement whose plain z-score is `z`; NaN, with a warning, where there is none."""
-        ages, scores = _paired(age, z, "z")
+        """The measurement that has a given z-score.
+
+        Parameters
+        ----------
+        %(age)s
+        z : array_like
+            Plain z-scores: one, or one for each age.
+
+        Returns
+        -------
+        ndarray
+            NaN, with a warning, where no measurement has that score.
+        """
+        ages, scores = paired(age, z, "z")
         L, M, S, *_ = found = self._distribution(ages)
         values = found.value(scores)
         if (absent := np.isnan(values) & ~np.isnan(M)).any():
@@ -185,28 +191,73 @@ class LMSCurves(ABC):
             )
         return values[()]
 
+    @_documented
     def quantile(self, age: ArrayLike, tau: ArrayLike) -> Floats:
-        """The measurement at level `tau`. For a grid of ages by levels, see `centiles`."""
-        ages, levels = _paired(age, tau, "tau")
+        """The measurement at a given level. For a grid of ages by levels, see `centiles`.
+
+        Parameters
+        ----------
+        %(age)s
+        tau : array_like
+            Levels between 0 and 1: one, or one for each age.
+
+        Returns
+        -------
+        ndarray
+        """
+        ages, levels = paired(age, tau, "tau")
         as_levels(np.unique(levels))
         return self.at_zscore(ages, ndtri(levels))
 
+    @_documented
     def centiles(self, ages: ArrayLike, tau: ArrayLike = CENTILES) -> "pd.DataFrame":
-        """A frame of centile curves, indexed by age, with one column per level."""
+        """The centile curves.
+
+        Parameters
+        ----------
+        %(ages)s
+        %(tau)s
+
+        Returns
+        -------
+        DataFrame
+            One row per age and one column per level.
+        """
         import pandas as pd
 
         ages, levels = as_vector(ages, "ages"), as_levels(tau)
         return pd.DataFrame(self.quantile(ages[:, None], levels), pd.Index(ages, name="age"), levels)
 
+    @_documented
     def table(self, ages: ArrayLike, tau: ArrayLike = CENTILES) -> "pd.DataFrame":
-        """A table to publish, with columns age, L, M, S, P3, P10 and so on. `lms_table` reads it back.
+        """A table of L, M, S and centiles to publish. `lms_table` reads it back.
 
-        Where L, M and S alone would not give these centiles, it also has the ``family`` and any T.
+        Parameters
+        ----------
+        %(ages)s
+        %(tau)s
+
+        Returns
+        -------
+        DataFrame
+            The columns are the age, L, M, S, P3, P10 and so on. Where L, M and S alone would not give these
+            centiles, it also has the ``family`` and any T.
         """
         return self._table(self.centiles(ages, tau).rename(columns=centile_heading))
 
+    @_documented
     def sd_table(self, ages: ArrayLike) -> "pd.DataFrame":
-        """As `table`, with the lines from -3 to +3 standard deviations in place of centiles."""
+        """A table of L, M, S and the lines from -3 to +3 standard deviations.
+
+        Parameters
+        ----------
+        %(ages)s
+
+        Returns
+        -------
+        DataFrame
+            As `table`, with the columns ``SD3neg`` to ``SD3`` in place of centiles.
+        """
         return self._table(self.centiles(ages, SD_LEVELS).rename(columns=sd_heading))
 
     def _table(self, lines: "pd.DataFrame") -> "pd.DataFrame":
@@ -223,7 +274,7 @@ class LMSCurves(ABC):
             .assign(**{name: lines[name].to_numpy() for name in lines})
             .reset_index()
         )
-        completed = self.age_step == 1 and intervals(ages, 1).any()
+        completed = self._model.age_step == 1 and intervals(ages, 1).any()
         words = ["age", "completed" if completed else None, self.age_unit]
         return table.rename(columns={"age": "_".join(filter(None, words))})
 
@@ -254,6 +305,7 @@ class LMSCurves(ABC):
             )
         return ages[kept], z[kept], weights[kept]
 
+    @_documented
     def q_statistics(
         self, age: ArrayLike, y: ArrayLike, *, bands: int | None = None, fitted: bool = True
     ) -> "pd.DataFrame":
@@ -261,7 +313,7 @@ class LMSCurves(ABC):
 
         Parameters
         ----------
-        age, y : array_like of shape (n,)
+        %(sample)s
         bands : int, optional
             How many bands of age. By default up to 20, of 50 rows or more.
         fitted : bool
@@ -280,12 +332,24 @@ class LMSCurves(ABC):
         count = int(np.clip(len(z) // 50, 1, 20)) if bands is None else as_count(bands, "bands")
         return q_statistics(ages, z, count, getattr(self, "df", {}) if fitted else {})
 
+    @_documented
     def plot_worms(self, age: ArrayLike, y: ArrayLike, *, sample_weight: ArrayLike | None = None) -> "Figure":
-        """Draw a sample's worm plots by band of age. Flat worms within the grey mean a good fit."""
+        """Draw a sample's worm plots by band of age. Flat worms within the grey mean a good fit.
+
+        Parameters
+        ----------
+        %(sample)s
+        %(sample_weight)s
+
+        Returns
+        -------
+        matplotlib.figure.Figure
+        """
         from quantour.plots.chart_checks import plot_lms_worms
 
         return plot_lms_worms({name_of(y): self._credible(age, y, sample_weight)}, self.age_unit)
 
+    @_documented
     def shares_below(
         self,
         age: ArrayLike,
@@ -294,10 +358,23 @@ class LMSCurves(ABC):
         *,
         sample_weight: ArrayLike | None = None,
     ) -> dict[float, float]:
-        """For each level, the share of a sample below its centile curve, among the ages in range."""
+        """The share of a sample below each centile curve, among its ages that are in range.
+
+        Parameters
+        ----------
+        %(sample)s
+        %(tau)s
+        %(sample_weight)s
+
+        Returns
+        -------
+        dict of float to float
+            Each level's share, which should be near the level itself.
+        """
         *_, z, weights = self._scored(age, y, sample_weight)
         return shares_below(z, as_levels(tau), weights)
 
+    @_documented
     def plot(
         self,
         ax: "Axes | None" = None,
@@ -310,7 +387,7 @@ class LMSCurves(ABC):
 
         Parameters
         ----------
-        ax : matplotlib.axes.Axes, optional
+        %(ax)s
         compare : DataFrame, optional
             Quantile curves to draw dashed, indexed by age with one column per level, as
             `GrowthChart.centiles` gives them.
@@ -318,7 +395,16 @@ class LMSCurves(ABC):
             A sample to draw behind the curves.
         tau : array_like, optional
             The levels; by default those of `compare`, or else the usual centiles from 3 to 97.
+
+        Returns
+        -------
+        matplotlib.axes.Axes
         """
         from quantour.plots.lms import plot_lms
 
-        return plot_lms(self, ax, compare=compare, points=points, tau=tau)
+        return plot_lms(self, self._model.age_step, ax, compare=compare, points=points, tau=tau)
+
+
+def model_of(curves: LMSCurves) -> CurveModel:
+    """The object behind public curves."""
+    return curves._model

@@ -17,7 +17,7 @@ _REMEDIES = {
 }
 
 
-def _verdict(p: pd.Series) -> str:
+def _conclusion(p: pd.Series) -> str:
     if p.isna().all():
         return "There are too few bands of age to test the fit."
     if not (faults := [words for name, words in _REMEDIES.items() if p[name] < _LEVEL]):
@@ -50,5 +50,5 @@ def q_statistics(ages: Floats, z: Floats, bands: int, df: dict[str, float]) -> p
     for name, row in {"Q": total, "df": left, "p": stats.chi2.sf(total, left)}.items():
         table.loc[name] = [np.nan, *row]
     table = table.rename_axis("ages")
-    table.attrs["verdict"] = _verdict(table.loc["p"])
+    table.attrs["verdict"] = _conclusion(table.loc["p"])
     return table

@@ -143,3 +143,10 @@ class Distribution(NamedTuple):
     def is_implausible(self, y: Floats) -> Bools:
         """Whether a value is probably an entry error."""
         return transform.is_implausible(y, self.L, self.M, self.S)
+
+
+def from_splines(curves: Floats, family: str) -> Distribution:
+    """The distribution whose fitted splines, along the last axis, are log M, log S, L and any log T."""
+    L = curves[..., 2]
+    T = L if family == "bccg" else FAMILIES[family].usual * np.exp(curves[..., 3].clip(-3, 8))
+    return Distribution(L, np.exp(curves[..., 0]), np.exp(curves[..., 1]), T, family)

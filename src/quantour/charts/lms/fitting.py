@@ -2,130 +2,27 @@
 
 import warnings
 from collections.abc import Mapping
-from dataclasses import dataclass, field, replace
-from typing import Any, NamedTuple
+from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
-from scipy.interpolate import BSpline
 
 from quantour.base.arrays import Floats, Ints
 from quantour.base.checks import as_floats, as_vector, as_weights, check_choice, row_name
-from quantour.base.files import PathLike
-from quantour.charts.lms.curves import (
-    LMSCurves,
-    check_positive,
-    check_uncensored,
-    entry_errors,
-    name_of,
-    shares_below,
-)
+from quantour.charts.lms.checks import check_positive, check_uncensored, entry_errors, name_of
+from quantour.charts.lms.curves import shares_below
 from quantour.charts.lms.families import FAMILIES, Distribution
-from quantour.charts.lms.likelihood import Sample
+from quantour.charts.lms.fitted import LMSFit
+from quantour.charts.lms.likelihood import RowsByAge
+from quantour.charts.lms.model import SplineCurves, age_position
 from quantour.charts.lms.smoothing import lognormal_start, maximise
 from quantour.charts.screening.ages import age_step
 from quantour.charts.screening.vocabulary import AGE_UNITS, CENTILES, unit_in_name
-from quantour.charts.splines import AGE_POWERS, KNOTS, TO_SPLINE, position
+from quantour.charts.splines import AGE_POWERS, TO_SPLINE
 
 _LEAST_ROWS = 20
 _CURVES = "MSLT"
-
-
-@dataclass(frozen=True, eq=False)
-class LMSFit(LMSCurves):
-    """Fitted curves. They hold spline coefficients and summaries, and no one's measurements.
-
-    Attributes
-    ----------
-    family : {"bccg", "bct", "bcpe"}
-    n : int
-        The number of rows with a positive weight.
-    age_range : tuple of float
-        The ages covered, ends included.
-    age_unit : str or None
-    age_step : float
-        The year or month of which the sample's ages were completed counts; 0 if they were exact.
-    age_power : float
-        The curves are splines in age to this power.
-    df : dict
-        The effective degrees of freedom of "L", "M", "S" and any "T".
-    deviance : float
-        Minus twice the log-likelihood, with weights scaled to sum to the effective sample size.
-    calibration : dict
-        For each usual centile's level, the share of the sample below that curve.
-    measure : str or None
-        The name of the column that was fitted.
-    """
-
-    family: str
-    n: int
-    age_range: tuple[float, float]
-    age_unit: str | None
-    age_step: float = field(repr=False)
-    age_power: float
-    df: dict[str, float] = field(repr=False)
-    deviance: float = field(repr=False)
-    calibration: dict[float, float] = field(repr=False)
-    coef: Floats = field(repr=False)
-    exact_ages: bool = field(repr=False)
-    measure: str | None = field(default=None, repr=False)
-
-    def _evaluate(self, age: Floats) -> Distribution:
-        spline, youngest = BSpline(KNOTS, self.coef.T, 3), self.age_range[0]
-        curves = spline(_position(age, self.age_range, self.age_power))
-        if self.age_step and (early := age < youngest + self.age_step).any():
-            # A power of age stretches the first interval, where no row holds the spline down.
-            first, second = spline(
-                _position(youngest + np.array([0, self.age_step]), self.age_range, self.age_power)
-            )
-            curves[early] = first + np.outer((age[early] - youngest) / self.age_step, second - first)
-        T = (
-            curves[..., 2]
-            if self.family == "bccg"
-            else FAMILIES[self.family].usual * np.exp(curves[..., -1].clip(-3, 8))
-        )
-        return Distribution(curves[..., 2], np.exp(curves[..., 0]), np.exp(curves[..., 1]), T, self.family)
-
-    @property
-    def bic(self) -> float:
-        """The deviance plus log n for each degree of freedom. The family with the least is the best."""
-        return self.deviance + float(np.log(self.n)) * sum(self.df.values())
-
-    def clinical_chart(self, path: PathLike, data: Any = None, **options: Any) -> None:
-        """Write a PDF to plot on by hand; see `LMSReference.clinical_chart`."""
-        from quantour.charts.lms.screening import lms_reference
-
-        lms_reference(self, measure=self.measure or "y").clinical_chart(path, data, **options)
-
-    def screen(self, data: Any, **options: Any) -> Any:
-        """Score a table's column of the name that was fitted; see `screen_lms`."""
-        from quantour.charts.lms.screening import screen_lms
-
-        return screen_lms(self, data, measure=options.pop("measure", self.measure or "y"), **options)
-
-    def save(self, path: PathLike) -> None:
-        """Write the curves as JSON, atomically. `qt.load_chart` reads them back."""
-        from quantour.charts.lms.storage import write_curves
-
-        write_curves(path, {None: self}, None, self.measure)
-
-    def summary(self) -> str:
-        """The size and smoothness of the fit, and the share of the sample below each centile."""
-        youngest, oldest = self.age_range
-        lines = [
-            f"LMS fit ({self.family.upper()}) to {self.n:,} rows, ages {youngest:g} to {oldest:g}, "
-            f"on age^{self.age_power:g}",
-            f"Deviance {self.deviance:,.1f}; BIC {self.bic:,.1f}; degrees of freedom "
-            + ", ".join(f"{curve} {df:.1f}" for curve, df in self.df.items()),
-            "Centile " + "".join(f"{100 * level:6g}" for level in self.calibration),
-            "% below " + "".join(f"{100 * share:6.1f}" for share in self.calibration.values()),
-        ]
-        return "\n".join(lines)
-
-
-def _position(age: Floats, age_range: tuple[float, float], power: float) -> Floats:
-    """Age to a power, scaled to [0, 1]. Ages count from 0, or from the youngest if that is negative."""
-    return position(age, *age_range, power, min(age_range[0], 0.0))
 
 
 def fit_lms(
@@ -171,6 +68,19 @@ def fit_lms(
     Returns
     -------
     LMSFit
+
+    References
+    ----------
+    Cole and Green (1992), Smoothing reference centile curves: the LMS method and penalized likelihood.
+    Rigby and Stasinopoulos (2004, 2006), for the Box-Cox power exponential and t.
+
+    Examples
+    --------
+    >>> import quantour as qt
+    >>> girls = qt.charts.example_children().query("sex == 'female'")
+    >>> fit = qt.fit_lms(girls.age_years, girls.weight_kg)
+    >>> fit.zscore([5, 10], [17.0, 52.0]).round(1).tolist()
+    [-1.0, 0.9]
     """
     return fit_and_rows(
         age,
@@ -236,7 +146,7 @@ def fit_and_rows(
             f"No LMS curves describe these data: the best have {calibration[0.5]:.0%} of the rows below the "
             f"median. Check {name} for entry errors and repeated placeholder values."
         )
-    return replace(fit, calibration=calibration, measure=measure or None), np.sort(rows)
+    return LMSFit(replace(fit, calibration=calibration), measure or None), np.sort(rows)
 
 
 class _Options(NamedTuple):
@@ -258,15 +168,15 @@ class _Fitter:
         self.options, self.ages, self.age_range = options, age[starts[:-1]], (float(age[0]), float(age[-1]))
         self.step = 0.0 if options.exact_ages else age_step(age)
         self.centre = np.average(log_y, weights=weights)
-        positions = [_position(self.ages, self.age_range, power).clip(0, 1) for power in options.powers]
-        sample = Sample(positions[0], starts, log_y - self.centre, weights)
+        positions = [age_position(self.ages, self.age_range, power).clip(0, 1) for power in options.powers]
+        sample = RowsByAge(positions[0], starts, log_y - self.centre, weights)
         best, self.start = lognormal_start(sample, positions)
         self.sample, self.power = replace(sample, position=positions[best]), options.powers[best]
         if options.df[0] <= 2:
             self.start[0, int(options.df[0]) :], self.start[1, 0] = 0, np.log(log_y.std())
         self.start[2, 0] = options.L or 0.0
 
-    def fit(self, family: str) -> LMSFit:
+    def fit(self, family: str) -> SplineCurves:
         start = self.start if family == "bccg" else np.vstack([self.start, np.zeros_like(self.start[0])])
         sample = replace(self.sample, family=FAMILIES[family])
         terms, df, value = maximise(sample, start, self.options.df[: len(start)])
@@ -274,7 +184,7 @@ class _Fitter:
             self.start = terms
         coef = terms @ TO_SPLINE.T
         coef[0] += self.centre
-        return LMSFit(
+        return SplineCurves(
             family=family,
             n=len(sample.log_y),
             age_range=self.age_range,
@@ -288,8 +198,8 @@ class _Fitter:
             exact_ages=self.options.exact_ages,
         )
 
-    def at_rows(self, fit: LMSFit) -> Distribution:
-        L, M, S, T = np.repeat(fit._evaluate(self.ages)[:4], np.diff(self.sample.starts), axis=1)
+    def at_rows(self, fit: SplineCurves) -> Distribution:
+        L, M, S, T = np.repeat(fit.evaluate(self.ages)[:4], np.diff(self.sample.starts), axis=1)
         return Distribution(L, M, S, T, fit.family)
 
 

@@ -22,7 +22,7 @@ _STUDENT, _POWER_EXPONENTIAL = FAMILIES["bct"].code, FAMILIES["bcpe"].code
 
 
 @dataclass(frozen=True, eq=False)
-class Sample:
+class RowsByAge:
     """Rows sorted by age. Rows ``starts[j]:starts[j + 1]`` share ``position[j]``, which is in [0, 1]."""
 
     position: Floats
@@ -52,7 +52,7 @@ def _tail_constants(family: Family, log_t: Floats) -> Floats:
     )
 
 
-def expand(sample: Sample, coef: Floats) -> Expansion:
+def expand(sample: RowsByAge, coef: Floats) -> Expansion:
     """One pass over the rows at `coef`, of shape (curves, COLUMNS)."""
     curves, family = len(coef), sample.family
     kinds = 9 if curves == 3 else 14
@@ -89,11 +89,11 @@ def _log_density(z: float, family: int, tails: Floats, age: int) -> tuple[float,
         T, constant, constant_by_t = tails[age, 0], tails[age, 1], tails[age, 3]
         room, growth = T + z * z, np.log1p(z * z / T)
         by_t = constant_by_t + ((T + 1) * z * z / room - T * growth) / 2
-        pull = (T + 1) / room
+        trust = (T + 1) / room
         return (
             constant - (T + 1) / 2 * growth,
-            pull * z,
-            pull * (T - z * z) / room,
+            trust * z,
+            trust * (T - z * z) / room,
             by_t,
             T * z * (z * z - 1) / room**2,
         )

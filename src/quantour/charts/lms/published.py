@@ -1,7 +1,6 @@
 """L, M and S from a table that the user supplies, laid out as WHO and CDC publish them."""
 
 from collections.abc import Hashable, Mapping
-from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
@@ -9,60 +8,59 @@ import pandas as pd
 
 from quantour.base.arrays import Bools, Floats
 from quantour.base.checks import check_choice, row_name
+from quantour.charts.docstrings import shared
 from quantour.charts.lms.curves import LMSCurves
-from quantour.charts.lms.families import FAMILIES, Distribution
+from quantour.charts.lms.families import FAMILIES
+from quantour.charts.lms.model import TabledCurves
 from quantour.charts.screening.vocabulary import AGE_UNITS, role, unit_in_name
 from quantour.tables import as_frame, find_column, label_key, labels, numbers
 from quantour.tables.names import name_key
 
 
-@dataclass(frozen=True, eq=False)
 class LMSTable(LMSCurves):
-    """Tabulated L, M and S, interpolated linearly between rows.
+    """Tabulated L, M and S, from `lms_table` or `lms_tables`, interpolated linearly between rows."""
 
-    Attributes
-    ----------
-    age_range : tuple of float
-        The first and last rows' ages.
-    age_unit : str or None
-        The unit of those ages, if it is known.
-    """
-
-    age_range: tuple[float, float]
-    age_unit: str | None
-    rows: Floats = field(repr=False)  # age, L, M, S and any T, each along the second axis
-    age_step: float = field(default=0.0, repr=False)
-    exact_ages: bool = field(default=False, repr=False)
-    family: str | None = field(default=None, repr=False)
-
-    def _evaluate(self, age: Floats) -> Distribution:
-        ages, *curves = self.rows
-        row = np.searchsorted(ages, age, "right") - 1
-        past, gaps = age - ages[row], np.diff(ages, append=np.inf)
-        L, M, S, *T = (curve[row] + past * (np.diff(curve, append=0) / gaps)[row] for curve in curves)
-        return Distribution(L, M, S, T[0] if T else S, self.family)
+    def __repr__(self) -> str:
+        return f"LMSTable(age_range={self.age_range}, age_unit={self.age_unit!r})"
 
 
+_documented = shared(
+    table="""
+table : DataFrame or dict of columns
+    One row per age, with the columns L, M and S. For a file, pass ``qt.read_table(path)``.""",
+    index="""
+age : str, optional
+    The column that indexes the rows, if it is not Age, Agemos, Day, Week, Month, Length or Height.
+age_unit : {"days", "weeks", "months", "years"}, optional
+    The unit of that column, if its name does not say.""",
+)
+
+
+@_documented
 def lms_table(table: Any, *, age: Hashable | None = None, age_unit: str | None = None) -> LMSTable:
-    """The curves in a table with one row per age and columns L, M and S. Other columns are ignored.
+    """The curves in a table of L, M and S. Other columns are ignored.
 
     Parameters
     ----------
-    table : DataFrame or dict of columns
-        For a file, pass ``qt.read_table(path)``.
-    age : str, optional
-        The column that indexes the rows, if it is not Age, Agemos, Day, Week, Month, Length or Height.
-    age_unit : {"days", "weeks", "months", "years"}, optional
-        The unit of that column, if its name does not say.
+    %(table)s
+    %(index)s
 
     Returns
     -------
     LMSTable
+
+    Examples
+    --------
+    >>> from quantour.charts.lms import lms_table
+    >>> curves = lms_table({"Month": [24, 60], "L": [1, 1], "M": [86.0, 110.0], "S": [0.04, 0.04]})
+    >>> print(curves.zscore(42, 90.16).round(2))
+    -2.0
     """
     rows, used, unit, step = _read(frame := as_frame(table), age, age_unit)
     return _curves(rows[:, used], unit, step, _family(frame[used]))
 
 
+@_documented
 def lms_tables(
     table: Any,
     *,
@@ -75,12 +73,12 @@ def lms_tables(
 
     Parameters
     ----------
-    table, age, age_unit
-        As in `lms_table`.
+    %(table)s
     by : str
         The column of groups.
     names : dict, optional
         What the table's codes stand for, such as ``{1: "male", 2: "female"}``. Codes are never guessed.
+    %(index)s
 
     Returns
     -------
@@ -163,4 +161,4 @@ def _curves(rows: Floats, unit: str | None, step: float, family: str | None) -> 
             f"The table has different rows for age {repeated[0]:g}. If it holds both sexes, use lms_tables; "
             "if it joins length and height, keep the two apart."
         )
-    return LMSTable((float(ages[0]), float(ages[-1])), unit, rows, step, family=family)
+    return LMSTable(TabledCurves((float(ages[0]), float(ages[-1])), unit, step, False, family, rows))

@@ -1,162 +1,169 @@
-"""LMS curves as a reference to screen against."""
+"""Screening against LMS curves: the public calls."""
 
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
-from typing import Any
+from collections.abc import Mapping
+from typing import TYPE_CHECKING, Any
 
-import numpy as np
-import pandas as pd
-
-from quantour.base.arrays import Floats
-from quantour.base.checks import check_choice
 from quantour.base.files import PathLike
-from quantour.charts.lms.curves import LMSCurves
-from quantour.charts.lms.fitting import LMSFit
-from quantour.charts.lms.transform import TAILS
-from quantour.charts.screening.ages import refuse_coarse_ages
-from quantour.charts.screening.centiles import centile_of
-from quantour.charts.screening.driver import Screener
-from quantour.charts.screening.panels import CENTILE_LINES, Panel
-from quantour.charts.screening.publishing import Publishing
-from quantour.charts.screening.reference import Needs, Scores, Source
-from quantour.charts.screening.status import RowStatus
-from quantour.charts.screening.visits import Visits
-from quantour.charts.screening.vocabulary import axis_label, in_words, low_and_high, role
-from quantour.charts.standards.standard import Standard, findings_from
+from quantour.charts.docstrings import shared
+from quantour.charts.interface import CentileTables, ClinicalCharts, screener_for
+from quantour.charts.lms.curves import LMSCurves, model_of
+from quantour.charts.lms.model import SplineCurves
+from quantour.charts.lms.scorer import LMSScorer
+from quantour.charts.lms.storage import write_curves
+from quantour.charts.screening.reference import Columns, GroupCodes, MissingCodes, Source
 from quantour.tables.frames import headings_of, materialised
 from quantour.tables.names import name_key
 
+if TYPE_CHECKING:
+    from quantour.charts.standards.standard import Standard
+
 Curves = LMSCurves | Mapping[str, LMSCurves]
 
+documented = shared(
+    reference="""
+reference : LMSCurves, or dict of str to LMSCurves
+    From `fit_lms`, `lms_table` or `lms_tables`.""",
+    measure="""
+measure : str
+    The column to score, in the unit of the curves.""",
+    age="""
+age : str, optional
+    The column of ages, if its heading does not show it. For weight-for-length curves, the lengths.""",
+    by="""
+by : str, optional
+    The column whose labels pick the curves from a dict.""",
+    tails="""
+tails : {"plain", "who"}
+    Whether to rescale z-scores beyond -3 and 3, as WHO does for weight and BMI.""",
+    screened="""
+DataFrame
+    The caller's rows and columns, plus ``status``, ``<measure>_centile`` (0 to 100), ``<measure>_z``,
+    ``tails`` and ``reason``, and with a standard ``priority`` and ``findings``. If a name is taken, they
+    get the prefix ``lms_``.""",
+)
 
-@dataclass(frozen=True, eq=False)
-class LMSReference(Publishing):
-    """LMS curves with the names of the columns that they score, from `lms_reference`."""
 
-    curves: Mapping[Any, LMSCurves]
-    needs: Needs
-    tails: str
-    prefix = "lms_"
-    caveats = ()
+class LMSReference(ClinicalCharts, CentileTables):
+    """LMS curves with the names of the columns that they score, from `lms_reference` or `qt.load_chart`."""
+
+    def __init__(self, curves: Mapping[Any, LMSCurves], scorer: LMSScorer) -> None:
+        self._curves, self._named = curves, scorer
+
+    def _scorer(self) -> LMSScorer:
+        return self._named
 
     @property
-    def title(self) -> str:
-        """What a summary calls it."""
-        return f"LMS curves of {in_words(self.needs.measures[0])}"
+    def curves(self) -> Mapping[Any, LMSCurves]:
+        """Each group's curves, by its label; the label is None if there are no groups."""
+        return self._curves
 
-    @property
-    def notes(self) -> list[str]:
-        """What a report says of the curves."""
-        rule = "plain LMS" if self.tails == "plain" else "rescaled beyond 3 by WHO's rule"
-        return [f"The z-scores on the curves are {rule}. Those beyond 2 are listed for a look."]
+    @documented
+    def screen(
+        self,
+        data: Any,
+        *,
+        standard: "str | Standard | None" = "who",
+        columns: Columns = None,
+        groups: GroupCodes = None,
+        age_unit: str | None = None,
+        birth_date: str | None = None,
+        visit_date: str | None = None,
+        date_order: str | None = None,
+        exact_ages: bool | None = None,
+        missing: MissingCodes = (),
+        subject: str | None = None,
+        check_units: bool = True,
+    ) -> Any:
+        """Give every row its z-score and centile, or the reasons that it has none.
 
-    @property
-    def credit(self) -> str:
-        """What a printed chart says of its source."""
-        fits = [curves for curves in self.curves.values() if isinstance(curves, LMSFit)]
-        if len(fits) < len(self.curves):
-            return f"{self.title}, from a table supplied by the user."
-        groups = f" in {len(fits)} groups" * (len(fits) > 1)
-        return (
-            f"A locally fitted reference: {self.title}, fitted to {sum(fit.n for fit in fits):,} "
-            f"rows{groups}. It describes that sample, and is not a WHO or CDC standard."
-        )
+        Parameters
+        ----------
+        %(data)s
+        %(standard)s
+        %(reading)s
 
-    def panels(self, group: int, visits: Visits | None) -> list[Panel]:
-        """The group's centile curves."""
-        curves, (measure,) = list(self.curves.values())[group], self.needs.measures
-        ages = np.linspace(0, 1, 240) ** 1.5 * np.ptp(curves.covered) + curves.covered[0]  # closer in infancy
+        Returns
+        -------
+        %(screened)s
+        """
+        return screener_for(self, Source.among(locals()), standard).screen(data)
 
-        def points(some: Visits) -> Floats:
-            covered = ~np.isnan(curves.at(some.age, some.interval).M)
-            return np.column_stack([np.where(covered, some.age, np.nan), some.numbers[measure]])
+    @documented
+    def report(
+        self,
+        path: PathLike,
+        data: Any,
+        *,
+        id: str | None = None,
+        standard: "str | Standard | None" = "who",
+        columns: Columns = None,
+        groups: GroupCodes = None,
+        age_unit: str | None = None,
+        birth_date: str | None = None,
+        visit_date: str | None = None,
+        date_order: str | None = None,
+        exact_ages: bool | None = None,
+        missing: MissingCodes = (),
+        subject: str | None = None,
+        check_units: bool = True,
+    ) -> None:
+        """Screen a table, and write one offline HTML page about it.
 
-        labels = (
-            measure,
-            self.needs.age or "",
-            axis_label(self.needs.age or ""),
-            self.needs.age_unit,
-            axis_label(measure),
-        )
-        return [
-            Panel(
-                *labels, ages, lambda x, z: curves.at(x[:, None]).value(z, self.tails), CENTILE_LINES, points
-            )
-        ]
-
-    def screen(self, data: Any, *, standard: str | Standard | None = "who", **options: Any) -> Any:
-        """As `screen_lms`, which lists the options."""
-        return self.screener(standard=standard, **options).screen(data)
-
-    def screener(self, *, standard: str | Standard | None = "who", **options: Any) -> Screener:
-        """The driver behind `screen`, given its options."""
-        return Screener(self, Source(**options), findings_from(standard))
-
-    def report(self, path: PathLike, data: Any, *, id: str | None = None, **options: Any) -> None:
-        """Write one offline HTML page about a screening. `id` is the column that names each child."""
+        Parameters
+        ----------
+        %(html)s
+        %(data)s
+        %(id)s
+        %(standard)s
+        %(reading)s
+        """
         from quantour.report.page import write_screening
 
-        write_screening(self.screener(**options), path, data, id)
+        write_screening(screener_for(self, Source.among(locals()), standard), path, data, id)
 
     def save(self, path: PathLike) -> None:
-        """Write fitted curves as JSON, atomically. `qt.load_chart` reads them back."""
-        from quantour.charts.lms.storage import write_curves
+        """Write fitted curves as JSON, atomically. `qt.load_chart` reads them back.
 
-        fits = {name: curves for name, curves in self.curves.items() if isinstance(curves, LMSFit)}
-        if len(fits) < len(self.curves):
+        Parameters
+        ----------
+        path : str or Path
+            The file to write. It holds no one's measurements.
+        """
+        fits = {name: fit for name, fit in self._named.curves.items() if isinstance(fit, SplineCurves)}
+        if len(fits) < len(self._curves):
             raise ValueError("Only fitted curves are saved; a published table is its own file.")
-        write_curves(path, fits, self.needs.by, self.needs.measures[0])
+        write_curves(path, fits, self._named.by, self._named.measure)
 
-    def medians(self, visits: Visits) -> tuple[Floats, Floats]:
-        """The covered age nearest to each row's, and the median there."""
-        nearest, medians = np.full((2, len(visits.age)), np.nan)
-        for place, curves in enumerate(self.curves.values()):
-            rows = visits.group == place
-            nearest[rows] = visits.age[rows].clip(*curves.covered)
-            medians[rows] = curves.at(nearest[rows]).M
-        return nearest, medians[:, None]
-
-    def change(self, answer: object, subject: object) -> None:
-        """LMS curves have no model of change."""
-
-    def score(self, visits: Visits, status: RowStatus) -> Scores:
-        """Each row's z-score. A report lists those beyond 2."""
-        (measure,), z = self.needs.measures, np.full(len(visits.age), np.nan)
-        aged = ~np.isnan(visits.age) & ~refuse_coarse_ages(visits, self.needs, status)
-        for place, curves in enumerate(self.curves.values()):
-            rows = np.flatnonzero(aged & (visits.group == place))
-            y, found = visits.numbers[measure][rows], curves.at(visits.age[rows], visits.interval[rows])
-            z[rows], M = found.zscore(y, self.tails), found.M
-            absurd = found.is_implausible(y) | np.isnan(z[rows])  # WHO's rule needs z = 3 to exist
-            for side, words in zip((y < M, y > M), low_and_high(measure), strict=True):
-                status.give(rows[absurd & side], "implausible", f"very {words}")
-            outside = "{} is outside the reference's {:g} to {:g}".format(
-                visits.age_heading, *curves.age_range
-            )
-            status.give(rows[np.isnan(M)], "out_of_range", outside)
-        rule = pd.Categorical.from_codes(np.zeros(len(z), dtype=np.int8), [self.tails])
-        columns = {f"{measure}_centile": centile_of(z), f"{measure}_z": z, "tails": rule}
-        return Scores(columns, {measure: z}, ~np.isnan(z), np.abs(z) > 2)
+    def __repr__(self) -> str:
+        named = self._named
+        groups = f", for {named.by} = {', '.join(map(str, named.curves))}" * bool(named.by)
+        return f"LMS curves of {named.measure} by {named.needs.age}{groups}"
 
 
+@documented
 def lms_reference(
     reference: Curves, *, measure: str, age: str | None = None, by: str | None = None, tails: str = "plain"
 ) -> LMSReference:
-    """Name the columns that LMS curves score, for `.screen`, `.report` and ``qt.distributed.screen``.
+    """Name the columns that LMS curves score, so that they can screen, report and publish as a chart does.
 
-    `screen_lms` describes the parameters.
+    Parameters
+    ----------
+    %(reference)s
+    %(measure)s
+    %(age)s
+    %(by)s
+    %(tails)s
+
+    Returns
+    -------
+    LMSReference
     """
-    check_choice(tails, "tails", TAILS)
     curves = _curves_by_group(reference, by)
-    first = next(iter(curves.values()))
-    step = 0.0 if role(age) else first.age_step  # whole centimetres are not completed ones
-    age = age or "_".join(filter(None, ["age", first.age_unit]))
-    needs = Needs(
-        (measure,), age, first.age_unit, by, tuple(curves), age_step=step, exact_ages=first.exact_ages
-    )
-    return LMSReference(curves, needs, tails)
+    models = {group: model_of(theirs) for group, theirs in curves.items()}
+    return LMSReference(curves, LMSScorer(models, measure, age, by, tails))
 
 
+@documented
 def screen_lms(
     reference: Curves,
     data: Any,
@@ -165,63 +172,47 @@ def screen_lms(
     age: str | None = None,
     by: str | None = None,
     tails: str = "plain",
-    standard: str | Standard | None = "who",
-    columns: Mapping[str, str | None] | None = None,
-    groups: Mapping[Any, str] | None = None,
+    standard: "str | Standard | None" = "who",
+    columns: Columns = None,
+    groups: GroupCodes = None,
     age_unit: str | None = None,
     birth_date: str | None = None,
     visit_date: str | None = None,
     date_order: str | None = None,
     exact_ages: bool | None = None,
-    missing: Sequence[float] | float = (),
+    missing: MissingCodes = (),
     subject: str | None = None,
     check_units: bool = True,
 ) -> Any:
-    """Every row of `data` with its z-score and centile, or with the reasons that it has none.
+    """Give every row its z-score and centile on LMS curves, or the reasons that it has none.
 
     Parameters
     ----------
-    reference : LMSCurves, or dict of label to LMSCurves
-        From `fit_lms`, `lms_table` or `lms_tables`.
-    data : frame
-    measure : str
-        The column to score, in the unit of the curves.
-    age : str, optional
-        The column of ages, if its heading does not show it. For a weight-for-length table, the lengths.
-    by : str, optional
-        The column whose labels pick the curves from a dict.
-    tails : {"plain", "who"}
-        Whether to rescale z-scores beyond -3 and 3, as WHO does for weight and BMI.
-    standard : {"who", "cdc"} or None
-        The standard whose findings are added, if the table allows.
-    columns, groups, age_unit, birth_date, visit_date, date_order, exact_ages, missing, subject, check_units
-        How to read the table, as in `Standard.screen`.
+    %(reference)s
+    %(data)s
+    %(measure)s
+    %(age)s
+    %(by)s
+    %(tails)s
+    %(standard)s
+    %(reading)s
 
     Returns
     -------
-    frame
-        The caller's kind of frame, plus ``status``, ``<measure>_centile`` (0 to 100), ``<measure>_z``,
-        ``tails`` and ``reason``, and with a standard ``priority`` and ``findings``. If a name is taken, they
-        get the prefix ``lms_``.
+    %(screened)s
+
+    Examples
+    --------
+    >>> from quantour.charts.lms import lms_table, screen_lms
+    >>> curves = lms_table({"Month": [24, 60], "L": [1, 1], "M": [86.0, 110.0], "S": [0.04, 0.04]})
+    >>> children = {"age_months": [42.5, 70.5], "height_cm": [94.4, 112.0]}
+    >>> screen_lms(curves, children, measure="height_cm")["status"].tolist()
+    ['ok', 'out_of_range']
     """
-    data = materialised(data)
-    name = next(
-        (str(heading) for heading in headings_of(data) if name_key(heading) == name_key(measure)), measure
-    )
-    return lms_reference(reference, measure=name, age=age, by=by, tails=tails).screen(
-        data,
-        standard=standard,
-        columns=columns,
-        groups=groups,
-        age_unit=age_unit,
-        birth_date=birth_date,
-        visit_date=visit_date,
-        date_order=date_order,
-        exact_ages=exact_ages,
-        missing=missing,
-        subject=subject,
-        check_units=check_units,
-    )
+    source, data = Source.among(locals()), materialised(data)
+    spelled = (str(heading) for heading in headings_of(data) if name_key(heading) == name_key(measure))
+    named = lms_reference(reference, measure=next(spelled, measure), age=age, by=by, tails=tails)
+    return screener_for(named, source, standard).screen(data)
 
 
 def _curves_by_group(reference: Curves, by: str | None) -> Mapping[Any, LMSCurves]:
@@ -238,6 +229,4 @@ def _curves_by_group(reference: Curves, by: str | None) -> Mapping[Any, LMSCurve
         raise ValueError(
             f"The reference has the groups {list(reference)}; name their column in data with by=."
         )
-    if len({(curves.age_unit, curves.age_step) for curves in sets}) > 1:
-        raise ValueError("The groups' curves count age in different ways; screen each group on its own.")
     return reference

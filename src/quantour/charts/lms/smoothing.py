@@ -6,7 +6,7 @@ import numpy as np
 from scipy.linalg.lapack import dposv
 
 from quantour.base.arrays import Bools, Floats
-from quantour.charts.lms.likelihood import Expansion, Sample, expand
+from quantour.charts.lms.likelihood import Expansion, RowsByAge, expand
 from quantour.charts.splines import COLUMNS, FROM_SPLINE, TO_SPLINE, choose_smoothness, penalty_diagonal
 
 # A small sample says almost nothing about L or log T, so their lines get priors, of spread 10 and 2.
@@ -18,20 +18,20 @@ _MOST_STEPS = 200
 _LEAST_LOG_S = -14
 
 
-def _expand_terms(sample: Sample, terms: Floats) -> Expansion:
+def _expand_terms(sample: RowsByAge, terms: Floats) -> Expansion:
     raw = expand(sample, terms @ TO_SPLINE.T)
     observed, expected = (TO_SPLINE.T @ blocks @ TO_SPLINE for blocks in (raw.observed, raw.expected))
     return Expansion(raw.value, raw.gradient @ TO_SPLINE, observed, expected, raw.dispersion)
 
 
-def lognormal_start(sample: Sample, positions: list[Floats]) -> tuple[int, Floats]:
+def lognormal_start(sample: RowsByAge, positions: list[Floats]) -> tuple[int, Floats]:
     """Which of several age scales suits a lognormal model with constant S best, and that model's terms.
 
     Expects `log_y` to have mean 0 and a positive variance.
     """
     mass = np.add.reduceat(sample.weights, sample.starts[:-1])
     means = np.add.reduceat(sample.weights * sample.log_y, sample.starts[:-1]) / mass
-    by_age = Sample(sample.position, np.arange(len(mass) + 1), means, mass)
+    by_age = RowsByAge(sample.position, np.arange(len(mass) + 1), means, mass)
     terms = np.zeros((3, COLUMNS))
     # At L = 0 and S = 1 the expansion in log M is that of least squares.
     fits = [expand(replace(by_age, position=position), terms) for position in positions]
@@ -111,7 +111,7 @@ class _Penalty:
 
 
 @np.errstate(all="ignore")  # a step that overflows is simply refused
-def maximise(sample: Sample, terms: Floats, asked: Floats) -> tuple[Floats, Floats, float]:
+def maximise(sample: RowsByAge, terms: Floats, asked: Floats) -> tuple[Floats, Floats, float]:
     """Damped Newton steps from `terms`; return the best, their degrees of freedom and the log-likelihood."""
     here, damping = _expand_terms(sample, terms), 0.0
     penalty = _Penalty.chosen_at(terms, here, asked)

@@ -16,20 +16,20 @@ from quantour.charts.documents import (
     write_document,
 )
 from quantour.charts.lms.families import FAMILIES
-from quantour.charts.lms.fitting import LMSFit
+from quantour.charts.lms.model import SplineCurves
 from quantour.charts.screening.vocabulary import AGE_UNITS
 from quantour.charts.splines import COLUMNS
 
 
 def write_curves(
-    path: PathLike, fits: Mapping[str | None, LMSFit], by: str | None, measure: str | None
+    path: PathLike, fits: Mapping[str | None, SplineCurves], by: str | None, measure: str | None
 ) -> None:
     """Save each group's curves, with the names of the columns that they were fitted to."""
     groups = [{"name": name, **_encode(fit)} for name, fit in fits.items()]
     write_document(path, CURVES, {"measure": measure, "by": by, "groups": groups})
 
 
-def _encode(fit: LMSFit) -> Json:
+def _encode(fit: SplineCurves) -> Json:
     return {
         "family": fit.family,
         "rows": fit.n,
@@ -47,19 +47,19 @@ def _encode(fit: LMSFit) -> Json:
     }
 
 
-def read_curves(document: Document) -> tuple[dict[str | None, LMSFit], str | None, str | None]:
+def read_curves(document: Document) -> tuple[dict[str | None, SplineCurves], str | None, str | None]:
     """What `write_curves` was given."""
     with decoding(document.path):
         content = document.content
         by, measure = (of_type(str | None, content[name]) for name in ("by", "measure"))
-        fits = {of_type(str | None, group["name"]): _decode(group, measure) for group in content["groups"]}
+        fits = {of_type(str | None, group["name"]): _decode(group) for group in content["groups"]}
         require(
             fits and (None not in fits if by is not None else list(fits) == [None]), "its groups are wrong"
         )
         return fits, by, measure
 
 
-def _decode(stored: Json, measure: str | None) -> LMSFit:
+def _decode(stored: Json) -> SplineCurves:
     ages = stored["ages"]
     (youngest, oldest), power, step = (
         array(ages["range"], 2).tolist(),
@@ -71,7 +71,7 @@ def _decode(stored: Json, measure: str | None) -> LMSFit:
         "its ages are wrong",
     )
     require(stored["family"] in FAMILIES, "its family is unknown")
-    return LMSFit(
+    return SplineCurves(
         family=stored["family"],
         n=of_type(int, stored["rows"]),
         age_range=(youngest, oldest),
@@ -83,5 +83,4 @@ def _decode(stored: Json, measure: str | None) -> LMSFit:
         calibration=dict(array(stored["shares_below"], ANY, 2).tolist()),
         coef=array(stored["splines"], 3 if stored["family"] == "bccg" else 4, COLUMNS),
         exact_ages=of_type(bool, ages["whole_are_exact"]),
-        measure=measure,
     )

@@ -1,7 +1,7 @@
 """Screen a table against any reference, with a standard's findings beside a chart's scores."""
 
 import warnings
-from collections.abc import Hashable, Sequence
+from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from itertools import chain
 from typing import Any, NamedTuple
@@ -122,6 +122,7 @@ class Screener:
     source: Source
     standard: Reference | None = None
     conventions: dict[Any, Any] = field(default_factory=dict)  # see `Sheet`
+    remedies: Mapping[str, str] | None = None  # see `RowStatus`
 
     def screen(self, data: Any) -> Any:
         """The caller's rows and columns, with the screening's added."""
@@ -146,7 +147,9 @@ class Screener:
     def run(self, data: Any) -> Screening:
         """Screen a table."""
         sheet = Sheet(materialised(data), self.source, dict(self.conventions))
-        main = _ask(self.reference, sheet, self._layout(headings_of(sheet.data)), self.source.check_units)
+        main = self._ask(
+            self.reference, sheet, self._layout(headings_of(sheet.data)), self.source.check_units
+        )
         standard = main if self.reference.needs.is_standard else self._beside(main, sheet)
         columns, found, review = (
             main.scores.columns,
@@ -165,12 +168,12 @@ class Screener:
         if standard is None and subject is None:
             return Screening(main, None, main.status.around(columns), None, sheet.conventions)
         cleared = judge.cleared()
-        verdict = finding_columns(judge.scores.findings + found, review, cleared)
+        judged = finding_columns(judge.scores.findings + found, review, cleared)
         if standard is main:
-            flagged = verdict["findings"] != ""
-            verdict = {"flagged": pd.arrays.BooleanArray(flagged, ~cleared & ~flagged)} | verdict
-            return Screening(main, main, main.status.around(verdict) | columns, subject, sheet.conventions)
-        return Screening(main, standard, main.status.around(columns) | verdict, subject, sheet.conventions)
+            flagged = judged["findings"] != ""
+            judged = {"flagged": pd.arrays.BooleanArray(flagged, ~cleared & ~flagged)} | judged
+            return Screening(main, main, main.status.around(judged) | columns, subject, sheet.conventions)
+        return Screening(main, standard, main.status.around(columns) | judged, subject, sheet.conventions)
 
     def _layout(self, headings: Sequence[Hashable]) -> Layout:
         layout = find_layout(headings, self.reference.needs, self.source)
@@ -188,22 +191,24 @@ class Screener:
             layout = find_layout(headings_of(sheet.data), self.standard.needs, source)
             if not {"height_cm", "weight_kg", "arm_cm"} & set(layout.numbers):
                 raise ValueError(
-                    " ".join(map(str, layout.doubts)) or "There is no column of heights or weights."
+                    " ".join(map(main.status.explained, layout.doubts))
+                    or "There is no column of heights or weights."
                 )
-            answer = _ask(self.standard, replace(sheet, source=source), layout, check=False)
+            answer = self._ask(self.standard, replace(sheet, source=source), layout, check=False)
             if sheet.convention("no sex", lambda: answer.status.doubts):
                 raise ValueError(sheet.conventions["no sex"][0])
         except ValueError as error:
             main.status.gaps.append(
                 "No standard was applied, so no child was checked for wasting, stunting or obesity. "
-                f"That needs sex, age, and height or weight in known units. {error}"
+                f"That needs sex, age, and height or weight in known units. "
+                f"{main.status.explained(error)}"
             )
             return None
         known = set(chain(*main.visits.layout.headings()))
         if others := [heading for heading in chain(*layout.headings()) if heading not in known]:
             main.status.notes.append(f"The standard also read {', '.join(dict.fromkeys(others))}.")
         main.status.notes += [note for note in answer.status.notes[1:] if note not in main.status.notes]
-        main.status.gaps += [*map(str, layout.doubts), *answer.status.gaps]
+        main.status.gaps += [*map(main.status.explained, layout.doubts), *answer.status.gaps]
         told, name = {phrase for *_, phrase in main.status.problems}, self.standard.prefix[:-1].upper()
         for rows, status, phrase in answer.status.problems:
             if status == "implausible":
@@ -212,19 +217,18 @@ class Screener:
                 main.status.give(rows, "ok", f"{name}: {phrase}")
         return answer
 
-
-@np.errstate(over="ignore", invalid="ignore")  # absurd numbers become infinite, and get a status
-def _ask(reference: Reference, sheet: Sheet, layout: Layout, check: bool) -> Answer:
-    status = RowStatus(len(sheet.data))
-    status.notes.append(how_read(layout, reference.needs))
-    visits = read_visits(sheet, layout, reference.needs, status)
-    if check:
-        check_units(reference, visits, status)
-    scores = reference.score(visits, status)
-    implausible = np.flatnonzero(status.has("implausible"))
-    status.give(implausible, "implausible", "check the entry")
-    name_row_units(reference, visits, implausible, status)
-    return Answer(reference, visits, scores, status)
+    @np.errstate(over="ignore", invalid="ignore")  # absurd numbers become infinite, and get a status
+    def _ask(self, reference: Reference, sheet: Sheet, layout: Layout, check: bool) -> Answer:
+        status = RowStatus(len(sheet.data), self.remedies)
+        status.notes.append(how_read(layout, reference.needs))
+        visits = read_visits(sheet, layout, reference.needs, status)
+        if check:
+            check_units(reference, visits, status)
+        scores = reference.score(visits, status)
+        implausible = np.flatnonzero(status.has("implausible"))
+        status.give(implausible, "implausible", "check the entry")
+        name_row_units(reference, visits, implausible, status)
+        return Answer(reference, visits, scores, status)
 
 
 def _as_read(main: Answer, source: Source) -> Source:

@@ -251,10 +251,12 @@ def _find_ages(table: _Headings, needs: Needs, name: str, source: Source, layout
     if stated or layout.dates:
         layout.ages = stated
         if needs.age_unit is None:
-            raise ValueError(
+            raise OpenChoiceError(
                 "The unit of the reference's ages is unknown, so they cannot be matched with ages in "
-                f"{stated[0].unit if stated else 'days'}. Make the reference with age_unit (--age-unit), or "
-                "put the unit in that heading, as in 'age_days'."
+                f"{stated[0].unit if stated else 'days'}.",
+                "Make the reference with age_unit (--age-unit), or put the unit in that heading, as in "
+                "'age_days'.",
+                "reference",
             )
     elif not layout.ages and (born := table.holding("birth_date")):
         raise _open_choice(

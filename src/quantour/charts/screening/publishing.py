@@ -1,7 +1,7 @@
 """What every reference can put on paper."""
 
 from collections.abc import Callable
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -9,74 +9,26 @@ from numpy.typing import ArrayLike
 from scipy.special import ndtri
 
 from quantour.base.arrays import Floats
-from quantour.base.checks import as_levels, as_vector, suggest
+from quantour.base.checks import as_vector, suggest
 from quantour.base.files import PathLike, replacing
 from quantour.charts.screening.driver import Screener
-from quantour.charts.screening.panels import SD_LEVELS, Panel, centile_heading, sd_heading
+from quantour.charts.screening.panels import Panel
 from quantour.charts.screening.reference import Reference
-from quantour.charts.screening.vocabulary import AGE_UNITS, CENTILES, sex_of
+from quantour.charts.screening.vocabulary import AGE_UNITS, sex_of
 from quantour.tables import label_key
 
-if TYPE_CHECKING:
-    from matplotlib.figure import Figure
 
+def write_clinical_chart(
+    screener: Screener, path: PathLike, data: Any, group: object, paper: str, lines: str | None
+) -> None:
+    """Write the PDF that `clinical_chart` describes."""
+    from quantour.plots.clinical import clinical_pdf
 
-class Publishing:
-    """The printed chart, tables and child's path of a reference that has a `screener`."""
-
-    screener: Callable[..., Screener]
-
-    def clinical_chart(
-        self,
-        path: PathLike,
-        data: Any = None,
-        *,
-        group: object = None,
-        paper: str = "a4",
-        lines: str | None = None,
-        **options: Any,
-    ) -> None:
-        """Write a PDF to plot children on by hand: a gridded page for each measure and range of ages.
-
-        Parameters
-        ----------
-        path : path
-        data : frame, optional
-            One child's visits, to draw with their findings. Only that child's pages are then printed.
-        group : optional
-            Print only this group, such as "female".
-        paper : {"a4", "letter"}
-        lines : {"centiles", "sd"}, optional
-            By default SD lines from -3 to +3 for WHO, and centiles for any other reference.
-        **options
-            How to read `data`, as in `screen`.
-        """
-        from quantour.plots.clinical import clinical_pdf
-
-        if not str(path).lower().endswith(".pdf"):
-            raise ValueError(f"A clinical chart is a PDF, so {path} must end in .pdf.")
-        screener = self.screener(**options)
-        with replacing(path) as scratch:
-            scratch.write_bytes(
-                clinical_pdf(screener, _places(screener.reference.needs.groups, group), paper, lines, data)
-            )
-
-    def plot_path(self, data: Any, **options: Any) -> "Figure":
-        """Draw one child's visits and findings on each single chart. `options` are those of `screen`."""
-        from quantour.plots.paths import plot_path
-
-        return plot_path(self.screener(**options), data)
-
-    def centile_table(self, ages: ArrayLike | None = None, *, tau: ArrayLike = CENTILES) -> pd.DataFrame:
-        """Every group's centiles of every measure, in one table to publish.
-
-        `ages` are exact, in the reference's unit or a standard's months. By default they are monthly.
-        """
-        return line_table(self.screener().reference, as_levels(tau), centile_heading, ages)
-
-    def sd_table(self, ages: ArrayLike | None = None) -> pd.DataFrame:
-        """As `centile_table`, with the lines from -3 to +3 standard deviations."""
-        return line_table(self.screener().reference, SD_LEVELS, sd_heading, ages)
+    if not str(path).lower().endswith(".pdf"):
+        raise ValueError(f"A clinical chart is a PDF, so {path} must end in .pdf.")
+    groups = _places(screener.reference.needs.groups, group)
+    with replacing(path) as scratch:
+        scratch.write_bytes(clinical_pdf(screener, groups, paper, lines, data))
 
 
 def line_table(

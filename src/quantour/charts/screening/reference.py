@@ -1,8 +1,8 @@
 """What the driver asks of a reference, and the options that every reference shares."""
 
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any, NamedTuple, Protocol
+from collections.abc import Mapping, Sequence, Sized
+from dataclasses import dataclass, field, fields
+from typing import TYPE_CHECKING, Any, NamedTuple, Protocol, Self
 
 from quantour.base.arrays import Bools, Floats, Ints
 
@@ -11,6 +11,10 @@ if TYPE_CHECKING:
     from quantour.charts.screening.panels import Panel
     from quantour.charts.screening.status import RowStatus
     from quantour.charts.screening.visits import Visits
+
+Columns = Mapping[str, str | None] | None
+GroupCodes = Mapping[Any, str] | None
+MissingCodes = Sequence[float] | float
 
 
 @dataclass(frozen=True)
@@ -51,16 +55,30 @@ class Needs:
 class Source:
     """How to read a table of visits. `Standard.screen` describes the fields."""
 
-    columns: Mapping[str, str | None] | None = None
-    groups: Mapping[Any, str] | None = None
+    columns: Columns = None
+    groups: GroupCodes = None
     age_unit: str | None = None
     birth_date: str | None = None
     visit_date: str | None = None
     date_order: str | None = None
     exact_ages: bool | None = None
-    missing: Sequence[float] | float = ()
+    missing: MissingCodes = ()
     subject: str | None = None
     check_units: bool = True
+
+    @classmethod
+    def among(cls, arguments: Mapping[str, Any]) -> Self:
+        """The options among a public method's ``locals()``. Its signature must list every one."""
+        return cls(**{option.name: arguments[option.name] for option in fields(cls)})
+
+    def given(self) -> list[str]:
+        """The names of the options that are neither at their defaults nor empty."""
+        values = {option: getattr(self, option.name) for option in fields(self)}
+        return [
+            option.name
+            for option, value in values.items()
+            if value is not option.default and (not isinstance(value, Sized) or len(value))
+        ]
 
 
 class Finding(NamedTuple):

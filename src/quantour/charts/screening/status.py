@@ -1,11 +1,13 @@
 """Each screened row's status and reasons, held as codes so that a million rows share a few strings."""
 
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from quantour.base.arrays import Bools, Ints
+from quantour.base.checks import OpenChoiceError
 
 STATUSES = ["ok", "implausible", "missing", "invalid", "out_of_range", "unknown_group"]
 _GRAVITY = ["ok", "out_of_range", "unknown_group", "missing", "invalid", "implausible"]
@@ -56,9 +58,12 @@ class RowStatus:
     gaps : list of str
         What the table's columns did not allow to be assessed.
     problems : list of (rows, status, phrase)
+    remedies : mapping or None
+        By option, the advice for a reader who can use neither Python nor the command line.
     """
 
-    def __init__(self, size: int) -> None:
+    def __init__(self, size: int, remedies: Mapping[str, str] | None = None) -> None:
+        self.remedies = remedies
         self._gravity = np.zeros(size, np.int8)
         self._reasons = Phrases(size)
         self.notes: list[str] = []
@@ -73,6 +78,14 @@ class RowStatus:
             if phrase := " ".join((phrase or "").split()):  # a heading may be wrapped
                 self._reasons.add(rows, phrase)
                 self.problems.append((rows, status, phrase))
+
+    def advice(self, cause: str, remedy: str, option: str) -> str:
+        """A note that ends in what to do. `remedy` names the `option` for Python and the command line."""
+        return f"{cause} {remedy if self.remedies is None else self.remedies.get(option, '')}".rstrip()
+
+    def explained(self, error: ValueError) -> str:
+        """A refusal as a note."""
+        return self.advice(*error.args) if isinstance(error, OpenChoiceError) else str(error)
 
     def has(self, status: str) -> Bools:
         """Which rows have this status."""

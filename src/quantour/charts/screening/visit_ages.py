@@ -40,10 +40,11 @@ def read_ages(sheet: Sheet, layout: Layout, needs: Needs, status: RowStatus) -> 
         np.copyto(age, values * factor + interval / 2, where=needed)
         if step and (needed & ~np.isnan(values)).any():
             name = step_name(step, column.unit or needs.age_unit)
-            status.notes.append(
-                f"{column.heading} holds whole {name}, which are taken as completed and scored at the middle "
-                "of each. If they are exact, pass exact_ages=True (--exact-ages)."
+            cause = (
+                f"{column.heading} holds whole {name}, which are taken as completed and scored at the middle"
             )
+            remedy = "If they are exact, pass exact_ages=True (--exact-ages)."
+            status.notes.append(status.advice(f"{cause} of each.", remedy, "exact_ages"))
     headings = [column.heading for column in layout.ages]
     absent = "a date" if layout.dates else headings[0] if len(headings) == 1 else "the age"
     status.give(np.isnan(age) & ~invalid, "missing", f"{absent} is missing")

@@ -89,6 +89,11 @@ class Visits:
         ages = self.layout.ages
         return AGE_FROM_DATES if self.layout.dates else ages[0].heading if len(ages) == 1 else "the age"
 
+    def age_beside(self, unit: str | None) -> str:
+        """What a reason calls the age beside limits in `unit`, where a heading in another would mislead."""
+        alike = self.layout.dates or all(column.unit in (None, unit) for column in self.layout.ages)
+        return self.age_heading if alike else "the age"
+
 
 def read_visits(sheet: Sheet, layout: Layout, needs: Needs, status: RowStatus) -> Visits:
     """Take what a reference needs from a table, keeping every row and telling `status` what is wrong."""
@@ -129,9 +134,14 @@ def _read_number(
     if positive and (not_positive := values <= 0).any():
         values, invalid = np.where(not_positive, np.nan, values), invalid | not_positive
     status.give(invalid, "invalid", f"{column.heading} is not {'a positive number' if positive else 'valid'}")
-    unit = unit_in_name(name)
-    factor = UNITS[column.unit] / UNITS[unit] if column.unit and unit else 1.0
+    factor = unit_factor(column, name)
     return values if factor == 1 else values * factor, invalid
+
+
+def unit_factor(column: Column, name: str) -> float:
+    """What turns a column's numbers into the unit that the reference's `name` for it states."""
+    unit = unit_in_name(name)
+    return UNITS[column.unit] / UNITS[unit] if column.unit and unit else 1.0
 
 
 def read_stature(
@@ -196,10 +206,9 @@ def _read_groups(sheet: Sheet, layout: Layout, needs: Needs, status: RowStatus) 
     status.give(group == NO_GROUP, "missing", f"{layout.by} is missing")
     status.give(group == UNKNOWN_GROUP, "unknown_group", f"{layout.by} is not one of: {names}")
     if found and max(matched) < 0:
-        status.doubts.append(
-            f"{layout.by} holds {', '.join(map(repr, found[:5]))}, but the groups are {names}. Say what each "
-            f"code means, as in groups={{{found[0]!r}: ...}} (--group {found[0]}=...)."
-        )
+        cause = f"{layout.by} holds {', '.join(map(repr, found[:5]))}, but the groups are {names}."
+        remedy = f"Say what each code means, as in groups={{{found[0]!r}: ...}} (--group {found[0]}=...)."
+        status.doubts.append(status.advice(cause, remedy, "groups"))
     return group
 
 

@@ -1,7 +1,9 @@
 """What a column's name says about its content: which measure it is, and in which unit."""
 
 import re
+from collections.abc import Hashable, Iterable
 from functools import lru_cache
+from typing import Any
 
 from quantour.tables.names import label_key
 
@@ -119,6 +121,11 @@ def heading_meaning(name: str) -> str | None:
         if any(re.fullmatch(pattern, "".join(stem)) for stem in stems):
             return meaning
     return None
+
+
+def id_columns(headings: Iterable[Hashable]) -> list[Any]:
+    """The columns that are headed like a child's id, in the table's order."""
+    return [heading for heading in headings if heading_meaning(str(heading)) == "id"]
 
 
 def might_hold(name: str, measure: str) -> bool:

@@ -119,7 +119,9 @@ def _explain(standard: str, visits: Visits, status: RowStatus, scored: Bools, co
     status.give(days < 0, "out_of_range", "not yet at term")
     too_old = days > last if standard == "cdc" else days >= last
     status.give(
-        too_old, "out_of_range", f"{visits.age_heading} is past the standard's {last / MONTH:g} months"
+        too_old,
+        "out_of_range",
+        f"{visits.age_beside('months')} is past the standard's {last / MONTH:g} months",
     )
     status.give(coarse & scored, "ok", TOO_COARSE)
     if coarse.any():
@@ -144,7 +146,8 @@ def _explain(standard: str, visits: Visits, status: RowStatus, scored: Bools, co
     )
     for name, lost in (("height_cm", "stunting"), ("weight_kg", "underweight")):
         if name not in visits.numbers:
-            status.gaps.append(
-                f"No column holds the {in_words(name)}, so {lost} and weight for height were not assessed. "
-                f"If there is one, name it with columns={{{name!r}: ...}} (--column {name}=...)."
+            cause = (
+                f"No column holds the {in_words(name)}, so {lost} and weight for height were not assessed."
             )
+            remedy = f"If there is one, name it with columns={{{name!r}: ...}} (--column {name}=...)."
+            status.gaps.append(status.advice(cause, remedy, "columns"))

@@ -9,6 +9,7 @@ import pandas as pd
 
 from quantour.base.arrays import Bools, Floats, Ints
 from quantour.base.files import PathLike
+from quantour.charts.docstrings import shared
 from quantour.charts.screening.ages import MONTH
 from quantour.charts.screening.driver import Answer, Screener, Screening
 from quantour.charts.screening.visits import Visits
@@ -24,13 +25,19 @@ By = str | Sequence[str] | None
 
 _MOST_UNREAD = 0.005  # of the answers on oedema, which could move wasting by as much
 
+_documented = shared(
+    breakdowns="""
+by : list, optional
+    More breakdowns, besides the overall one, age group and sex. Each is a column, or a list of columns to
+    cross.
+team : str, optional
+    The column of measuring teams, to check each one's data."""
+)
+
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Survey:
-    """A nutrition survey screened against a standard, from `Standard.survey`.
-
-    In its methods, `by` is "age_group", "sex", any column, or a list of these to cross.
-    """
+    """A nutrition survey screened against a standard, from `Standard.survey`."""
 
     _standard: str
     _frame: pd.DataFrame
@@ -41,10 +48,19 @@ class Survey:
     _counted: str
     _examined: Bools
 
+    @_documented
     def prevalence(self, by: By = None) -> pd.DataFrame:
-        """A row per group and ``condition``: ``n``, ``percent``, ``std_error``, ``lower``, ``upper``.
+        """The prevalence of each condition, with Taylor standard errors and 95% limits.
 
-        ``ages`` are those of the children counted, and ``definition`` is the rule.
+        Parameters
+        ----------
+        %(by)s
+
+        Returns
+        -------
+        DataFrame
+            A row per group and ``condition``, with ``n``, ``percent``, ``std_error``, ``lower`` and
+            ``upper``. ``ages`` are those of the children counted, and ``definition`` is the rule.
         """
         groups, design, answer, parts = self._groups(by), self._design, self._screening.main, {}
         where = groups.codes, len(groups.labels)
@@ -58,8 +74,20 @@ class Survey:
             }
         return _long_table(groups, "condition", parts)
 
+    @_documented
     def z_scores(self, by: By = None) -> pd.DataFrame:
-        """A row per group and ``indicator``: the ``mean`` z-score, its error and limits, and the ``sd``."""
+        """The mean and spread of each indicator's z-scores, without the implausible ones.
+
+        Parameters
+        ----------
+        %(by)s
+
+        Returns
+        -------
+        DataFrame
+            A row per group and ``indicator``, with ``n``, ``mean``, ``std_error``, ``lower``, ``upper`` and
+            ``sd``.
+        """
         groups, parts = self._groups(by), {}
         for name, z in plausible_scores(self._screening.main).items():
             found = self._design.means(z, groups.codes, len(groups.labels))
@@ -72,8 +100,20 @@ class Survey:
             }
         return _long_table(groups, "indicator", parts)
 
+    @_documented
     def quality(self, by: By = None) -> pd.DataFrame:
-        """Completeness, implausible shares, digit preference, age heaping, sex ratio and the spread of z."""
+        """The checks of anthropometric data that WHO and UNICEF (2019) advise. They are unweighted.
+
+        Parameters
+        ----------
+        %(by)s
+
+        Returns
+        -------
+        DataFrame
+            A row per group, with its completeness, implausible shares, digit preference, age heaping, sex
+            ratio and spread of z-scores. ``concerns`` says in words what stands out.
+        """
         answer, groups = self._screening.main, self._groups(by)
         digits = last_digits(self._frame, answer, self._screener.source.missing)
         measured = ~np.isnan(answer.visits.table(("height_cm", "weight_kg"))).any(axis=1)
@@ -90,8 +130,19 @@ class Survey:
         """The design that was assumed, and how the table was read."""
         return [self._described, *self._screening.main.status.notes, *self._screening.doubts()]
 
+    @_documented
     def tables(self, by: Sequence[By] = (), team: str | None = None) -> dict[str, pd.DataFrame]:
-        """Every table: overall, by age group, by sex and by each of `by`; and the quality of each `team`."""
+        """Every table of the survey: overall, by age group and by sex.
+
+        Parameters
+        ----------
+        %(breakdowns)s
+
+        Returns
+        -------
+        dict of str to DataFrame
+            The tables "Prevalence", "Mean z", "Data quality" and "Notes".
+        """
         extra = [by] if isinstance(by, str) else by
 
         def stacked(method: Any, breakdowns: Sequence[By]) -> pd.DataFrame:
@@ -111,20 +162,43 @@ class Survey:
             "Notes": pd.DataFrame({"note": [*self.notes, *self._screening.main.reference.notes[:1]]}),
         }
 
+    @_documented
     def save(self, path: PathLike, *, by: Sequence[By] = (), team: str | None = None) -> None:
-        """Write `tables` as the sheets of an XLSX workbook."""
+        """Write every table as a sheet of a workbook.
+
+        Parameters
+        ----------
+        path : str or Path
+            The XLSX file to write.
+        %(breakdowns)s
+        """
         write_sheets({name: table.round(4) for name, table in self.tables(by, team).items()}, path)
 
+    @_documented
     def report(
         self, path: PathLike, *, by: Sequence[By] = (), team: str | None = None, title: str | None = None
     ) -> None:
-        """Write `tables` as one offline HTML page, which lists no child."""
+        """Write every table on one offline HTML page, which lists no child.
+
+        Parameters
+        ----------
+        %(html)s
+        %(breakdowns)s
+        title : str, optional
+            What the page calls the survey.
+        """
         from quantour.report.survey import write_survey
 
         write_survey(path, self.tables(by, team), self._screening, self._counted, title)
 
     def summary(self) -> str:
-        """The overall prevalences, any concerns about the data, and the notes."""
+        """Describe the survey in a few lines.
+
+        Returns
+        -------
+        str
+            The overall prevalences, any concerns about the data, and the `notes`.
+        """
         table, limited = self.prevalence(), self._design.df > 0
         lines = [f"{self._counted} against {self._screener.reference.title}{', with 95% limits' * limited}"]
         width = max(21, table["condition"].str.len().max() + 1)

@@ -7,7 +7,7 @@ import pandas as pd
 
 from quantour.base.arrays import Bools, Ints
 from quantour.charts.screening.visits import Visits
-from quantour.charts.screening.vocabulary import heading_meaning
+from quantour.charts.screening.vocabulary import id_columns
 from quantour.tables import identifiers
 
 # Columns within which ids may start again.
@@ -18,7 +18,7 @@ _SAME_SEX = 0.9  # of the rows that repeat an id; among different children it is
 def repeated_children(frame: pd.DataFrame, visits: Visits, design: list[str]) -> tuple[Ints, Bools] | None:
     """If some child has several rows: each row's child, and the rows that only copy an earlier one."""
     named = visits.layout.subject
-    heading = named or next((name for name in frame.columns if heading_meaning(str(name)) == "id"), None)
+    heading = named or next(iter(id_columns(frame.columns)), None)
     if heading is None:
         return None
     child = identifiers(frame, heading)

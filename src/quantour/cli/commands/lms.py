@@ -37,7 +37,7 @@ def _samples(
     import pandas as pd
 
     from quantour.charts.joint.reading import read_groups
-    from quantour.charts.lms.curves import check_uncensored
+    from quantour.charts.lms.checks import check_uncensored
     from quantour.tables import find_column
     from quantour.tables.cases import complete_groups
 
@@ -87,6 +87,7 @@ def command(
     from quantour import tables
     from quantour.base.checks import row_name
     from quantour.charts import lms
+    from quantour.charts.lms.curves import model_of
     from quantour.charts.lms.fitting import fit_and_rows
 
     names = [age, measure, *filter(None, [sample_weight])]
@@ -118,7 +119,7 @@ def command(
             )
             say(tests.attrs["verdict"] + "\n")
         youngest, oldest = fit.age_range
-        step = fit.age_step or 10 ** np.floor(np.log10((oldest - youngest) / 30))
+        step = model_of(fit).age_step or 10 ** np.floor(np.log10((oldest - youngest) / 30))
         grid = np.arange(np.ceil(youngest / step - 1e-9), np.floor(oldest / step + 1e-9) + 1) * step
         parts.append(
             pd.concat([pd.DataFrame({by: [group] * len(grid)} if by else {}), fit.table(grid)], axis=1)

@@ -1,7 +1,7 @@
 """``quantour publish``."""
 
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated
 
 from typer import Option
 
@@ -41,26 +41,26 @@ def command(
     if not (pdf or centiles or sd):
         raise ValueError("Say what to write, with --pdf, --centiles or --sd.")
     check_paths([shared.reference_file(reference), visits], tables=[centiles, sd], others=[pdf])
-    options: dict[str, Any] = shared.source_options(
+    source = shared.table_source(
         column, group, age_unit, birth_date, visit_date, date_order, exact_ages, missing, check_units
     )
-    chosen = shared.load_reference(reference, options, measure=measure, tails=tails)
-    if not hasattr(chosen, "clinical_chart"):
+    screener = shared.load_screener(reference, source, measure=measure, tails=tails)
+    if screener.reference.needs.age is None:
         raise ValueError("A reference region has no ages to chart. In Python, use its centiles and region.")
     from quantour.base.checks import as_levels
     from quantour.charts.screening.panels import SD_LEVELS, centile_heading, sd_heading
-    from quantour.charts.screening.publishing import line_table
+    from quantour.charts.screening.publishing import line_table, write_clinical_chart
     from quantour.charts.screening.vocabulary import CENTILES
     from quantour.tables import write_table
 
     if pdf is not None:
         reading = read_options(decimal, sheet, encoding)
-        child = visits and shared.read_visits(chosen.screener(**options), visits, [], reading)
-        chosen.clinical_chart(pdf, child, group=only, paper=paper, lines=lines, **options)
+        child = visits and shared.read_visits(screener, visits, [], reading)
+        write_clinical_chart(screener, pdf, child, only, paper, lines)
     for path, levels, heading in (
         (centiles, as_levels(CENTILES), centile_heading),
         (sd, SD_LEVELS, sd_heading),
     ):
         if path is not None:
-            write_table(line_table(chosen.screener().reference, levels, heading, group=only).round(4), path)
+            write_table(line_table(screener.reference, levels, heading, group=only).round(4), path)
     note(f"Wrote {', '.join(str(path) for path in (pdf, centiles, sd) if path)}.")

@@ -2,7 +2,7 @@
 
 import sys
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated
 
 from typer import Option
 
@@ -67,19 +67,13 @@ def command(
 ) -> None:
     """Screen children against a standard or a chart: every row comes back, with its findings and priority."""
     check_paths([shared.reference_file(reference), file], tables=[out], others=[report])
-    options: dict[str, Any] = shared.source_options(
-        column, group, age_unit, birth_date, visit_date, date_order, exact_ages, missing, check_units
+    source = shared.table_source(
+        column, group, age_unit, birth_date, visit_date, date_order, exact_ages, missing, check_units, subject
     )
-    options["subject"] = subject
-    own = {"standard": standard, "coverage": coverage, "index": index, "measure": measure, "tails": tails}
-    chosen = shared.load_reference(reference, options, **own)
-    if standard is not None:
-        options["standard"] = None if standard.casefold() == "none" else standard
-    if coverage is not None:
-        options["coverage"] = coverage
-    if index:
-        options["indices"] = [_index(text) for text in index]
-    screener = chosen.screener(**options)
+    indices = [_index(text) for text in index] if index else None
+    screener = shared.load_screener(
+        reference, source, standard=standard, coverage=coverage, indices=indices, measure=measure, tails=tails
+    )
     children = shared.read_visits(screener, file, [id_column], read_options(decimal, sheet, encoding))
     from quantour.tables import check_table_path, write_table
 

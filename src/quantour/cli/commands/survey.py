@@ -42,16 +42,19 @@ def command(
 ) -> None:
     """Estimate the prevalence of stunting, wasting and overweight in a survey, and check its data."""
     check_paths([file], tables=[out], others=[report])
-    options = shared.source_options(
-        column, group, age_unit, birth_date, visit_date, date_order, exact_ages, missing, check_units
-    ) | {"subject": subject}
+    source = shared.table_source(
+        column, group, age_unit, birth_date, visit_date, date_order, exact_ages, missing, check_units, subject
+    )
     import quantour as qt
+    from quantour.charts.interface import screener_for
 
     chosen, reading = qt.standard(standard), read_options(decimal, sheet, encoding)
     children = shared.read_visits(
-        chosen.screener(**options), file, [strata, cluster, team], reading, [sample_weight]
+        screener_for(chosen, source), file, [strata, cluster, team], reading, [sample_weight]
     )
-    survey = chosen.survey(children, sample_weight=sample_weight, strata=strata, cluster=cluster, **options)
+    survey = chosen.survey(
+        children, sample_weight=sample_weight, strata=strata, cluster=cluster, **vars(source)
+    )
     breakdowns = [name if name in children.columns else name.split("+") for name in by or []]
     tables = survey.tables(breakdowns, team)
     say(survey.summary())
