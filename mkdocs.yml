@@ -2,6 +2,10 @@ site_name: quantour
 theme:
   name: readthedocs
   highlightjs: false
+extra_css: [manual.css]
+validation:
+  omitted_files: warn
+  anchors: warn
 plugins:
   - search
   - mkdocstrings:
