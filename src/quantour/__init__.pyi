@@ -30,6 +30,7 @@ from .quantiles import regression_depth_quantile as regression_depth_quantile
 from .regression import directional_regression as directional_regression
 from .regression import leverage_points as leverage_points
 from .regression import quantile_regression as quantile_regression
+from .regression import regression_table as regression_table
 from .regression.envelopes import fit_envelopes as fit_envelopes
 from .solver import fit_quantile as fit_quantile
 from .tables import read_table as read_table

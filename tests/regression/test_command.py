@@ -56,3 +56,27 @@ def test_mistakes_get_a_sentence(cli, engel, tmp_path, monkeypatch, arguments, m
     done = cli("regress", "engel.csv", *arguments)
     assert (done.code, done.out) == (1, "")
     assert message in done.err
+
+
+def test_a_panel_with_a_test_its_effects_and_a_table(cli, panel, tmp_path):
+    panel.loc[0, "x"] = 999
+    panel.to_csv(tmp_path / "panel.csv", index=False)
+    formula, errors = "y ~ x + z | person + year", {"cluster": ["person", "year"]}
+    options = ["--cluster", "person", "--cluster", "year", "--test", "x", "--test", "z", "--missing", "999"]
+    outputs = ["--effects", tmp_path / "effects.csv", "--table", tmp_path / "table.tex"]
+    done = cli("regress", tmp_path / "panel.csv", formula, *options, *outputs)
+    fit = qt.quantile_regression(formula, panel, missing=[999])
+    assert (done.code, done.err) == (0, "")
+    assert done.out == f"{fit.summary(**errors)}\n\n{fit.test_terms(['x', 'z'], **errors)}\n"
+    effects = pd.read_csv(tmp_path / "effects.csv").query("term == 'year'")
+    assert_allclose(effects[["category", "effect"]], fit.effects["year"].reset_index())
+    assert "person effects & Yes" in (tmp_path / "table.tex").read_text(encoding="utf-8")
+
+
+def test_several_formulas_are_set_side_by_side(cli, panel, tmp_path):
+    panel.to_csv(tmp_path / "panel.csv", index=False)
+    formulas = ["y ~ x + C(year)", "y ~ x | person + year"]
+    done = cli("regress", tmp_path / "panel.csv", *formulas, "--hide", "year", "--out", tmp_path / "coef.csv")
+    fits = [qt.quantile_regression(formula, panel) for formula in formulas]
+    assert done.out == f"{qt.regression_table(fits, hide='year')}\n"
+    assert pd.read_csv(tmp_path / "coef.csv").formula.unique().tolist() == formulas

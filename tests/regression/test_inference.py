@@ -60,7 +60,7 @@ def test_clusters_of_copies_carry_no_more_than_one_row(engel):
     engel = engel.sort_values(["foodexp", "income"]).assign(home=range(235))
     copied = pd.concat([engel] * 4)
     once, four = (qt.quantile_regression("foodexp ~ income", data) for data in (engel, copied))
-    assert_allclose(four.std_errors(cluster="home"), once.std_errors("boot"))
+    assert_allclose(four.std_errors("boot", cluster="home"), once.std_errors("boot"))
     assert_array_equal(four.std_errors(cluster=copied.home), four.std_errors(cluster="home"))
     assert (four.std_errors("boot") < 0.7 * once.std_errors("boot")).all()
     assert "235 clusters" in str(four.summary(cluster="home"))
@@ -69,17 +69,24 @@ def test_clusters_of_copies_carry_no_more_than_one_row(engel):
 def test_a_rare_category_does_not_stop_the_bootstrap(children):
     children.loc[:1, "sex"] = "unknown"
     summary = qt.quantile_regression("weight ~ age + sex", children).summary("boot")
-    assert (summary.to_frame().std_error > 0).all()
-    assert "resamples missed" in summary.notes[-1]
+    assert (summary.to_frame().std_error > 0).tolist() == [True, True, True, False]
 
 
 @pytest.mark.parametrize("method", METHODS)
 def test_intervals_come_from_the_covariance(engel, method):
     fit = qt.quantile_regression("foodexp ~ income", engel, 0.25)
-    margin = stats.t.ppf(0.95, 233) * np.sqrt(fit.covariance(method).diagonal())
+    margin = stats.t.ppf(0.95, 233) * np.sqrt(np.diag(fit.covariance(method)))
     assert_allclose(fit.conf_int(method, confidence=0.9), [fit.coef - margin, fit.coef + margin])
     shifted = qt.quantile_regression("foodexp ~ I(income - 900)", engel, 0.25).conf_int(method)
     assert_allclose(np.ravel(fit.predict_interval({"income": [900]}, method)), np.array(shifted)[:, 0])
+
+
+def test_the_covariance_is_labelled_by_level_and_term(children):
+    fit = qt.quantile_regression("weight ~ age + sex", children, [0.9, 0.5])
+    alone = qt.quantile_regression("weight ~ age + sex", children).covariance()
+    assert alone.index.tolist() == alone.columns.tolist() == fit.terms
+    assert_allclose(fit.covariance().loc[0.5], alone)
+    assert_allclose(fit.covariance(terms="age").age, fit.std_errors().age ** 2)
 
 
 def test_prediction_intervals_are_ordered_and_change_scale(engel):
@@ -155,10 +162,12 @@ def test_the_summary_shows_its_frame_and_keeps_names_as_text(engel):
     ("call", "message"),
     [
         (lambda fit: fit.std_errors("bootstrap"), "Did you mean 'boot'"),
-        (lambda fit: fit.std_errors(nboot=5), "no option 'nboot'.*n_boot"),
-        (lambda fit: fit.summary(se="nid"), "no option 'se'.*method"),
         (lambda fit: fit.std_errors("nid", n_boot=50), "Only the bootstrap takes n_boot"),
-        (lambda fit: fit.std_errors("nid", cluster="income"), "Only the bootstrap"),
+        (lambda fit: fit.std_errors("iid", cluster="income"), "assumes independent rows"),
+        (lambda fit: fit.std_errors("boot", cluster=["income", "foodexp"]), "takes one cluster column"),
+        (lambda fit: fit.std_errors(cluster=["income"] * 3), "one or two columns"),
+        (lambda fit: fit.test_terms("incom"), "Did you mean 'income'"),
+        (lambda fit: fit.test_terms([]), "at least one term"),
         (lambda fit: fit.std_errors(cluster=[1, 2]), "235 labels"),
         (lambda fit: fit.std_errors(cluster=[None] + [1, 2] * 117), "missing in row 1"),
         (lambda fit: fit.std_errors(cluster=[1] * 235), "several clusters"),

@@ -1,4 +1,5 @@
 import numpy as np
+import pandas as pd
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
@@ -147,3 +148,23 @@ def test_the_trimmed_intercept_is_corrected():
     fit = qt.regression.fit_trimmed(X, y, 0.1)
     assert np.mean(y < X @ fit.raw_coef) == pytest.approx(0.25, abs=0.04)
     assert np.mean(y < X @ fit.coef) == pytest.approx(0.1, abs=0.005)
+
+
+@pytest.mark.parametrize(
+    ("column", "term"),
+    [
+        ("x**2", "I(x**2)"),
+        ("floor(10 * x**2) / 10", "I(x**2)"),
+        ("(x + 2000)**2", "I(x**2)"),
+        ("log(x)", "log(x)"),
+        ("x * z", "x:z"),
+    ],
+)
+def test_a_column_computed_from_others_is_treated_as_its_term_would_be(column, term):
+    x, z, y = np.random.default_rng(0).gamma(4, 3, size=(3, 1084))
+    table = pd.DataFrame({"x": x, "z": z, "y": y}).eval(f"made = {column}")
+    made, typed = (
+        qt.quantile_regression(f"y ~ {t} + x + z", table, leverage="idrgp") for t in ("made", term)
+    )
+    assert made.rows.tolist() == typed.rows.tolist()
+    assert "Leverage ignores 'made', which follows from " in made.summary().notes[1]

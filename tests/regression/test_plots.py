@@ -1,6 +1,8 @@
 import matplotlib.pyplot as plt
 import numpy as np
+import pandas as pd
 import pytest
+from matplotlib.dates import date2num
 from numpy.testing import assert_allclose
 
 import quantour as qt
@@ -53,3 +55,14 @@ def test_dollar_signs_stay_text(engel):
     for figure in (fit.plot().figure, fit.plot_coefficients()):
         figure.canvas.draw()  # would raise on the broken mathematics
     assert figure.axes[1].get_title("left") == r"\$a_\$"
+
+
+def test_a_date_is_shown_as_a_date():
+    days = pd.date_range("2020-01-01", periods=200)
+    x, noise = np.random.default_rng(0).normal(size=(2, 200))
+    table = {"day": days.strftime("%d/%m/%Y"), "x": x, "y": noise * np.linspace(-1, 3, 200)}
+    fit = qt.quantile_regression("y ~ day + x", table, [0.4, 0.5, 0.6])
+    assert_allclose(line(fit.plot(), "tau = 0.5")[[0, -1], 0], date2num(days[[0, -1]]))
+    assert fit.plot(x="x").get_title("left") == "At day = 2020-04-09"
+    assert fit.crossings().day.isin(days).mean() == 1
+    assert "per day" in fit.summary().notes[0]

@@ -129,8 +129,6 @@ def test_marginal_effects_follow_the_chain_rule(children):
     level = fit.predict(ordered=False, original_scale=True)
     expected = level * np.outer(1 / children.height, b.loc["log(height)"])
     assert_allclose(fit.marginal_effects("height", children, original_scale=True), expected, rtol=1e-6)
-    with pytest.raises(ValueError, match="holds categories"):
-        fit.marginal_effects("sex")
 
 
 def test_marginal_effects_reach_the_ends_of_a_spline_and_no_further(children):

@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
+from matplotlib.dates import ConciseDateFormatter, date2num
 from matplotlib.figure import Figure
 
 from quantour.base.arrays import Floats, Ints
@@ -15,6 +16,8 @@ from quantour.plots.depth import plot_points
 from quantour.plots.regions import plot_outline
 from quantour.plots.style import ACCENT, LINE, POINTS, SERIES, axes_or_new, new_panels, plain, shades
 from quantour.regression import DirectionalRegression, Interval, LeveragePoints, QuantileRegression
+from quantour.regression.dates import as_given
+from quantour.solver import QuantileFit
 
 MOST_PANELS = 24
 
@@ -28,12 +31,13 @@ def _held(design: Design, at: dict[str, Any], moving: str | None) -> dict[str, A
         name: column.quantile(0.5, interpolation="lower") if name in design.covariates else column.mode()[0]
         for name, column in design.frame[variables].items()
     }
+    typical = {name: as_given(design, name, value) for name, value in typical.items()}
     return {name: value for name, value in (typical | at).items() if name != moving}
 
 
 def _spelled(values: dict[str, Any]) -> str:
     shown = [
-        f"{name} = {value:.4g}" if isinstance(value, float) else f"{name} = {value}"
+        f"{name} = {value:.4g}" if isinstance(value, float) else f"{name} = {value}".removesuffix("T00:00:00")
         for name, value in values.items()
     ]
     return plain(", ".join(shown[:4]) + (", ..." if len(shown) > 4 else ""))
@@ -44,10 +48,29 @@ def _title(ax: Axes, held: dict[str, Any]) -> None:
         ax.set_title(f"At {_spelled(held)}", fontsize="medium", loc="left")
 
 
+def _averaged(design: Design, effects: list[str], fixed: set[str]) -> tuple[Floats, set[str]]:
+    """The columns to hold at their mean, as ones among zeros, and their variables.
+
+    They are those of the `effects` whose variables are free, and enter the model in no other way.
+    """
+    terms, mask, names = design.predictors, np.zeros(len(design.effects)), set[str]()
+    for term in (*terms.side.terms, *terms.side.effects):
+        used = {name for factor in term.factors for name in terms.side.uses[factor]}
+        if term.label in effects and not used & (fixed | set(design.covariates)):
+            mask[terms.term_columns[term.label]], names = 1, names | used
+    return mask, {name for name in names if mask[terms.columns_of(name)].all()}
+
+
 def plot_curves(
-    fit: QuantileRegression, design: Design, shown: Design, ax: Axes | None, x: str | None, at: dict[str, Any]
+    fit: QuantileFit,
+    design: Design,
+    shown: Design,
+    effects: list[str],
+    ax: Axes | None,
+    x: str | None,
+    at: dict[str, Any],
 ) -> Axes:
-    """The fit to `design` against one predictor, over the rows of `shown`."""
+    """The fit to `design` against one predictor, over the rows of `shown`, net of the terms in `effects`."""
     variables = design.predictors.side.variables
     if not variables:
         raise ValueError(f"{design.formula!r} has no predictor to draw the fit against.")
@@ -56,33 +79,51 @@ def plot_curves(
     held, column = _held(design, at, x), shown.frame[x]
     if numeric := x in design.covariates:
         grid = np.union1d(np.linspace(column.min(), column.max(), 200), design.frame[x].agg(["min", "max"]))
-        places, positions = grid, column.to_numpy()
+        grid = as_given(design, x, grid)
+        places, positions = grid, as_given(design, x, column.to_numpy())
+        if x in design.coding.date_orders:
+            places, positions = date2num(places), date2num(positions)
     else:
         positions, grid = pd.factorize(column, sort=True)
         places = np.arange(len(grid))
+    mask, averaged = _averaged(design, effects, {x, *at})
+    # Categories that are averaged over may be any that occur together.
+    held |= {name: design.frame[name].iloc[0] for name in averaged}
     rows = pd.DataFrame({x: grid, **held})
     X, gaps = design.columns_at(*design.read(rows, design.predictors), design.predictors)
-    if np.isnan(X).all():
+    if np.isnan(X @ mask).all():
         raise ValueError(f"There is no fit to draw at {held}: {describe_gaps(gaps)}.")
-    taus = np.sort(np.atleast_1d(fit.tau))
-    curves = np.sort(X @ np.atleast_2d(fit.coef).T, axis=1)
-    name, response = design.responses.names[0], shown.Y[:, 0]
+    taus, name, response = np.sort(fit.tau), design.responses.names[0], shown.Y[:, 0]
+    curves = X @ (fit.coef * (1 - mask)).T
+    if mask.any():
+        curves += design.weight @ design.X @ (fit.coef * mask).T / design.weight.sum()
+        every = design.X if shown is design else design.columns_at(shown.frame, {}, design.predictors)[0]
+        own = every @ (fit.coef[np.abs(fit.tau - 0.5).argmin()] * mask)
+        response = response - own + np.average(own[np.isin(shown.rows, design.rows)], weights=design.weight)
+    curves = np.sort(curves, axis=1)
     if (undo := design.inverse()) is not None:
-        name = design.responses.side.variables[0]
-        curves, response = undo(curves), shown.frame[name].to_numpy()
+        name, curves, response = design.responses.side.variables[0], undo(curves), undo(response)
+    if mask.any():
+        name += f", net of {' and '.join(sorted(averaged)) or 'effects'}"
+    held = {name: value for name, value in held.items() if name not in averaged}
 
     ax = axes_or_new(ax)
     plot_points(np.column_stack([positions, response]), ax)
     if len(left_out := np.flatnonzero(~np.isin(shown.rows, design.rows))):
         ax.plot(positions[left_out], response[left_out], "x", color=ACCENT, label="left out for leverage")
     style: dict[str, Any] = {} if numeric else {"ls": "", "marker": "_", "ms": 28, "mew": 2}
-    named = np.linspace(0, len(taus) - 1, min(len(taus), 9)).round()
+    listed = np.linspace(0, len(taus) - 1, min(len(taus), 9)).round()
     colours = shades(len(taus)) if len(taus) > 1 else [LINE]
     for level in reversed(range(len(taus))):
-        label = f"tau = {taus[level]:g}" if level in named else None
+        label = f"tau = {taus[level]:g}" if level in listed else None
         ax.plot(places, curves[:, level], color=colours[level], label=label, **style)
+    if numeric and x in design.coding.date_orders:
+        ax.xaxis_date()
+        ax.xaxis.set_major_formatter(ConciseDateFormatter(ax.xaxis.get_major_locator()))
     if not numeric:
-        ax.set_xticks(places, [plain(f"{label:g}" if isinstance(label, float) else label) for label in grid])
+        named = slice(None, None, len(grid) // 25 + 1)
+        labels = [plain(f"{label:g}" if isinstance(label, float) else label) for label in grid[named]]
+        ax.set_xticks(places[named], labels)
         ax.set_xlim(-0.5, len(grid) - 0.5)
     ax.set(xlabel=plain(x), ylabel=plain(name))
     ax.legend(
@@ -95,13 +136,10 @@ def plot_curves(
     return ax
 
 
-def plot_coefficients(fit: QuantileRegression, limits: Interval, terms: list[str] | None) -> Figure:
+def plot_coefficients(fit: QuantileRegression, limits: Interval, terms: list[str]) -> Figure:
     """One panel per coefficient, against tau."""
     if np.size(fit.tau) < 2:
         raise ValueError("Drawing coefficients against tau needs several levels; fit with a list for tau.")
-    terms = [terms] if isinstance(terms, str) else terms or fit.terms
-    for term in terms:
-        check_choice(term, "A term", fit.terms)
     if len(terms) > MOST_PANELS:
         raise ValueError(
             f"A figure holds {MOST_PANELS} coefficients; got {len(terms)}. Choose some with terms."
@@ -171,7 +209,7 @@ def plot_envelopes(fit: DirectionalRegression, design: Design, ax: Axes | None, 
         settings = [{listed[0]: value} for value in at[listed[0]]]
     elif moving in design.covariates:
         values = design.frame[moving].quantile([0.1, 0.5, 0.9], interpolation="lower").unique()
-        settings = [{moving: value} for value in values]
+        settings = [{moving: value} for value in as_given(design, moving, values)]
     elif moving is not None:
         settings = [{moving: value} for value in design.frame[moving].value_counts().index[:3]]
 

@@ -3,8 +3,9 @@ from .directional import directional_regression as directional_regression
 from .envelopes import EnvelopeFit as EnvelopeFit
 from .envelopes import fit_envelopes as fit_envelopes
 from .fitting import quantile_regression as quantile_regression
-from .inference import Interval as Interval
-from .inference import SlopeTest as SlopeTest
+from .inference.uncertainty import Interval as Interval
+from .inference.wald import SlopeTest as SlopeTest
+from .inference.wald import WaldTest as WaldTest
 from .leverage import LeveragePoints as LeveragePoints
 from .leverage import leverage_points as leverage_points
 from .model import QuantileRegression as QuantileRegression
@@ -12,5 +13,7 @@ from .optimality import Certificate as Certificate
 from .optimality import SignCounts as SignCounts
 from .prediction import rearrange as rearrange
 from .summary import Summary as Summary
+from .table import RegressionTable as RegressionTable
+from .table import regression_table as regression_table
 from .trimmed import TrimmedFit as TrimmedFit
 from .trimmed import fit_trimmed as fit_trimmed

@@ -100,7 +100,14 @@ class DirectionalRegression:
 
 
 def directional_regression(
-    formula: str, data: Any, p: ArrayLike, *, n_directions: int = 360, sample_weight: Any = None
+    formula: str,
+    data: Any,
+    p: ArrayLike,
+    *,
+    n_directions: int = 360,
+    sample_weight: Any = None,
+    missing: ArrayLike = (),
+    date_order: str | None = None,
 ) -> DirectionalRegression:
     """Fit a quantile regression in each direction of several responses. Incomplete rows are left out.
 
@@ -116,9 +123,30 @@ def directional_regression(
     n_directions : int
     sample_weight : str or array-like, optional
         Relative weights, or their column. Zero equals removal.
+    missing : list of floats
+        Codes that mean "not measured", such as 999.
+    date_order : {"dmy", "mdy", "ymd"}, optional
+        How to read 03/04/2020, if the column leaves that open. A date enters as a number of days.
+
+    Returns
+    -------
+    DirectionalRegression
+
+    References
+    ----------
+    Kong and Mizera (2012), Quantile tomography: using quantiles with multivariate data.
+
+    Examples
+    --------
+    >>> x, a, b = np.random.default_rng(0).normal(size=(3, 300))
+    >>> fit = directional_regression("a + b ~ x", {"x": x, "a": a + 5 * x, "b": b}, 0.1)
+    >>> fit.contains({"x": [1, 1], "a": [5, 0], "b": [0, 0]}).tolist()
+    [True, False]
     """
     masses = as_tangent_masses(p)
-    design = build_design(formula, data, sample_weight, capture_context(1) or {})
+    design = build_design(
+        formula, data, sample_weight, capture_context(1) or {}, missing=missing, date_order=date_order
+    )
     if design.Y.shape[1] < 2:
         raise ValueError(
             f"directional_regression needs several responses, as in 'a + b ~ x'; got {formula!r}. "

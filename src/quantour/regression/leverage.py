@@ -8,6 +8,7 @@ from numpy.typing import ArrayLike
 
 from quantour.base.arrays import Bools, Floats, Seed
 from quantour.base.checks import as_matrix, check_choice, column_names
+from quantour.regression.derived import derived_columns
 from quantour.regression.mcd import robust_distances
 from quantour.regression.ordering import canonical_order
 
@@ -39,6 +40,8 @@ class LeveragePoints:
         The robust Mahalanobis distance, not squared.
     distance_cutoff : float
     method : str
+    ignored : dict
+        The covariates that were left out because they follow from others, each with those others.
     """
 
     flagged: Bools
@@ -48,6 +51,7 @@ class LeveragePoints:
     distance: Floats
     distance_cutoff: float
     method: str
+    ignored: dict[str, list[str]]
 
     @property
     def weights(self) -> Floats:
@@ -82,6 +86,7 @@ class LeveragePoints:
 
     def __repr__(self) -> str:
         flagged = f"{self.flagged.sum():,} of {len(self.flagged):,} rows flagged"
+        flagged += f", ignoring {', '.join(self.ignored)}" if self.ignored else ""
         return f"LeveragePoints({flagged}, cutoff={self.cutoff:.6g}, method={self.method!r})"
 
 
@@ -164,12 +169,17 @@ def leverage_points(Z: ArrayLike, *, method: str = "idrgp", rng: Seed = 0) -> Le
     Parameters
     ----------
     Z : array-like of shape (n, d)
-        The raw continuous covariates: no intercept, indicators or spline columns.
+        The raw continuous covariates: no intercept, indicators or spline columns. One that is a polynomial
+        or the log of another, or the product of two, is ignored.
     method : {"idrgp", "drgp"}
         DRGP flags the potentials above the cut-off in one step. IDRGP sets those rows aside too,
         then releases rows one at a time while they fall within it.
     rng : int or Generator
         For the starts of the minimum covariance determinant.
+
+    Returns
+    -------
+    LeveragePoints
 
     Examples
     --------
@@ -186,7 +196,12 @@ def leverage_points(Z: ArrayLike, *, method: str = "idrgp", rng: Seed = 0) -> Le
     numbered = [f"column {place + 1} (index {place})" for place in range(width)]
     names = list(map(repr, column_names(Z))) or numbered
     order = canonical_order(list(covariates.T))
-    X = _standardised(covariates.T.take(order, axis=1).T, names)
+    covariates = covariates.T.take(order, axis=1).T
+    X = _standardised(covariates, names)
+    derived = derived_columns(covariates, X[:, 1:])
+    ignored = {names[place]: [names[source] for source in sources] for place, sources in derived.items()}
+    if derived:
+        X = np.delete(X, [place + 1 for place in derived], axis=1)
 
     distance = robust_distances(X, np.random.default_rng(rng))
     distance_cutoff = _cut(distance)
@@ -201,7 +216,7 @@ def leverage_points(Z: ArrayLike, *, method: str = "idrgp", rng: Seed = 0) -> Le
     back[order] = np.arange(count)
     hat = _hat_values(X)[back]
     return LeveragePoints(
-        flagged[back], potential[back], cutoff, hat, distance[back], distance_cutoff, method
+        flagged[back], potential[back], cutoff, hat, distance[back], distance_cutoff, method, ignored
     )
 
 

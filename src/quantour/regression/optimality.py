@@ -4,8 +4,11 @@ from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 import numpy as np
+from scipy import sparse
 
 from quantour.base.arrays import Floats, Ints
+from quantour.formulas.matrices import Matrix
+from quantour.regression.matrices import column_sizes
 
 _AT_BOUND = 1e-9
 
@@ -40,25 +43,31 @@ class Certificate:
     basis: Ints
 
 
-def rounding_error(X: Floats, coef: Floats) -> float:
+def rounding_error(X: Matrix, coef: Floats) -> float:
     """A size below which a difference from ``X @ coef`` is rounding alone."""
-    return 1e-13 * float(np.abs(X[:: len(X) // 1000 + 1]).max(axis=0) @ np.abs(coef))
+    some = abs(X[:: X.shape[0] // 1000 + 1])
+    return 1e-13 * float(
+        (some @ np.abs(coef)).max() if sparse.issparse(X) else some.max(axis=0) @ np.abs(coef)
+    )
 
 
-def clean_residuals(X: Floats, y: Floats, coef: Floats, basis: Ints) -> Floats:
+def clean_residuals(X: Matrix, y: Floats, coef: Floats, basis: Ints) -> Floats:
     """Residuals, exactly zero for the rows on the fit."""
     residual = y - X @ coef
     residual[np.abs(residual) <= max(rounding_error(X, coef), 8 * np.abs(residual[basis]).max())] = 0
     return residual
 
 
-def is_unique(X: Floats, residual: Floats, dual: Floats, basis: Ints, tau: float) -> bool:
+def is_unique(X: Matrix, residual: Floats, dual: Floats, basis: Ints, tau: float) -> bool:
     """Whether the loss rises in every direction, ties among the rows allowed for.
 
     A move costs nothing only if each row on the fit stays on it, or leaves to the side where its dual
     already sits at the bound.
     """
     side = (dual > tau - _AT_BOUND).astype(np.float64) - (dual < tau - 1 + _AT_BOUND)
+    if sparse.issparse(X):
+        on = np.flatnonzero(residual == 0)
+        return _is_pinned(X[on], side[on])
     free = side[basis] != 0
     if not free.any():
         return True
@@ -72,4 +81,21 @@ def is_unique(X: Floats, residual: Floats, dual: Floats, basis: Ints, tau: float
     moves = (np.linalg.solve(X[basis].T, tied[:, :-1].T).T * side[basis])[:, free]
     bound, held = (moves * tied[:, -1:])[tied[:, -1] != 0], moves[tied[:, -1] == 0]
     farthest = linprog(-np.ones(free.sum()), -bound, np.zeros(len(bound)), held, np.zeros(len(held)), (0, 1))
+    return bool(-farthest.fun < 0.5)
+
+
+def _is_pinned(X: Matrix, side: Floats) -> bool:
+    """The same for the rows on a sparse fit, whose columns are independent."""
+    count, width = X.shape
+    if not side.any() or count == width:
+        return not side.any()
+    # Most often one effect is free on its own, as in a panel with an even number of years at the median.
+    filled = abs(X).sign().sum(axis=0)
+    if (np.abs(side @ X.sign()) == filled).any():
+        return False
+    from scipy.optimize import LinearConstraint, milp
+
+    moves = sparse.diags_array(np.where(side == 0, 1, side)) @ X @ sparse.diags_array(1 / column_sizes(X))
+    within = LinearConstraint(moves, 0, np.abs(side))
+    farthest = milp(-(np.abs(side) @ moves), constraints=within, bounds=(-np.inf, np.inf))
     return bool(-farthest.fun < 0.5)

@@ -1,4 +1,4 @@
-"""Order the predictions of several levels, find where raw fits cross, and differentiate terms."""
+"""Order the predictions of several levels, and find where raw fits cross."""
 
 from typing import TYPE_CHECKING
 
@@ -10,9 +10,7 @@ from quantour.base.checks import as_floats, as_levels
 from quantour.base.threads import slices
 
 if TYPE_CHECKING:
-    import pandas as pd
-
-    from quantour.formulas.design import Design
+    from quantour.formulas.matrices import Matrix
 
 
 def rearrange(values: ArrayLike, tau: ArrayLike) -> Floats:
@@ -39,32 +37,15 @@ def rearrange(values: ArrayLike, tau: ArrayLike) -> Floats:
 
 
 def find_crossings(
-    X: Floats, coef: Floats, taus: Floats, tolerance: float
+    X: "Matrix", coef: Floats, taus: Floats, tolerance: float
 ) -> tuple[Ints, Floats, Floats, Floats]:
     """The rows where a level's fit exceeds the next level's, the two levels, and by how much."""
     order = np.argsort(taus)
     drops = -np.diff(coef[order], axis=0).T
     found = []
-    for piece in slices(max(len(X), 1), 20_000):
+    for piece in slices(max(X.shape[0], 1), 20_000):
         excess = X[piece] @ drops
         rows, pairs = np.nonzero(excess > tolerance)
         found.append((rows + piece.start, taus[order][pairs], taus[order][pairs + 1], excess[rows, pairs]))
     rows, lower, upper, gap = map(np.concatenate, zip(*found, strict=True))
     return rows, lower, upper, gap
-
-
-def term_slopes(design: "Design", frame: "pd.DataFrame", gaps: dict, name: str, columns: Floats) -> Floats:
-    """The derivative of each column in one variable: a central difference, one-sided at a range's end."""
-    values, spread = frame[name].to_numpy(), float(design.frame[name].std())
-    step = 1e-6 * np.abs(values).clip(1e-3 * spread, spread) + 1e-12 * np.abs(values)
-    ends = []
-    for moved in (values - step, values + step):
-        there = design.columns_at(frame.assign(**{name: moved}), gaps, design.predictors)[0]
-        outside = np.isnan(there[:, :1])
-        ends.append((np.where(outside, values[:, None], moved[:, None]), np.where(outside, columns, there)))
-    (left, at_left), (right, at_right) = ends
-    change = at_right - at_left
-    change[np.abs(change) > np.maximum(0.01 * np.ptp(design.X, axis=0), 1e-4 * np.abs(columns))] = (
-        np.nan
-    )  # a jump
-    return change / np.where(right > left, right - left, np.nan)

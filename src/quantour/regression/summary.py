@@ -7,16 +7,17 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-from scipy.special import stdtr
 
 from quantour.base.arrays import Floats
-from quantour.regression.inference import Uncertainty
+from quantour.regression.inference.uncertainty import Estimates
 
 _RIGHT = "text-align:right;padding-left:1em"
+_MOST_PRINTED = 60  # coefficients of one term; to_frame has them all
 
 
-def _p_value(value: float) -> str:
-    return "<0.0001" if value < 1e-4 else f"{value:.4f}"
+def _cells(coef: float, error: float, t: float, p: float, lower: float, upper: float) -> list[str]:
+    chance = "<0.0001" if p < 1e-4 else f"{p:.4f}"
+    return [f"{coef:.6g}", f"{error:.4g}", f"{t:.2f}", chance, f"{lower:.6g}", f"{upper:.6g}"]
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -35,29 +36,24 @@ class Summary:
     heading: list[str]
     notes: list[str]
     _terms: list[str]
+    _spans: Mapping[str, range]
     _taus: Floats
-    _coef: Floats
     _pseudo_r2: Floats
-    _uncertainty: Uncertainty
+    _estimates: Estimates
     _confidence: float
     _as_frame: Callable[[Mapping[str, Any]], Any]
 
     def _figures(self) -> dict[str, Floats]:
-        coef, errors = self._coef, self._uncertainty.std_errors()
-        margins = self._uncertainty.margins(self._confidence)
-        t = np.divide(coef, errors, out=np.full(coef.shape, np.nan), where=errors > 0)
-        p = 2 * stdtr(self._uncertainty.df, -np.abs(t))
-        return {
-            "coef": coef,
-            "std_error": errors,
-            "t": t,
-            "p_value": p,
-            "lower": coef - margins,
-            "upper": coef + margins,
-        }
+        return {"coef": self._estimates.value, **self._estimates.figures(self._confidence)}
 
     def to_frame(self) -> Any:
-        """One row per level and term: tau, term, coef, std_error, t, p_value, lower and upper."""
+        """Every coefficient, in the kind of frame that was fitted.
+
+        Returns
+        -------
+        frame
+            A row per level and term: `tau`, `term`, `coef`, `std_error`, `t`, `p_value`, `lower`, `upper`.
+        """
         labels = {"tau": np.repeat(self._taus, len(self._terms)), "term": self._terms * len(self._taus)}
         return self._as_frame({**labels, **{name: cells.ravel() for name, cells in self._figures().items()}})
 
@@ -67,10 +63,13 @@ class Summary:
         header = ["", "coef", "std error", "t", "p", f"{share} lower", f"{share} upper"]
         figures = np.stack(list(self._figures().values()), axis=-1)
         for tau, fit, level in zip(self._taus, self._pseudo_r2, figures, strict=True):
-            rows = [
-                [term, f"{coef:.6g}", f"{error:.4g}", f"{t:.2f}", _p_value(p), f"{lower:.6g}", f"{upper:.6g}"]
-                for term, (coef, error, t, p, lower, upper) in zip(self._terms, level, strict=True)
-            ]
+            rows = []
+            for name, span in self._spans.items():
+                if span.stop <= len(self._terms):
+                    shown = span if len(span) <= _MOST_PRINTED else span[:3]
+                    rows += [[self._terms[place], *_cells(*level[place])] for place in shown]
+                    if shown != span:
+                        rows.append([f"{name}: {len(span) - 3:,} more", *[""] * 6])
             yield f"tau = {tau:g}, pseudo-R2 = {fit:.4f}", [header, *rows]
 
     def __repr__(self) -> str:
@@ -82,7 +81,7 @@ class Summary:
             lines += ["", caption]
             for term, *cells in rows:
                 aligned = (cell.rjust(width) for cell, width in zip(cells, widths[1:], strict=True))
-                lines.append("  ".join([term.ljust(widths[0]), *aligned]))
+                lines.append("  ".join([term.ljust(widths[0]), *aligned]).rstrip())
         if self.notes:
             lines += [
                 "",

@@ -1,45 +1,67 @@
 """quantour regress: quantile regression on a file."""
 
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
 from quantour.cli.console import note, say
 from quantour.cli.outputs import check_paths
-from quantour.cli.reading import Decimal, Sheet, TableFile
+from quantour.cli.reading import (
+    DateOrder,
+    Decimal,
+    Encoding,
+    Missing,
+    Sheet,
+    TableFile,
+    missing_codes,
+    read_options,
+)
 
 if TYPE_CHECKING:
     import pandas as pd
 
-    from quantour.tables import ReadOptions
+    from quantour.regression import QuantileRegression
+
+_ERRORS, _TABLE = "Standard errors and tests", "A table to publish"
 
 
-def _read(
-    file: Path, formula: str, weight: str | None, cluster: str | None, options: "ReadOptions"
-) -> "pd.DataFrame":
-    """The table, with each category in one spelling and each spelling of "missing" as a gap."""
+def _effects(fit: "QuantileRegression") -> "pd.DataFrame":
+    """One row for each effect after the bar and each level."""
     import pandas as pd
 
-    from quantour.formulas.formula import named_columns, read_formula
-    from quantour.formulas.variables import holds_labels
-    from quantour.tables import find_column, labels, read_table
+    parts = []
+    for term, table in fit.effects.items():
+        names = [label if isinstance(label, tuple) else (label,) for label in table.index]
+        categories = [
+            ":".join(f"{p:.15g}" if isinstance(p, float) else str(p) for p in name) for name in names
+        ]
+        parts += [
+            pd.DataFrame({"tau": tau, "term": term, "category": categories, "effect": column.to_numpy()})
+            for tau, column in table.items()
+        ]
+    return pd.concat(parts, ignore_index=True)
 
-    named, dotted = named_columns(formula)
-    named += filter(None, [weight, cluster])
-    table = read_table(file, columns=named, numeric=None, keep_others=dotted, options=options)
-    _, right = read_formula(formula, list(map(str, table.columns)), {})
-    for name in filter(None, [*right.variables, cluster]):
-        column = table[find_column(table, name)]
-        if holds_labels(column, declared=name == cluster or name in right.categories):
-            table[column.name] = pd.Categorical.from_codes(*labels(table, name))
-    return table
+
+def _coefficients(
+    fits: list["QuantileRegression"], confidence: float, errors: dict[str, Any]
+) -> "pd.DataFrame":
+    import pandas as pd
+
+    frames = [fit.summary(confidence=confidence, **errors).to_frame() for fit in fits]
+    if len(fits) == 1:
+        return frames[0]
+    return pd.concat(frames, keys=[fit.formula for fit in fits], names=["formula"]).reset_index("formula")
 
 
 def command(
     file: TableFile,
-    formula: Annotated[
-        str, typer.Argument(metavar="FORMULA", help="Such as 'log(weight) ~ bs(age, df=5) + sex', in quotes.")
+    formulas: Annotated[
+        list[str],
+        typer.Argument(
+            metavar="FORMULA...",
+            help="Such as 'log(wage) ~ union + age | person', in quotes. Several are set side by side.",
+        ),
     ],
     tau: Annotated[
         list[str] | None,
@@ -50,15 +72,33 @@ def command(
         str | None,
         typer.Option(
             metavar="METHOD",
-            help="Standard errors: adaptive, nid, ker, iid or boot.",
+            help="adaptive, nid, ker, iid or boot.",
             show_default="adaptive",
+            rich_help_panel=_ERRORS,
         ),
     ] = None,
     cluster: Annotated[
-        str | None, typer.Option(metavar="COL", help="Bootstrap whole groups, such as a child's visits.")
+        list[str] | None,
+        typer.Option(
+            metavar="COL",
+            help="Groups whose rows depend on each other, such as a child's visits. Give it once or twice.",
+            rich_help_panel=_ERRORS,
+        ),
     ] = None,
-    n_boot: Annotated[int | None, typer.Option(help="Bootstrap resamples.", show_default="200")] = None,
-    confidence: Annotated[float, typer.Option(help="The level of the confidence limits.")] = 0.95,
+    n_boot: Annotated[
+        int | None, typer.Option(help="Bootstrap resamples.", show_default="200", rich_help_panel=_ERRORS)
+    ] = None,
+    confidence: Annotated[
+        float, typer.Option(help="The level of the confidence limits.", rich_help_panel=_ERRORS)
+    ] = 0.95,
+    test: Annotated[
+        list[str] | None,
+        typer.Option(
+            metavar="TERM",
+            help="Test that a term has no effect. Repeat it for a joint test.",
+            rich_help_panel=_ERRORS,
+        ),
+    ] = None,
     leverage: Annotated[
         str | None,
         typer.Option(
@@ -68,34 +108,93 @@ def command(
         ),
     ] = None,
     out: Annotated[Path | None, typer.Option(help="Save the coefficients: .csv, .xlsx or .parquet.")] = None,
+    effects: Annotated[Path | None, typer.Option(help="Save the effects after the bar, likewise.")] = None,
     plot: Annotated[Path | None, typer.Option(help="Save a picture of the fit: .png, .svg or .pdf.")] = None,
+    table: Annotated[
+        Path | None,
+        typer.Option(
+            help="Save levels and models side by side: .txt, .html, .tex, .csv or .xlsx.",
+            rich_help_panel=_TABLE,
+        ),
+    ] = None,
+    hide: Annotated[
+        list[str] | None,
+        typer.Option(
+            metavar="TERM", help="Show only whether each model has this term.", rich_help_panel=_TABLE
+        ),
+    ] = None,
+    digits: Annotated[int | None, typer.Option(help="Decimal places.", rich_help_panel=_TABLE)] = None,
+    stars: Annotated[bool, typer.Option(help="Mark small p-values.", rich_help_panel=_TABLE)] = True,
+    missing: Missing = None,
     decimal: Decimal = None,
     sheet: Sheet = None,
+    encoding: Encoding = None,
+    date_order: DateOrder = None,
 ) -> None:
     """Fit quantiles of one column from others, and print the coefficients with their standard errors."""
-    from quantour.base.checks import as_levels, check_choice
-    from quantour.cli.clouds import typed_levels
-    from quantour.regression.fitting import fit_formula
-    from quantour.regression.inference import METHODS, Resampling
-    from quantour.tables import ReadOptions, write_table
+    import warnings
 
-    check_paths([file], tables=[out], plot=plot)
+    from quantour.base.checks import as_level, as_levels, check_choice
+    from quantour.cli.clouds import typed_levels
+    from quantour.formulas.formula import named_columns
+    from quantour.regression.fitting import fit_formula
+    from quantour.regression.inference.methods import METHODS
+    from quantour.regression.table import check_table_file, regression_table
+    from quantour.tables import read_table, write_table
+
+    check_paths([file], tables=[out, effects], plot=plot, others=[table])
+    check_table_file(table)
     taus = as_levels(typed_levels(tau or ["0.5"], "--tau"), "--tau")
+    as_level(confidence, "--confidence")
     if se is not None:
         check_choice(se, "--se", METHODS)
-    table = _read(file, formula, sample_weight, cluster, ReadOptions(decimal=decimal, sheet=sheet))
-    fit = fit_formula(formula, table, taus, sample_weight, leverage, {})
-    options: Resampling = {"cluster": cluster, "n_boot": n_boot}
-    summary = fit.summary(se, confidence=confidence, **options)
+    if len(formulas) > 1 and (plot or effects or test):
+        raise ValueError(
+            f"--plot, --effects and --test take one formula; got {len(formulas)}. Run each on its own."
+        )
+    named, dotted = zip(*map(named_columns, formulas), strict=True)
+    columns = [*(name for names in named for name in names), *filter(None, [sample_weight]), *(cluster or [])]
+    options, codes = read_options(decimal, sheet, encoding), missing_codes(missing)
+    data = read_table(
+        file, columns=list(dict.fromkeys(columns)), numeric=None, keep_others=any(dotted), options=options
+    )
+    fits = [
+        fit_formula(formula, data, taus, sample_weight, leverage, codes, date_order, {})
+        for formula in formulas
+    ]
+    fit, errors = fits[0], dict[str, Any](method=se, cluster=cluster or None, n_boot=n_boot)
+    if effects is not None and not fit.effects:
+        raise ValueError(
+            "--effects saves the terms after a bar, as in 'y ~ x | person', and this formula has none."
+        )
+
+    # Everything that can fail comes before anything is printed or saved.
     picture = None if plot is None else fit.plot()
-    say(summary)
-    if len(taus) > 1 and len(fit.terms) > 1:
+    tested = fit.test_terms(test, **errors) if test else None
+    with warnings.catch_warnings(action=None if len(fits) > 1 else "ignore"):  # a summary has the same notes
+        wanted = table is not None or len(fits) > 1
+        published = (
+            regression_table(
+                fits if len(fits) > 1 else fit, hide=hide or (), digits=digits, stars=stars, **errors
+            )
+            if wanted
+            else None
+        )
+    say(published if len(fits) > 1 else fit.summary(confidence=confidence, **errors))
+    if tested is not None:
+        say(f"\n{tested}")
+    if len(fits) == 1 and len(taus) > 1 and set(fit.terms) - {"Intercept"}:
         try:
-            say(f"\n{fit.test_equal_slopes(se, **options)}")
+            with warnings.catch_warnings(action="ignore"):
+                say(f"\n{fit.test_equal_slopes(**errors)}")
         except ValueError as error:
             note(f"Note: the slopes were not compared across levels. {error}")
     if out is not None:
-        write_table(summary.to_frame(), out)
+        write_table(_coefficients(fits, confidence, errors), out)
+    if effects is not None:
+        write_table(_effects(fit), effects)
+    if table is not None and published is not None:
+        published.save(table)
     if plot is not None and picture is not None:
         from quantour.plots.style import save_picture
 

@@ -1,0 +1,1 @@
+"""The sampling distribution of the coefficients: sandwiches, the bootstrap and Wald tests."""

@@ -1,0 +1,151 @@
+"""Covariances H^-1 J H^-1 of any combinations of the coefficients, at one level or across several."""
+
+from dataclasses import dataclass, field
+from functools import cached_property
+
+import numpy as np
+from scipy import sparse
+
+from quantour.base.arrays import Bools, Floats, Ints
+from quantour.formulas.matrices import Matrix
+from quantour.regression.inference.hessian import InverseHessian
+from quantour.regression.inference.scores import Meat, freedom
+from quantour.regression.matrices import dense, pieces
+
+MOST_CELLS = 30_000_000  # in a dense array with one row per coefficient, or per row of the data
+
+
+def _square_root(matrix: Floats) -> Floats:
+    values, vectors = np.linalg.eigh(matrix)
+    return vectors * np.sqrt(values.clip(0))
+
+
+def _difference(added: Floats, overlap: Floats) -> Floats:
+    """Two-way clustering's covariance, kept to at least the mean of the two one-way ones in every direction.
+
+    The plain difference can be negative, and with dependence that is not negative it is below that mean
+    only by chance.
+    """
+    if not overlap.any():
+        return added
+    scale = np.sqrt(added.diagonal()).clip(1e-300)
+    root = _square_root(added / np.outer(scale, scale))
+    inverse = np.linalg.pinv(root, rtol=1e-7) / scale
+    values, vectors = np.linalg.eigh(inverse @ overlap @ inverse.T)
+    root = scale[:, None] * root @ vectors * np.sqrt(1 - values.clip(0, 0.5))
+    return root @ root.T
+
+
+@dataclass(frozen=True, eq=False)
+class Sandwich:
+    """The covariance between levels i and j is ``correlation[i, j] * H_i^-1 R_i' R_j H_j^-1``."""
+
+    inverses: list[InverseHessian]
+    meats: list[Meat]  # R at each level
+    correlation: Floats  # holds the scores' variance too, where R does not
+    absorbed: Bools
+    disjoint: Bools  # absorbed columns that share no row
+    X: Matrix
+    weight: Floats
+    clusters: list[Ints]
+    likeness: Floats  # (levels, clusterings): the correlation of two rows in one cluster
+    _roots: dict[int, Floats] = field(default_factory=dict)
+
+    def _crossed(self, levels: Ints, columns: list[Floats], contrast: Floats) -> Floats:
+        """The covariance of ``contrast @ [R_i @ columns[i] for each level]``, level by level."""
+        size, meats = columns[0].shape[1], [self.meats[level] for level in levels]
+        correlation = self.correlation[np.ix_(levels, levels)]
+        totals = {sign: np.zeros((len(levels) * size,) * 2) for sign in (1, -1)}
+        for part, (sign, first) in enumerate(meats[0]):
+            for rows in pieces(first.depth, len(levels) * size):
+                sums = np.hstack([m[part][1].piece(rows) @ c for m, c in zip(meats, columns, strict=True)])
+                totals[sign] += sums.T @ sums
+        mixed = []
+        for total in totals.values():
+            blocks = total.reshape(len(levels), size, len(levels), size) * correlation[:, None, :, None]
+            blocks = np.tensordot(np.tensordot(contrast, blocks, (1, 0)), contrast, (2, 1))
+            mixed.append(blocks.transpose(0, 1, 3, 2).reshape(len(contrast) * size, -1))
+        return _difference(*mixed) if np.isfinite(mixed).all() else mixed[0] * np.nan
+
+    def _root(self, level: int) -> Floats:
+        """A square root of the slopes' covariance, which keeps its accuracy when columns are nearly alike."""
+        if level not in self._roots:
+            root = self.inverses[level].root
+            if root.size and np.isfinite(root).all():
+                root = root @ _square_root(self._crossed(np.array([level]), [root], np.eye(1)))
+            self._roots[level] = root
+        return self._roots[level]
+
+    def _has_effects(self, rows: Matrix) -> Bools:
+        if not self.absorbed.any():
+            return np.zeros(rows.shape[0], dtype=bool)
+        return abs(rows) @ self.absorbed.astype(np.float64) > 0
+
+    def covariance(self, rows: Matrix, contrast: Floats) -> Floats:
+        """Of the combinations `rows` of the coefficients, combined in turn over levels by `contrast`."""
+        levels = np.flatnonzero(contrast.any(axis=0))
+        if len(levels) == 1 and not self._has_effects(rows).any():
+            root = rows @ self._root(levels[0])
+            return root @ root.T
+        columns = [self.inverses[level].solve(dense(rows).T) for level in levels]
+        return self._crossed(levels, columns, contrast[:, levels])
+
+    def variances(self, level: int, rows: Matrix) -> Floats:
+        """Of each combination of the coefficients."""
+        found, root = np.empty(rows.shape[0]), self._root(level)
+        for piece in pieces(len(found), root.shape[1]):
+            found[piece] = np.square(rows[piece] @ root).sum(axis=1)
+        if len(effects := np.flatnonzero(self._has_effects(rows) & np.isfinite(found))):
+            added, overlap = self._effect_variances(level, sparse.csr_array(rows[effects]))
+            found[effects] = (added - np.minimum(overlap, added / 2)) * self.correlation[level, level]
+        return found
+
+    @cached_property
+    def reaches_every_effect(self) -> bool:
+        """Whether the errors of all the effects at once fit in memory."""
+        return len(self.disjoint) * int(np.count_nonzero(~self.disjoint)) <= MOST_CELLS
+
+    def _effect_variances(self, level: int, rows: Matrix) -> Floats:
+        """The parts to add and to take away. With H^-1 = D + U U', x has R D x + R U (U'x) for scores."""
+        inverse, (count, width) = self.inverses[level], rows.shape
+        totals = np.zeros((2, count))
+        if count <= np.count_nonzero(~self.disjoint) and count * width <= MOST_CELLS:
+            columns = inverse.solve(dense(rows).T)
+            for sign, scores in self.meats[level]:
+                for piece in pieces(scores.depth, count):
+                    totals[int(sign < 0)] += np.square(scores.piece(piece) @ columns).sum(axis=0)
+            return totals
+        if not self.reaches_every_effect:
+            return totals * np.nan
+        alone, U = inverse.split(self.disjoint)
+        own = rows @ sparse.diags_array(alone)  # at most one entry in a row
+        for sign, scores in self.meats[level]:
+            R = sparse.csr_array(scores.piece(slice(None)))
+            squares, cross = R.power(2).sum(axis=0), np.zeros(U.shape)
+            for piece in pieces(scores.depth, U.shape[1] // 10):
+                cross += R[piece].T @ (R[piece] @ U)
+            inner = U.T @ cross
+            for piece in pieces(count, U.shape[1]):
+                shared = rows[piece] @ U
+                mixed = np.einsum("ij,ij->i", shared, shared @ inner + 2 * (own[piece] @ cross))
+                totals[int(sign < 0), piece] += own[piece].power(2) @ squares + mixed
+        return totals.clip(0)
+
+    def freedom(self, level: int, rows: Matrix, *, jointly: bool) -> Floats:
+        """Degrees of freedom under clustering; infinite where they are not worked out."""
+        (size, width), count = rows.shape, len(self.weight)
+        found = np.full(1 if jointly else size, np.inf)
+        inverse = self.inverses[level]
+        if not self.clusters or not np.isfinite(inverse.root).all():
+            return found
+        if jointly:
+            batches = [np.arange(size)] if size * max(count, width) <= MOST_CELLS else []
+        else:
+            slopes = np.flatnonzero(~self._has_effects(rows))
+            batches = [slopes[piece] for piece in pieces(len(slopes), count // 4)]
+        for batch in batches:
+            influence = self.weight[:, None] * (self.X @ inverse.solve(dense(rows[batch]).T))
+            each = zip(self.clusters, self.likeness[level], strict=True)
+            least = np.min([freedom(influence, *clustering, jointly=jointly) for clustering in each], axis=0)
+            found[0 if jointly else batch] = least
+        return found

@@ -1,0 +1,131 @@
+"""Standard errors of any combinations of the coefficients, withheld where the data cannot give them."""
+
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any, NamedTuple
+
+import numpy as np
+from scipy import sparse
+from scipy.special import stdtr, stdtrit
+
+from quantour.base.arrays import Bools, Floats, Ints
+from quantour.base.checks import as_level
+from quantour.formulas.matrices import Matrix
+from quantour.regression.inference.bootstrap import Draws
+from quantour.regression.inference.categories import Categories, Lack
+from quantour.regression.inference.hessian import SMALL_CELL
+from quantour.regression.inference.sample import Sample
+from quantour.regression.inference.sandwich import Sandwich
+from quantour.regression.matrices import unit_rows
+
+
+class Interval(NamedTuple):
+    """Confidence limits, each in the shape of the estimate."""
+
+    lower: Any
+    upper: Any
+
+
+class Estimates(NamedTuple):
+    """Values with their standard errors and degrees of freedom, with one row per level."""
+
+    value: Floats
+    std_error: Floats
+    df: Floats | int
+
+    def limits(self, confidence: float) -> Interval:
+        """From Student's t."""
+        distinct, places = np.unique(self.df, return_inverse=True)
+        critical = stdtrit(distinct, (1 + as_level(confidence, "confidence")) / 2)[places]
+        return Interval(self.value - critical * self.std_error, self.value + critical * self.std_error)
+
+    def figures(self, confidence: float) -> dict[str, Floats]:
+        """The columns of a summary, after the value itself."""
+        errors = self.std_error
+        t = np.divide(self.value, errors, out=np.full(errors.shape, np.nan), where=errors > 0)
+        p = 2 * stdtr(self.df, -np.abs(t))
+        return {"std_error": errors, "t": t, "p_value": p, **self.limits(confidence)._asdict()}
+
+
+@dataclass(frozen=True, eq=False)
+class Uncertainty:
+    """One method's account of a fit's sampling error. A matrix `rows` holds one combination in each row."""
+
+    sample: Sample
+    categories: Categories
+    spread: Sandwich | Draws
+    method: str
+    clusters: list[Ints]
+    description: str
+    notes: list[str]
+    blank: Bools  # the levels with no errors at all
+    withholds: bool  # whether errors that rest on too few rows become NaN; quantreg's methods keep them
+    said: list[str] = field(default_factory=list)  # warnings given so far
+    _lacks: dict[tuple[float, bool], Lack | None] = field(default_factory=dict)
+
+    @property
+    def df(self) -> int:
+        """The residual degrees of freedom, or one fewer than the clusters."""
+        return min([len(self.sample.y) - self.sample.rank, *(int(groups.max()) for groups in self.clusters)])
+
+    def unsupported(self, level: int, rows: Matrix) -> Bools:
+        """The combinations that rest on a category with too few rows or clusters."""
+        hidden = self.sample.hidden
+        key = (float(self.sample.tails[level].round(12)), bool(hidden.any() and (abs(rows) @ hidden).any()))
+        if key not in self._lacks:
+            self._lacks[key] = self.categories.lack(key[0], self.clusters, with_effects=key[1])
+        lack = self._lacks[key]
+        return np.zeros(rows.shape[0], dtype=bool) if lack is None else lack.touches(rows)
+
+    def _widening(self, level: int, rows: Matrix) -> Floats:
+        """A factor for each standard error: NaN to withhold it, and over 1 for an effect of few rows."""
+        factor, absorbed = np.ones(rows.shape[0]), self.categories.absorbed
+        if self.blank[level]:
+            return factor * np.nan
+        if self.method == "adaptive" and absorbed.any():
+            rarity = (sparse.csr_array(rows) != 0) * (absorbed / self.categories.supports.clip(1))
+            factor += SMALL_CELL * rarity.max(axis=1).toarray() / self.sample.tails[level]
+        if self.withholds:
+            factor[self.unsupported(level, rows)] = np.nan
+        return factor
+
+    def estimates(self, rows: Matrix, *, own_df: bool = True) -> Estimates:
+        """With `own_df`, each combination gets its own degrees of freedom, at one pass over the data each."""
+        values = (rows @ self.sample.fit.coef.T).T
+        errors, df = np.full(values.shape, np.nan), np.full(values.shape, float(self.df))
+        for level, value in enumerate(values):
+            factor = self._widening(level, rows)
+            if len(known := np.flatnonzero(np.isfinite(factor + value))):
+                some = rows if len(known) == len(value) else rows[known]
+                errors[level, known] = factor[known] * np.sqrt(self.spread.variances(level, some))
+                if own_df and self.clusters:
+                    df[level, known] = self.spread.freedom(level, some, jointly=False).clip(max=self.df)
+        return Estimates(values, errors, df if own_df and self.clusters else self.df)
+
+    @cached_property
+    def shown(self) -> Matrix:
+        """The rows that pick out the coefficients before the bar."""
+        hidden = self.sample.hidden
+        plain = len(hidden) <= 100 and not hidden.any()  # a sparse array would double a small fit's time
+        return np.eye(len(hidden)) if plain else unit_rows(np.flatnonzero(~hidden), len(hidden))
+
+    @cached_property
+    def coefficients(self) -> Estimates:
+        """Of the coefficients before the bar."""
+        return self.estimates(self.shown)
+
+    def covariance(self, level: int, rows: Matrix) -> Floats:
+        """At one level."""
+        factor = self._widening(level, rows)
+        if np.isnan(factor).all():
+            return np.outer(factor, factor)
+        return self.spread.covariance(rows, np.eye(len(self.blank))[[level]]) * np.outer(factor, factor)
+
+    def covariance_of_changes(self, rows: Matrix) -> Floats:
+        """Of the differences between neighbouring levels."""
+        levels = len(self.blank)
+        factor = np.max([self._widening(level, rows) for level in range(levels)], axis=0)
+        factor = np.tile(factor, levels - 1)
+        if np.isnan(factor).any():
+            return np.outer(factor, factor)
+        return self.spread.covariance(rows, np.diff(np.eye(levels), axis=0)) * np.outer(factor, factor)

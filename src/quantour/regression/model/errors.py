@@ -1,0 +1,200 @@
+"""A fit's standard errors and confidence limits."""
+
+import warnings
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from quantour.base.arrays import Ints, Seed
+from quantour.base.checks import as_count, check_choice
+from quantour.regression.inference import wald
+from quantour.regression.inference.methods import (
+    METHODS,
+    MOST_RESAMPLES,
+    assess,
+    term_notes,
+)
+from quantour.regression.inference.uncertainty import Interval, Uncertainty
+from quantour.regression.matrices import unit_rows
+from quantour.regression.model.fitted import Fitted
+
+LEAST_DEFAULT_CLUSTERS = 30
+
+
+class WithErrors(Fitted):
+    """The methods of `QuantileRegression` that measure the sampling error of its coefficients."""
+
+    def _clusters(self, cluster: Any) -> dict[str, Ints]:
+        """Each row's group under one or two names."""
+        count = len(self._design.table)
+        if hasattr(cluster, "columns"):
+            cluster = [cluster[name] for name in cluster.columns]
+        elif isinstance(cluster, np.ndarray) and cluster.ndim == 2:
+            cluster = list(cluster.T)
+        several = isinstance(cluster, list | tuple) and 0 < len(cluster) != count
+        several = several and all(isinstance(part, str) or np.ndim(part) for part in cluster[:3])
+        if several and len(cluster) > 2:
+            raise ValueError(
+                f"cluster takes one or two columns, or {count} labels; got {len(cluster)} items."
+            )
+        found = {}
+        for place, given in enumerate(cluster if several else [cluster], 1):
+            name = given if isinstance(given, str) else getattr(given, "name", None)
+            groups = self._design.labels(given, "cluster")
+            name = str(name or "group" + f" {place}" * several)
+            if groups.max() == 0:
+                raise ValueError(f"{name} has one value in every row; clustering needs several clusters.")
+            found[name + " " * (name in found)] = groups
+        return found
+
+    def _default_clusters(self) -> dict[str, Ints]:
+        """The effect after the bar with the most categories: a person's rows are seldom independent."""
+        for factor in self._categories.large:
+            if factor.hidden and len(factor.sizes) >= LEAST_DEFAULT_CLUSTERS:
+                return {factor.name: factor.cells}
+        return {}
+
+    def _uncertainty(
+        self,
+        method: str | None,
+        cluster: Any,
+        n_boot: int | None,
+        rng: Seed | None,
+        *,
+        of_effects: bool = False,
+    ) -> Uncertainty:
+        """`of_effects` says that the effects' own errors are wanted, which clustering by them cannot give."""
+        resampling = [name for name, value in (("n_boot", n_boot), ("rng", rng)) if value is not None]
+        if cluster is not None:
+            clusters = self._clusters(cluster)
+        else:
+            clusters = self._default_clusters() if method in (None, "boot") and not of_effects else {}
+        method = method or ("boot" if resampling else "adaptive")
+        check_choice(method, "method", METHODS)
+        if resampling and method != "boot":
+            raise ValueError(
+                f"Only the bootstrap takes {' and '.join(resampling)}; got method {method!r}. Use 'boot'."
+            )
+        if clusters and method == "iid":
+            raise ValueError(
+                "Method 'iid' assumes independent rows, so it takes no cluster. Leave the method out."
+            )
+        if len(clusters) > 1 and method == "boot":
+            raise ValueError(
+                "The bootstrap takes one cluster column; got two. Leave out method, n_boot and rng."
+            )
+        count, rank = len(self._sample.y), self._sample.rank
+        if count <= rank:
+            raise ValueError(f"Standard errors need more rows than the {rank:,} coefficients; got {count:,}.")
+        n_boot = as_count(200 if n_boot is None else n_boot, "n_boot", least=2, most=MOST_RESAMPLES)
+        rng = 0 if rng is None else rng
+        key = (method, n_boot, rng, *((name, groups.tobytes()) for name, groups in clusters.items()))
+        if key not in self._known:
+            self._known[key] = assess(self._sample, self._categories, method, clusters, n_boot, rng)
+        return self._known[key]
+
+    def _warned(self, uncertainty: Uncertainty) -> Uncertainty:
+        """Say once why some coefficients' errors are NaN."""
+        if not uncertainty.said and np.isnan(uncertainty.coefficients.std_error).any():
+            uncertainty.said.extend(
+                uncertainty.notes[: int(uncertainty.blank.any())] + term_notes(uncertainty)[1]
+            )
+            if uncertainty.said:
+                warnings.warn(" ".join(uncertainty.said), stacklevel=3)
+        return uncertainty
+
+    def std_errors(
+        self,
+        method: str | None = None,
+        *,
+        cluster: Any = None,
+        n_boot: int | None = None,
+        rng: Seed | None = None,
+    ) -> Any:
+        """Standard errors of the coefficients. The default holds under heteroscedasticity.
+
+        An error that would rest on too few rows or clusters is NaN, and one warning names its term.
+
+        Parameters
+        ----------
+        method : {"adaptive", "nid", "ker", "iid", "boot"}, optional
+            By default "adaptive", or "boot" if `n_boot` or `rng` is given.
+        cluster : str, array-like, or a list of two of them, optional
+            A column's name, or one label per row, for groups whose rows may depend on each other
+            (Parente and Santos Silva 2016). With effects after a bar, the default and the bootstrap
+            cluster by the one with the most categories, if it has 30; naming another method does not.
+        n_boot : int, optional
+            The bootstrap's resamples, 200 by default.
+        rng : int or Generator, optional
+            The bootstrap's seed, 0 by default.
+
+        Returns
+        -------
+        pandas Series or DataFrame
+            In the shape of `coef`.
+        """
+        uncertainty = self._warned(self._uncertainty(method, cluster, n_boot, rng))
+        return self._labelled(uncertainty.coefficients.std_error)
+
+    def covariance(
+        self,
+        method: str | None = None,
+        *,
+        terms: str | list[str] | None = None,
+        cluster: Any = None,
+        n_boot: int | None = None,
+        rng: Seed | None = None,
+    ) -> pd.DataFrame:
+        """The covariance matrix of the coefficients.
+
+        Parameters
+        ----------
+        method, cluster, n_boot, rng
+            As in `std_errors`.
+        terms : str or list of str, optional
+            Only these terms or coefficients.
+
+        Returns
+        -------
+        pandas DataFrame
+            Labelled by term. For a list of levels the rows are labelled by level and term, so that
+            ``.loc[0.5]`` is one level's matrix.
+        """
+        names = self._design.predictors.names
+        columns = np.arange(len(self.terms)) if terms is None else self._columns(terms)
+        wald.check_size(len(columns), len(names), "coefficients", "Choose some with terms.")
+        uncertainty = self._warned(self._uncertainty(method, cluster, n_boot, rng))
+        rows, labels = unit_rows(columns, len(names)), pd.Index([names[place] for place in columns])
+        matrices = [uncertainty.covariance(level, rows) for level in range(len(self._fit.tau))]
+        index = (
+            pd.MultiIndex.from_product([self.tau, labels], names=["tau", "term"])
+            if np.ndim(self.tau)
+            else labels
+        )
+        return pd.DataFrame(np.vstack(matrices), index, labels)
+
+    def conf_int(
+        self,
+        method: str | None = None,
+        *,
+        confidence: float = 0.95,
+        cluster: Any = None,
+        n_boot: int | None = None,
+        rng: Seed | None = None,
+    ) -> Interval:
+        """Confidence limits for the coefficients, from their standard errors and Student's t.
+
+        Parameters
+        ----------
+        method, cluster, n_boot, rng
+            As in `std_errors`.
+        confidence : float
+
+        Returns
+        -------
+        Interval
+            `lower` and `upper`, each in the shape of `coef`.
+        """
+        uncertainty = self._warned(self._uncertainty(method, cluster, n_boot, rng))
+        return Interval(*map(self._labelled, uncertainty.coefficients.limits(confidence)))
