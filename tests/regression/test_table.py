@@ -1,5 +1,5 @@
 import numpy as np
-import pandas as pd
+import openpyxl
 import pytest
 
 import quantour as qt
@@ -55,7 +55,8 @@ def test_names_stay_text(engel, tmp_path):
     assert "<i>" not in table.to_html()
     assert r"=\textless{}b\textgreater{}\$5\_\%\&\textbackslash{}input\{x\} & " in table.to_latex()
     table.save(tmp_path / "table.xlsx")
-    assert pd.read_excel(tmp_path / "table.xlsx", engine="calamine").term[0] == name
+    cell = openpyxl.load_workbook(tmp_path / "table.xlsx").active["A2"]
+    assert (cell.value, cell.data_type) == (name, "s")
 
 
 def test_a_missing_error_is_marked_and_explained(children):
