@@ -204,3 +204,10 @@ def test_an_age_group_in_pounds_is_refused(ages):
     dirty = children.assign(weight_kg=children.weight_kg.mask(children.eval(ages), children.weight_kg * 2.2))
     with pytest.raises(ValueError, match="seems to mix units: the median is"):
         qt.growth_chart(dirty, **COLUMNS)
+
+
+def test_many_ages_coded_99_leave_as_entry_errors(children):
+    coded = children.assign(age_months=children.age_months.mask(children.index < 90, 99))
+    chart, clean = qt.growth_chart(coded, **COLUMNS), qt.growth_chart(children[90:], **COLUMNS)
+    assert "left out as entry errors: 90." in chart.summary()
+    np.testing.assert_allclose(chart.screen(children).depth, clean.screen(children).depth)

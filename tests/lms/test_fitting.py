@@ -1,6 +1,7 @@
 import pickle
 
 import numpy as np
+import pandas as pd
 import pytest
 from scipy.interpolate import BSpline
 
@@ -9,6 +10,7 @@ from quantour.charts.lms.curves import model_of
 from quantour.charts.lms.likelihood import COLUMNS, RowsByAge, expand
 from quantour.charts.splines import KNOTS
 from tests.datasets import load, nepal
+from tests.growth import simulated_children
 from tests.lms.oracles import log_density, simulate, true_curves
 
 
@@ -144,3 +146,72 @@ def test_a_zero_is_named_and_no_model_is_substituted():
 def test_bad_input(age, y, options, message):
     with pytest.raises(ValueError, match=message):
         qt.fit_lms(age, y, **options)
+
+
+@pytest.mark.parametrize("count", [1, 12, 200])
+@pytest.mark.parametrize("code", [99, 999, 99.9, -9])
+def test_an_age_code_beyond_the_real_ages_is_left_out(code, count):
+    rows = simulated_children(2000)
+    coded = rows.age_months.astype(float).mask(rows.index < count, code)
+    with pytest.warns(UserWarning, match=f"The age {code} looks like a code for 'unknown' in {count} rows"):
+        fit = qt.fit_lms(coded, rows.weight_kg)
+    clean = qt.fit_lms(rows.age_months[count:], rows.weight_kg[count:])
+    assert fit.age_range == (0, 60)
+    np.testing.assert_allclose(fit.lms(range(61)), clean.lms(range(61)), atol=1e-8)
+
+
+@pytest.mark.filterwarnings("error")
+def test_a_code_among_real_ages_is_told_from_them():
+    girls = load("nhanes_2011_2018_children.csv").query("sex == 'female'").dropna(subset="weight_kg")
+    clean = qt.fit_lms(girls.age_months, girls.weight_kg)
+    assert clean.n == len(girls)
+    with pytest.warns(UserWarning, match="The age 99 looks like a code"):
+        fit = qt.fit_lms(girls.age_months.mask(np.arange(len(girls)) % 40 == 0, 99), girls.weight_kg)
+    np.testing.assert_allclose(fit.quantile(99, [0.03, 0.97]), clean.quantile(99, [0.03, 0.97]), rtol=0.02)
+
+
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize(
+    "ages",
+    [
+        np.repeat([0, 3, 7, 14, 28, 42, 56, 98], 100),  # a schedule of visits
+        np.repeat([0, 7, 14, 28, 56, 98, 180, 365], 100),
+        np.repeat(np.arange(100), 8),
+        np.r_[np.arange(600, 1100) / 10, np.repeat(np.arange(60, 110), 20)],  # heights, often rounded
+    ],
+)
+def test_a_real_98_or_99_stays(ages):
+    y = (10 + np.sqrt(ages)) * np.random.default_rng(0).lognormal(0, 0.1, len(ages))
+    assert qt.fit_lms(ages, y).n == len(ages)
+
+
+@pytest.mark.parametrize("family", ["bccg", "bct", "bcpe"])
+@pytest.mark.parametrize("age", ["age_months", "age_years", "exact_years"])
+def test_height_centiles_never_fall_and_fit_as_well(age, family):
+    girls = load("nhanes_2011_2018_children.csv").query("sex == 'female'").dropna(subset="height_cm")
+    girls = girls.eval("age_years = age_months // 12").eval("exact_years = (age_months + 0.37) / 12")
+    few, others = girls[::4], girls.drop(girls.index[::4])
+    held, free = (qt.fit_lms(few[age], few.height_cm, family=family, increasing=on) for on in (None, False))
+    youngest, oldest = held.age_range
+
+    def worst_fall(fit, ages):
+        return -np.diff(fit.at_zscore(ages[:, None], np.arange(-3, 3.1, 0.5)), axis=0).min()
+
+    for ages in (np.unique(few[age]), np.linspace(youngest, oldest, 3001)):
+        assert worst_fall(free, ages) > 0 >= worst_fall(held, ages)
+    others = others[others[age].between(youngest, oldest)]
+    gain = held.log_density(others[age], others.height_cm) - free.log_density(others[age], others.height_cm)
+    assert gain.mean() > -0.001
+    assert held.deviance == pytest.approx(-2 * held.log_density(few[age], few.height_cm).sum())
+
+
+def test_only_a_growing_height_is_kept_from_falling():
+    rng = np.random.default_rng(0)
+    rows = pd.DataFrame({"age_years": rng.uniform(20, 80, 2000)})
+    rows["height_cm"] = (175 - 0.1 * rows.age_years) * rng.lognormal(0, 0.04, 2000)
+    assert np.diff(qt.fit_lms(rows.age_years, rows.height_cm).quantile([25, 75], 0.5)) < -3
+    teenagers = rows.eval("age_years = 15 + age_years / 20")
+    assert np.diff(qt.fit_lms(teenagers.age_years, teenagers.height_cm).quantile([16.5, 18.5], 0.5)) >= 0
+    forced = qt.fit_lms(rows.age_years, rows.height_cm, increasing=True, L=1)
+    assert 0 <= np.diff(forced.quantile([25, 75], 0.5)) < 0.5
+    assert forced.lms(50)[0] == pytest.approx(1)

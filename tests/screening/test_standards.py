@@ -183,3 +183,16 @@ def test_a_large_table_scores_as_its_rows_alone(surveys):
     nepal = surveys["nepal"]
     many = WHO.screen(pd.concat([nepal] * 20))
     pd.testing.assert_frame_equal(many[-len(nepal) :], WHO.screen(nepal))
+
+
+def test_anthros_lenhei_is_length_or_height_by_age(child):
+    rows = child(age_months=[10.2, 30.2], height_cm=[72.0, 90.0], weight_kg=[9, 12])
+    expected = qt.standard("who").screen(rows).height_for_age_z
+    for heading, columns in [("lenhei", {"height_cm": "lenhei"}), ("lenhei_cm", None)]:
+        found = qt.standard("who").screen(rows.rename(columns={"height_cm": heading}), columns=columns)
+        assert found.height_for_age_z.equals(expected)
+
+
+def test_a_child_on_whom_no_cdc_rule_could_fire_is_not_cleared(child):
+    screened = qt.standard("cdc").screen(child(height_cm=..., arm_cm=[15, np.nan]))
+    assert screened.priority.isna().tolist() == [False, True]

@@ -220,3 +220,15 @@ def test_rows_without_a_group_have_one_of_their_own(children):
     rows = children.assign(region=np.where(children.index % 4, "north", None))
     found = WHO.prevalence(rows, by="region").query("condition == 'stunted'")
     assert (found.group.tolist(), found.n.sum()) == (["north", "(unknown)"], 1463)
+
+
+def test_the_notes_name_unscored_rows_and_unused_columns():
+    rows = qt.charts.example_children().assign(PSU=lambda rows: rows.index % 30, Swelling="yes")
+    unnamed, named = (" ".join(qt.standard("who").survey(rows, cluster=c).notes) for c in (None, "psu"))
+    assert "'PSU' looks like part of the design" in unnamed
+    assert "PSU, Swelling." in unnamed
+    assert "looks like part" not in named
+    assert "Not read: Swelling." in named
+    unscored = qt.standard("who").screen(rows).filter(like="_z").isna().all(axis=1).sum()
+    assert f"could not be scored: {unscored} (" in named
+    assert "past the standard's 229 months in 126" in named

@@ -16,6 +16,7 @@ from quantour.charts.documents import Json, parse_document
 from quantour.charts.interface import Screenable, screener_for
 from quantour.charts.loading import from_document, nhanes_chart
 from quantour.charts.screening.driver import Screener, Screening
+from quantour.charts.screening.summary import not_read
 from quantour.charts.screening.vocabulary import id_columns
 from quantour.report.children import KINDS, Children
 from quantour.report.page import screening_page
@@ -179,9 +180,8 @@ def sheet(asked: Json) -> Json:
 def _oversights(table: _Table, screening: Screening) -> list[str]:
     """What the menus could still settle, and without which a sick child may pass or a well one alarm."""
     notes, where = [], menus.WHERE
-    if unread := [str(name) for name in screening.unread(list(table.used)) if name != table.id]:
-        names = ", ".join(unread[:15]) + ", ..." * (len(unread) > 15)
-        notes.append(f"Not read: {names}. If one holds a measurement or oedema, say so {where}.")
+    if unread := [name for name in screening.unread(list(table.used)) if name != table.id]:
+        notes.append(f"{not_read(unread)} If one holds a measurement or oedema, say so {where}.")
     if table.id and screening.subject is None and table.frame[table.id].dropna().duplicated().any():
         notes.append(f"Some values of {table.id} recur. To compare those children's visits, say so {where}.")
     return notes

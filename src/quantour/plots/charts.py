@@ -21,7 +21,7 @@ from quantour.charts.screening.reference import Source
 from quantour.charts.screening.vocabulary import PLOTTED_CENTILES, WEIGHT_FOR_HEIGHT, axis_label
 from quantour.plots.curves import finish, label_ends, mark_children
 from quantour.plots.regions import plot_outline
-from quantour.plots.style import LINE, SERIES, axes_or_new, new_panels
+from quantour.plots.style import ACCENT, LINE, SERIES, axes_or_new, new_panels
 
 if TYPE_CHECKING:
     from quantour.charts.joint.bootstrap import ChartBands
@@ -119,6 +119,9 @@ def plot_centiles(view: View, measure: str | float, tau: ArrayLike, ax: Axes | N
             curves = curves.reindex(curves.index.union([(start + stop) / 2]))  # a break in each line
     for level in curves:
         ax.plot(curves.index, curves[level], color=LINE, linewidth=1.8 if level == 0.5 else 0.9)
+    if children is not None:
+        cross = Line2D([], [], color=ACCENT, marker="x", markersize=5, linestyle="")
+        ax.legend([cross], ["Flagged by the joint chart"], frameon=False, fontsize=8, loc="upper left")
     ax.locator_params(axis="x", integer=True, steps=[1, 2, 5, 10])
     label_ends(ax, curves.rename(columns=lambda level: f"{100 * level:g}"))
     finish(ax, x_label, y_label, subtitle(chart, group, covariates))

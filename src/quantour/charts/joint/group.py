@@ -15,10 +15,8 @@ from quantour.charts.joint.sample import FOLDS, Sample
 from quantour.charts.joint.smooth_fit import SmoothFitter
 from quantour.charts.joint.spec import ChartSpec
 from quantour.charts.joint.terms import Terms
-from quantour.charts.screening.ages import YEAR
-from quantour.charts.screening.vocabulary import AGE_UNITS, role
-
-_GROWN_UP = 25  # years, after which people do shrink
+from quantour.charts.screening.units import is_growing_height
+from quantour.charts.screening.vocabulary import role
 
 
 @dataclass(frozen=True, eq=False)
@@ -65,11 +63,10 @@ def curve_fitter(sample: Sample, spec: ChartSpec, plain: Terms | None) -> PlainF
 def _growing_height(sample: Sample, spec: ChartSpec) -> int | None:
     """The place of a height or length, if these are children who grow."""
     place = next((at for at, name in enumerate(spec.measures) if role(name) in ("height", "length")), None)
-    if place is None or sample.ages[-1] * AGE_UNITS.get(spec.age_unit or "", 0) > _GROWN_UP * YEAR:
+    if place is None or spec.age is None:
         return None
-    young, *_, old = np.array_split(spec.restore(sample.values[:, place]), 5)
-    grows = 1.0 if spec.age_unit else 1.1
-    return place if spec.age is not None and np.median(old) > grows * np.median(young) else None
+    heights = spec.restore(sample.values[:, place])
+    return place if is_growing_height(spec.measures[place], sample.ages, heights, spec.age_unit) else None
 
 
 def fit_group(rows: Cleaned, spec: ChartSpec, plain: Terms | None) -> GroupFit:

@@ -14,7 +14,7 @@ from quantour.charts.joint.ages import check_no_stray_ages, within_reach
 from quantour.charts.joint.cleaning import entry_errors, merge_repeats
 from quantour.charts.joint.sample import FOLDS, Sample
 from quantour.charts.joint.spec import ChartSpec
-from quantour.charts.screening.ages import age_step, mostly_whole
+from quantour.charts.screening.ages import age_step, coded_ages, mostly_whole
 from quantour.charts.screening.headings import find_layout
 from quantour.charts.screening.reference import Source
 from quantour.charts.screening.sheet import Sheet
@@ -112,17 +112,17 @@ def _cleaned(sample: Sample, spec: ChartSpec) -> Cleaned:
     _check_size(sample)
     if spec.age is not None:
         check_no_stray_ages(sample.ages - spec.age_step / 2, sample.source_row, sample.name)
-    size = len(sample.ages)
+    size, coded = len(sample.ages), coded_ages(sample.ages - spec.age_step / 2)
+    sample = sample.only(~coded)
     sample = sample.only(within_reach(sample.ages, sample.subject))
     _check_variation(sample, spec)
     errors = entry_errors(sample, spec)
     sample, repeated = merge_repeats(sample.only(~errors))
-    if repeated or errors.any():
+    wrong = int(errors.sum() + coded.sum())
+    if repeated or wrong:
         sample = sample.only(within_reach(sample.ages, sample.subject))
         _check_size(sample, FEWEST_ROWS * 3 // 4)  # a few errors among the fewest rows still leave a chart
-    return Cleaned(
-        sample, int(errors.sum()), size - int(errors.sum()) - repeated - len(sample.ages), repeated
-    )
+    return Cleaned(sample, wrong, size - wrong - repeated - len(sample.ages), repeated)
 
 
 def read_groups(frame: pd.DataFrame, by: str) -> tuple[Ints, list[Any]]:

@@ -27,7 +27,7 @@ from quantour.charts.lms.checks import (
 from quantour.charts.lms.families import Distribution
 from quantour.charts.lms.model import CurveModel
 from quantour.charts.lms.transform import TAILS
-from quantour.charts.screening.ages import intervals
+from quantour.charts.screening.ages import coded_ages, intervals
 from quantour.charts.screening.panels import SD_LEVELS, centile_heading, sd_heading
 from quantour.charts.screening.vocabulary import CENTILES
 
@@ -296,11 +296,13 @@ class LMSCurves:
     ) -> tuple[Floats, Floats, Floats]:
         """Ages, z-scores and weights without the entry errors, one of which would swamp any check."""
         ages, values, z, weights = self._scored(age, y, sample_weight)
-        kept = ~entry_errors(values, self._distribution(ages))
+        in_order = np.sort(ages)
+        coded = np.isin(ages, in_order[coded_ages(in_order)])
+        kept = ~(coded | entry_errors(values, self._distribution(ages)))
         if not kept.all() and kept.sum() != getattr(self, "n", None):  # the fit has told of its own
             warnings.warn(
-                f"{name_of(y)} looks like an entry error in {(~kept).sum():,} of its rows; the curves are "
-                "checked without them.",
+                f"{name_of(y)} looks like an entry error in {(~kept).sum():,} of its rows; the "
+                "curves are checked without them.",
                 stacklevel=3,
             )
         return ages[kept], z[kept], weights[kept]

@@ -14,10 +14,12 @@ from quantour.charts.lms.checks import check_positive, check_uncensored, entry_e
 from quantour.charts.lms.curves import shares_below
 from quantour.charts.lms.families import FAMILIES, Distribution
 from quantour.charts.lms.fitted import LMSFit
-from quantour.charts.lms.likelihood import RowsByAge
+from quantour.charts.lms.likelihood import RowsByAge, expand
 from quantour.charts.lms.model import SplineCurves, age_position
+from quantour.charts.lms.monotone import never_falling
 from quantour.charts.lms.smoothing import lognormal_start, maximise
-from quantour.charts.screening.ages import age_step
+from quantour.charts.screening.ages import age_step, coded_ages
+from quantour.charts.screening.units import is_growing_height
 from quantour.charts.screening.vocabulary import AGE_UNITS, CENTILES, unit_in_name
 from quantour.charts.splines import AGE_POWERS, TO_SPLINE
 
@@ -36,6 +38,7 @@ def fit_lms(
     age_unit: str | None = None,
     exact_ages: bool = False,
     age_power: float | None = None,
+    increasing: bool | None = None,
 ) -> LMSFit:
     """Fit Cole and Green's (1992) LMS curves by penalised likelihood.
 
@@ -64,6 +67,9 @@ def fit_lms(
         Whether whole years or months are exact ages, rather than completed ones.
     age_power : float, optional
         Smooth on age to this power, instead of the best of 1, 0.75, 0.55, 0.4 and 0.25.
+    increasing : bool, optional
+        Whether to keep every centile from -3 to +3 SD from falling with age. By default that is done for a
+        column whose name says height or length, if these are children who grow.
 
     Returns
     -------
@@ -92,6 +98,7 @@ def fit_lms(
         age_unit=age_unit,
         exact_ages=exact_ages,
         age_power=age_power,
+        increasing=increasing,
     )[0]
 
 
@@ -106,6 +113,7 @@ def fit_and_rows(
     age_unit: str | None,
     exact_ages: bool,
     age_power: float | None = None,
+    increasing: bool | None = None,
 ) -> tuple[LMSFit, Ints]:
     """As `fit_lms`, with the places of the rows that it kept."""
     age_unit = age_unit or unit_in_name(str(getattr(age, "name", "")), AGE_UNITS)
@@ -121,9 +129,15 @@ def fit_and_rows(
         raise ValueError(f"age_power must be a number above 0 and at most 2; got {age_power!r}.")
     rows = np.flatnonzero(weights)
     rows = rows[np.argsort(age[rows])]
-    options = _Options(
-        asked, L, age_unit, bool(exact_ages), AGE_POWERS if age_power is None else (float(age_power),)
-    )
+    if (coded := coded_ages(age[rows])).any():
+        warnings.warn(
+            f"The age {age[rows[coded]][0]:g} looks like a code for 'unknown' in {coded.sum():,} rows, "
+            f"first in {row_name(rows[coded].min())}; the curves are fitted without them.",
+            stacklevel=3,
+        )
+        rows = rows[~coded]
+    powers = AGE_POWERS if age_power is None else (float(age_power),)
+    options = _Options(asked, L, age_unit, bool(exact_ages), powers, increasing, measure)
     while True:
         fitter = _Fitter(age[rows], y[rows], weights[rows], options)
         fit = fitter.fit("bccg")
@@ -155,6 +169,8 @@ class _Options(NamedTuple):
     age_unit: str | None
     exact_ages: bool
     powers: tuple[float, ...]
+    increasing: bool | None
+    measure: str
 
 
 class _Fitter:
@@ -167,6 +183,10 @@ class _Fitter:
         starts, log_y = np.flatnonzero(np.r_[True, age[1:] > age[:-1], True]), np.log(y)
         self.options, self.ages, self.age_range = options, age[starts[:-1]], (float(age[0]), float(age[-1]))
         self.step = 0.0 if options.exact_ages else age_step(age)
+        increasing = options.increasing
+        if increasing is None:
+            increasing = is_growing_height(options.measure, age, y, options.age_unit)
+        self.increasing = increasing and options.df[0] != 1  # a constant median cannot rise
         self.centre = np.average(log_y, weights=weights)
         positions = [age_position(self.ages, self.age_range, power).clip(0, 1) for power in options.powers]
         sample = RowsByAge(positions[0], starts, log_y - self.centre, weights)
@@ -179,9 +199,11 @@ class _Fitter:
     def fit(self, family: str) -> SplineCurves:
         start = self.start if family == "bccg" else np.vstack([self.start, np.zeros_like(self.start[0])])
         sample = replace(self.sample, family=FAMILIES[family])
-        terms, df, value = maximise(sample, start, self.options.df[: len(start)])
+        terms, df, value, *_ = best = maximise(sample, start, self.options.df[: len(start)])
         if family == "bccg":
             self.start = terms
+        if self.increasing and (terms := never_falling(best, family)) is not best.terms:
+            value = expand(sample, terms @ TO_SPLINE.T).value
         coef = terms @ TO_SPLINE.T
         coef[0] += self.centre
         return SplineCurves(

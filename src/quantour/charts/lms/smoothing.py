@@ -1,6 +1,7 @@
 """Maximise the penalised likelihood of LMS curves, choosing each one's smoothness as it goes."""
 
 from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 import numpy as np
 from scipy.linalg.lapack import dposv
@@ -110,9 +111,19 @@ class _Penalty:
         )
 
 
+class Maximum(NamedTuple):
+    """The best terms, and the shape of the penalised log-likelihood around them."""
+
+    terms: Floats  # (curves, COLUMNS)
+    df: Floats
+    log_likelihood: float
+    free: Bools  # which of the flattened terms were fitted
+    information: Floats  # minus the Hessian in those
+
+
 @np.errstate(all="ignore")  # a step that overflows is simply refused
-def maximise(sample: RowsByAge, terms: Floats, asked: Floats) -> tuple[Floats, Floats, float]:
-    """Damped Newton steps from `terms`; return the best, their degrees of freedom and the log-likelihood."""
+def maximise(sample: RowsByAge, terms: Floats, asked: Floats) -> Maximum:
+    """Damped Newton steps from `terms`."""
     here, damping = _expand_terms(sample, terms), 0.0
     penalty = _Penalty.chosen_at(terms, here, asked)
     for count in range(_MOST_STEPS):
@@ -120,7 +131,7 @@ def maximise(sample: RowsByAge, terms: Floats, asked: Floats) -> tuple[Floats, F
         _, step, indefinite = dposv(system, gradient)
         if not indefinite:
             if (1 + damping) * (step @ gradient) < 2 * _TOLERANCE:
-                return terms, penalty.df, here.value
+                return Maximum(terms, penalty.df, here.value, penalty.free, system)
             trial = terms.copy()
             trial.reshape(-1)[penalty.free] += step
             there = _expand_terms(sample, trial)

@@ -18,6 +18,8 @@ TOO_COARSE = "whole years are too coarse under five, so give months or dates"
 
 _NEARLY_ALL = 0.9  # so that one baby entered as 0.5 months does not move every other child
 _STEPS = (YEAR, MONTH, 12.0, 1.0, 1 / 12)  # a year or a month, in days, months or years
+_UNKNOWN_CODES = (98, 99, 998, 999, 9998, 9999, 99.9, 999.9, -9, -99, -999)
+_NEIGHBOURS = 5  # distinct ages on each side
 
 
 def is_whole(ages: Floats, step: float) -> Bools:
@@ -65,6 +67,30 @@ def age_step(ages: Floats) -> float:
                 "exact_ages=True (--exact-ages)."
             )
     return 0.0
+
+
+def coded_ages(ages: Floats) -> Bools:
+    """Which of a reference's ages, given in order, are a code for "unknown" such as 99.
+
+    Such a value is a code if it lies far beyond the real ages, or is far commoner than those around it. In
+    the second case a few real children go too, which a smooth curve does not miss.
+    """
+    starts, ends = (np.searchsorted(ages, _UNKNOWN_CODES, side) for side in ("left", "right"))
+    coded = np.zeros(len(ages), bool)
+    if (starts == ends).all():
+        return coded
+    distinct, counts = np.unique(ages, return_counts=True)
+    usual = ~np.isin(distinct, _UNKNOWN_CODES)
+    if len(real := distinct[usual]) <= _NEIGHBOURS:  # too few to say what is usual
+        return coded
+    far = max(4 * np.diff(real).max(), 0.1 * np.ptp(real))
+    for code, start, end in zip(_UNKNOWN_CODES, starts, ends, strict=True):
+        place = int(np.searchsorted(real, code))
+        around = np.abs(real - code) <= 2  # people round, so 99.0 cm is compared with 100.0 as well as 99.1
+        around[max(place - _NEIGHBOURS, 0) : place + _NEIGHBOURS] = True
+        heaped = 0 < place < len(real) and end - start > 2 * counts[usual][around].max() + 5
+        coded[start:end] = heaped or max(real[0] - code, code - real[-1]) > far
+    return coded
 
 
 def step_name(step: float, unit: str | None) -> str:

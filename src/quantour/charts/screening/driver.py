@@ -17,7 +17,7 @@ from quantour.charts.screening.headings import Layout, find_layout
 from quantour.charts.screening.reference import Reference, Scores, Source
 from quantour.charts.screening.sheet import Sheet
 from quantour.charts.screening.status import RowStatus
-from quantour.charts.screening.summary import summary
+from quantour.charts.screening.summary import not_read, summary
 from quantour.charts.screening.units import check_units, name_row_units
 from quantour.charts.screening.visits import Visits, how_read, read_visits
 from quantour.charts.screening.vocabulary import SYMBOLS, heading_meaning, role, sex_of
@@ -66,8 +66,8 @@ class Screening:
         """Who was found and who was not scored, how the table was read, and which `headings` were not."""
         standard = self.standard.reference.title if self.standard else None
         notes = self.main.status.notes + list(self.main.reference.caveats)
-        if unread := [" ".join(str(heading).split()) for heading in self.unread(headings)]:
-            notes.insert(1, f"Not read: {', '.join(unread[:15])}{', ...' if len(unread) > 15 else ''}.")
+        if unread := self.unread(headings):
+            notes.insert(1, not_read(unread))
         notes += [f"Note: {doubt}" for doubt in self.doubts()]
         return summary(self.main.reference.title, standard, self.main.scores, self.columns, notes)
 

@@ -1,6 +1,7 @@
 """A screening in a few lines."""
 
 from collections import Counter
+from collections.abc import Hashable, Sequence
 from typing import Any
 
 import numpy as np
@@ -28,6 +29,12 @@ def priority_counts(priority: pd.Categorical) -> dict[str, int]:
         int(np.count_nonzero(priority.codes == code)) for code in range(-1, len(PRIORITIES))
     )
     return dict(zip(PRIORITIES, counts, strict=True)) | {"not assessed": unassessed}
+
+
+def not_read(headings: Sequence[Hashable]) -> str:
+    """The sentence that names the columns that were passed over."""
+    names = [" ".join(str(heading).split()) for heading in headings[:15]]
+    return f"Not read: {', '.join(names)}{', ...' * (len(headings) > 15)}."
 
 
 def _listed(heading: str, counts: list[tuple[str, int]]) -> list[str]:

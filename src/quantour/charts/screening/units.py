@@ -15,10 +15,11 @@ from quantour.charts.screening.ages import YEAR
 from quantour.charts.screening.reference import Reference
 from quantour.charts.screening.status import RowStatus
 from quantour.charts.screening.visits import Visits
-from quantour.charts.screening.vocabulary import AGE_UNITS, role, unit_in_name, units_for
+from quantour.charts.screening.vocabulary import AGE_UNITS, heading_meaning, role, unit_in_name, units_for
 
 _FEWEST_IN_BATCH, _MOST_EXAMINED = 5, 400
 _MOST = 0.6  # of a batch
+_GROWN_UP = 25  # years, after which people do shrink
 _TENTHS = {"kilograms": {"tenths of a kilogram": 0.1}}
 
 # Rounded medians of both sexes, in metres and kilograms, after WHO's tables.
@@ -59,6 +60,19 @@ def typical_size(name: str, years: Floats) -> Floats:
     """Roughly a healthy child's measure at each age, in the unit that its name states."""
     measure = role(name) or ""
     return np.interp(years, _YEARS, _TYPICAL[measure]) / units_for(measure)[unit_in_name(name) or ""]
+
+
+def is_growing_height(name: str, ages: Floats, values: Floats, age_unit: str | None) -> bool:
+    """Whether a measure, in order of age, is the height of children who grow, so that no centile may fall."""
+    if (
+        role(name) not in ("height", "length")
+        or ages[-1] * AGE_UNITS.get(age_unit or "", 0) > _GROWN_UP * YEAR
+    ):
+        return False
+    if age_unit and heading_meaning(name):  # even teenagers whose sample shows no growth
+        return True
+    young, *_, old = np.array_split(values, 5)
+    return bool(np.median(old) > (1.0 if age_unit else 1.1) * np.median(young))
 
 
 def _is_impossible(measure: str, ratios: Floats, years: Floats) -> Bools:

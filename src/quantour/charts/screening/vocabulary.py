@@ -40,8 +40,8 @@ SYMBOLS |= {"kilograms": "kg", "pounds": "lb", "grams": "g", "ounces": "oz"}
 
 # A word that shows the measure anywhere in a name, as in "admission_weight".
 _MENTIONS = {
-    "height": "height|stature|ht|hgt|htcm|heightcm|bmxht",
-    "length": "length|len|lenhei|bmxrecum",
+    "height": "height|stature|ht|hgt|htcm|heightcm|bmxht|lenhei",
+    "length": "length|len|bmxrecum",
     "weight": "weight|wt|wgt|wtkg|weightkg|bmxwt",
 }
 _OTHER_PARTS = {

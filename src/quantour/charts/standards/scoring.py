@@ -97,7 +97,8 @@ def _in_part(standard: str, visits: Visits, status: RowStatus) -> Bools:
     for name in {"height_cm", "weight_kg"} & set(visits.numbers):
         partial |= np.isnan(visits.numbers[name])
     if standard == "cdc" and "height_cm" not in visits.numbers:  # none of its findings rests on weight alone
-        unjudged = (days >= SECOND_BIRTHDAY) & ~(arm_counts(days) & ("arm_cm" in visits.numbers))
+        has_arm = ~np.isnan(visits.numbers.get("arm_cm", np.nan))
+        unjudged = (days >= SECOND_BIRTHDAY) & ~(arm_counts(days) & has_arm)
         status.give(unjudged, "ok", "CDC's findings need a height")
         partial |= unjudged
     if "arm_cm" in visits.numbers:

@@ -17,6 +17,7 @@ from quantour.charts.survey.children import repeated_children
 from quantour.charts.survey.conditions import conditions, plausible_scores
 from quantour.charts.survey.design import Design, Estimates
 from quantour.charts.survey.groups import AGE_GROUP, Groups, groups_by
+from quantour.charts.survey.oversights import oversights
 from quantour.charts.survey.quality import last_digits, quality_table, unreadable
 from quantour.tables import as_frame, labels
 from quantour.tables.writer import write_sheets
@@ -45,6 +46,7 @@ class Survey:
     _screening: Screening
     _design: Design
     _described: str
+    _oversights: list[str]
     _counted: str
     _examined: Bools
 
@@ -127,8 +129,9 @@ class Survey:
 
     @property
     def notes(self) -> list[str]:
-        """The design that was assumed, and how the table was read."""
-        return [self._described, *self._screening.main.status.notes, *self._screening.doubts()]
+        """The design that was assumed, how the table was read, and what was left out."""
+        status = self._screening.main.status
+        return [self._described, *status.notes, *self._oversights, *self._screening.doubts()]
 
     @_documented
     def tables(self, by: Sequence[By] = (), team: str | None = None) -> dict[str, pd.DataFrame]:
@@ -327,4 +330,8 @@ def survey(
             "that. For a prevalence at one time, keep one visit of each child, or break down by the visit."
         )
     examined = _examined(frame, screening.main)
-    return Survey(standard, frame, screener, screening, design, " ".join(described), counted, examined)
+    named = {"sample_weight": sample_weight, "strata": strata, "cluster": cluster}
+    left_out = list(oversights(frame, screening, named))
+    return Survey(
+        standard, frame, screener, screening, design, " ".join(described), left_out, counted, examined
+    )

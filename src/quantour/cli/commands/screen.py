@@ -75,7 +75,7 @@ def command(
         reference, source, standard=standard, coverage=coverage, indices=indices, measure=measure, tails=tails
     )
     children = shared.read_visits(screener, file, [id_column], read_options(decimal, sheet, encoding))
-    from quantour.tables import check_table_path, write_table
+    from quantour.tables import check_table_path, find_column, write_table
 
     check_table_path(out, len(children))
     screening = screener.run(children)
@@ -91,7 +91,8 @@ def command(
         )
     if out is not None or report is None or not sys.stdout.isatty():  # a table would bury the summary
         write_table(screening.to_save(children), out)
-    note(screening.summary(children.columns))
+    named = find_column(children, id_column) if id_column else None
+    note(screening.summary([heading for heading in children.columns if heading != named]))
     if written := [str(path) for path in (out, report) if path]:
         note(f"Wrote {' and '.join(written)}.")
     if (
