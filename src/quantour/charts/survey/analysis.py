@@ -46,7 +46,7 @@ class Survey:
     _screening: Screening
     _design: Design
     _described: str
-    _oversights: list[str]
+    _design_columns: dict[str, str | None]
     _counted: str
     _examined: Bools
 
@@ -130,8 +130,12 @@ class Survey:
     @property
     def notes(self) -> list[str]:
         """The design that was assumed, how the table was read, and what was left out."""
-        status = self._screening.main.status
-        return [self._described, *status.notes, *self._oversights, *self._screening.doubts()]
+        return self._notes((), None)
+
+    def _notes(self, by: Sequence[By], team: str | None) -> list[str]:
+        used = [name for names in [*_listed(by), team] for name in _listed(names)]
+        left_out = oversights(self._frame, self._screening, self._design_columns, used)
+        return [self._described, *self._screening.main.status.notes, *left_out, *self._screening.doubts()]
 
     @_documented
     def tables(self, by: Sequence[By] = (), team: str | None = None) -> dict[str, pd.DataFrame]:
@@ -146,12 +150,12 @@ class Survey:
         dict of str to DataFrame
             The tables "Prevalence", "Mean z", "Data quality" and "Notes".
         """
-        extra = [by] if isinstance(by, str) else by
+        extra = _listed(by)
 
         def stacked(method: Any, breakdowns: Sequence[By]) -> pd.DataFrame:
             parts = []
             for names in breakdowns:
-                table, keys = method(names), [names] if isinstance(names, str) else list(names or [])
+                table, keys = method(names), _listed(names)
                 table = table.drop(columns=self._groups(names).labels.columns, errors="ignore")
                 table.insert(0, "by", " and ".join(keys).replace(AGE_GROUP, "age group") or "all")
                 parts.append(table)
@@ -162,7 +166,9 @@ class Survey:
             "Prevalence": stacked(self.prevalence, breakdowns),
             "Mean z": stacked(self.z_scores, breakdowns),
             "Data quality": stacked(self.quality, [None, *filter(None, [team])]),
-            "Notes": pd.DataFrame({"note": [*self.notes, *self._screening.main.reference.notes[:1]]}),
+            "Notes": pd.DataFrame(
+                {"note": [*self._notes(by, team), *self._screening.main.reference.notes[:1]]}
+            ),
         }
 
     @_documented
@@ -194,8 +200,15 @@ class Survey:
 
         write_survey(path, self.tables(by, team), self._screening, self._counted, title)
 
-    def summary(self) -> str:
+    def summary(self, *, by: Sequence[By] = (), team: str | None = None) -> str:
         """Describe the survey in a few lines.
+
+        Parameters
+        ----------
+        by : list, optional
+            The breakdowns that `tables` was given, so that their columns are not listed as unread.
+        team : str, optional
+            The column of measuring teams, to add any concerns about each one's data.
 
         Returns
         -------
@@ -212,7 +225,9 @@ class Survey:
                 f"aged {row.ages}: {row.definition}"
             )
         concerns = self.quality()["concerns"][0]
-        return "\n".join([*lines, f"Data quality: {concerns or 'no concerns'}.", *self.notes])
+        lines += [f"Data quality: {concerns or 'no concerns'}.", *self._notes(by, team)]
+        teams = self.quality(team).itertuples() if team else ()
+        return "\n".join(lines + [f"{team} {row.group}: {row.concerns}." for row in teams if row.concerns])
 
     def __repr__(self) -> str:
         return self.summary()
@@ -230,6 +245,10 @@ class Survey:
             "lower": lower,
             "upper": upper,
         }
+
+
+def _listed(names: Any) -> list[Any]:
+    return [names] if isinstance(names, str) else list(names or [])
 
 
 def _age_spans(visits: Visits, rows: Ints, groups: Groups) -> list[str]:
@@ -331,7 +350,4 @@ def survey(
         )
     examined = _examined(frame, screening.main)
     named = {"sample_weight": sample_weight, "strata": strata, "cluster": cluster}
-    left_out = list(oversights(frame, screening, named))
-    return Survey(
-        standard, frame, screener, screening, design, " ".join(described), left_out, counted, examined
-    )
+    return Survey(standard, frame, screener, screening, design, " ".join(described), named, counted, examined)

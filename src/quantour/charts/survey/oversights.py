@@ -1,7 +1,7 @@
 """What a survey's figures leave out, which its analyst might not notice."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 import pandas as pd
@@ -9,7 +9,7 @@ import pandas as pd
 from quantour.charts.screening.driver import Screening
 from quantour.charts.screening.summary import not_read, phrase_counts
 from quantour.charts.screening.vocabulary import id_columns
-from quantour.tables import find_column
+from quantour.tables.names import name_key
 
 # By the option that would name it, the headings of a part of the design, run together.
 _DESIGN_HEADINGS = {
@@ -19,15 +19,17 @@ _DESIGN_HEADINGS = {
 }
 
 
-def oversights(frame: pd.DataFrame, screening: Screening, design: dict[str, str | None]) -> Iterator[str]:
+def oversights(
+    frame: pd.DataFrame, screening: Screening, design: dict[str, str | None], breakdowns: Sequence[str]
+) -> Iterator[str]:
     """Sentences on the rows that are in no figure, and on the columns that nothing has read."""
     unscored = ~screening.main.scores.scored
     if unscored.any():
         reasons = phrase_counts(screening.columns["reason"], unscored)
         listed = "; ".join(f"{phrase} in {count:,}" for phrase, count in reasons[:3])
         yield f"Rows in no figure, since they could not be scored: {np.count_nonzero(unscored):,} ({listed})."
-    used = [find_column(frame, name) for name in design.values() if name] + id_columns(frame.columns)[:1]
-    unread = [heading for heading in screening.unread(list(frame.columns)) if heading not in used]
+    used = set(map(name_key, [*filter(None, design.values()), *breakdowns, *id_columns(frame.columns)[:1]]))
+    unread = [heading for heading in screening.unread(list(frame.columns)) if name_key(heading) not in used]
     for option, pattern in _DESIGN_HEADINGS.items():
         alike = [name for name in unread if re.fullmatch(pattern, re.sub(r"[\W_]", "", str(name).lower()))]
         if alike and not design[option]:

@@ -57,10 +57,7 @@ def command(
     )
     breakdowns = [name if name in children.columns else name.split("+") for name in by or []]
     tables = survey.tables(breakdowns, team)
-    say(survey.summary())
-    for row in tables["Data quality"][1:].itertuples():
-        if row.concerns:
-            say(f"{team} {row.group}: {row.concerns}.")
+    say(survey.summary(by=breakdowns, team=team))
     if out is not None and out.suffix.lower() == ".xlsx":
         survey.save(out, by=breakdowns, team=team)
     elif out is not None:
