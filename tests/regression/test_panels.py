@@ -30,7 +30,7 @@ def test_effects_of_combinations_are_labelled_by_both(panel):
 
 
 @pytest.mark.parametrize(
-    "options", [{"method": "adaptive"}, {"cluster": "person"}, {"cluster": "person", "n_boot": 10}]
+    "options", [{}, {"method": "adaptive"}, {"cluster": "person"}, {"cluster": "person", "n_boot": 10}]
 )
 def test_a_bar_and_dummies_give_the_same_slopes_and_errors(options):
     panel = make_panel(years=7)

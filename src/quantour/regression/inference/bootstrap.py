@@ -26,12 +26,7 @@ class Draws:
     """The spread of the refits. Every level sees the same resamples."""
 
     roots: Floats  # (levels, kept coefficients, resamples), centred and scaled
-    kept: Bools
-
-    @property
-    def reaches_every_effect(self) -> bool:
-        """Whether the draws of all the effects were kept."""
-        return bool(self.kept.all())
+    kept: Bools  # all, unless the draws of the large factors would fill the memory
 
     @cached_property
     def _narrow(self) -> Floats:
@@ -40,7 +35,7 @@ class Draws:
         return self.roots if depth <= width else np.matrix_transpose(np.linalg.qr(self.roots.mT, mode="r"))
 
     def _times(self, rows: Matrix, root: Floats) -> Floats:
-        if self.reaches_every_effect:
+        if self.kept.all():
             return rows @ root
         unknown = np.where(abs(rows) @ ~self.kept > 0, np.nan, 0)
         return rows[:, np.flatnonzero(self.kept)] @ root + unknown[:, None]

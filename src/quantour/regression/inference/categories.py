@@ -116,6 +116,16 @@ class Categories:
         return absorbed
 
     @cached_property
+    def disjoint(self) -> Bools:
+        """The columns of the largest factor that gives each row at most one."""
+        for factor in self.large:
+            own = np.zeros(len(self.absorbed), dtype=bool)
+            own[factor.columns] = True
+            if nonzero_counts(sparse.csr_array(self.design.X[:, factor.columns].T)).max() <= 1:
+                return own
+        return np.zeros(len(self.absorbed), dtype=bool)
+
+    @cached_property
     def supports(self) -> Ints:
         """How many rows each column is not zero in."""
         return nonzero_counts(self.design.X)
@@ -132,10 +142,15 @@ class Categories:
             groups = np.where(factor.sizes[factor.cells] < sizes[groups], factor.cells + start, groups)
         return groups, sizes[: groups.max() + 1]
 
-    def lack(self, tail: float, clusters: list[Ints], *, with_effects: bool) -> Lack | None:
-        """The directions in which the fit rests on a category with too few rows or clusters, if any."""
+    def lack(
+        self, tail: float, clusters: list[Ints], *, with_effects: bool, slopes_only: bool
+    ) -> Lack | None:
+        """The directions in which the fit rests on a category with too few rows or clusters, if any.
+
+        Terms after the bar count only `with_effects`. With `slopes_only`, large factors need no clusters.
+        """
         X, least = self.design.X, least_rows(tail)
-        thin = (self.supports < least) | self._confined_columns(clusters)
+        thin = (self.supports < least) | self._confined_columns(clusters) & ~(slopes_only & self.absorbed)
         thin &= with_effects | ~self.design.effects
         # Two random mixtures stand for all the directions; that both cancel in some row is past belief.
         generator = np.random.default_rng(0)
@@ -143,7 +158,9 @@ class Categories:
         for factor in self.factors:
             if (factor.hidden and not with_effects) or (factor.slope is not None and not len(factor.slope)):
                 continue
-            rare = (factor.sizes < least) & (factor.sizes > 0) | _confined_cells(factor, clusters)
+            rare = (factor.sizes < least) & (factor.sizes > 0)
+            if not (slopes_only and self.absorbed[factor.columns].all()):
+                rare |= _confined_cells(factor, clusters)
             if rare.any():
                 target = (generator.uniform(1, 2, (len(rare), 2)) * rare[:, None])[factor.cells]
                 if factor.slope is not None:

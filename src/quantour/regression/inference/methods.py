@@ -11,9 +11,9 @@ from quantour.regression.inference.bootstrap import Draws, draw, needs_smooth_we
 from quantour.regression.inference.categories import LEAST_CLUSTERS, Categories, least_rows
 from quantour.regression.inference.hessian import Curvature
 from quantour.regression.inference.sample import Sample
-from quantour.regression.inference.sandwich import Sandwich
+from quantour.regression.inference.sandwich import Sandwich, TwoSandwiches
 from quantour.regression.inference.scores import Scores, cluster_scores, clusterings, likeness, row_scores
-from quantour.regression.inference.uncertainty import Uncertainty
+from quantour.regression.inference.uncertainty import Spread, Uncertainty
 from quantour.regression.matrices import gram
 
 METHODS = {
@@ -40,52 +40,30 @@ def _independent_scores(curvature: Curvature) -> Scores:
     return Scores(np.linalg.cholesky(gram(curvature.Z, sample.weight**2)).T @ np.linalg.inv(curvature.whiten))
 
 
-def _disjoint(categories: Categories) -> Bools:
-    """The columns of the largest factor that gives each row at most one."""
-    disjoint = np.zeros(len(categories.absorbed), dtype=bool)
-    for factor in categories.large:
-        if len(factor.columns) <= len(factor.sizes) and categories.supports[factor.columns].max() <= max(
-            factor.sizes
-        ):
-            disjoint[factor.columns] = True
-            break
-    return disjoint
-
-
-def _sandwich(sample: Sample, categories: Categories, method: str, clusters: list[Ints]) -> Sandwich:
+def _sandwich(
+    sample: Sample, categories: Categories, method: str, clusters: list[Ints], *, slopes_only: bool
+) -> Sandwich | TwoSandwiches:
     curvature, taus = Curvature(sample, categories), sample.fit.tau
     factor = categories.large[0] if categories.large else None
-    # Levels share one kind of score, so that their covariance with each other can be told.
-    short = method == "adaptive" and any(map(curvature.is_short, range(len(taus))))
     parts = clusterings(clusters) if clusters else []
-    shared = None if clusters or short else _independent_scores(curvature)
-    inverses, meats, alike = [], [], []
-    for level, (inverse, heights) in enumerate(curvature.levels(method)):
+    shared = None if clusters or (factor and method == "adaptive") else _independent_scores(curvature)
+    inverses, meats, rows, alike = [], [], [], []
+    for level, (inverse, mass) in enumerate(curvature.levels(method)):
         inverses.append(inverse)
         if shared is not None:
-            meats.append([(1, shared)])
+            rows.append([(1, shared)])
             continue
         signs = sample.signs(level, sample.residual(level))
         if clusters:
-            meats.append(cluster_scores(sample, signs, parts, inverse.root, heights, factor))
+            meats.append(cluster_scores(sample, signs, parts, inverse.root, mass, factor))
             alike.append([likeness(signs, groups) for groups in clusters])
-        elif factor is not None:
-            meats.append(row_scores(sample, signs, factor))
+        if factor and (slopes_only or not clusters):
+            rows.append(row_scores(sample, signs, factor))
     between = (
         np.ones((len(taus),) * 2) if shared is None else np.minimum.outer(taus, taus) - np.outer(taus, taus)
     )
-    disjoint = _disjoint(categories)
-    return Sandwich(
-        inverses,
-        meats,
-        between,
-        categories.absorbed,
-        disjoint,
-        sample.X,
-        sample.weight,
-        clusters,
-        np.array(alike),
-    )
+    whole = Sandwich(inverses, meats or rows, between, categories, sample.weight, clusters, np.array(alike))
+    return TwoSandwiches.of(whole, rows) if slopes_only else whole
 
 
 def _doubts(sample: Sample, categories: Categories) -> list[str]:
@@ -124,11 +102,11 @@ def _panel_notes(sample: Sample, categories: Categories, method: str) -> list[st
 
 
 def _level_notes(
-    sample: Sample, categories: Categories, method: str, spread: Sandwich | Draws, few: Bools
+    sample: Sample, categories: Categories, method: str, spread: Spread, few: Bools
 ) -> tuple[Bools, list[str]]:
     """The levels that have no standard errors, and the gravest trouble."""
     count, taus = len(sample.y), sample.fit.tau
-    inverses = spread.inverses if isinstance(spread, Sandwich) else []
+    inverses = [] if isinstance(spread, Draws) else spread.inverses
     failed = (
         np.array([bool(np.isnan(inverse.root).any()) for inverse in inverses] or [False] * len(taus)) & ~few
     )
@@ -162,15 +140,25 @@ def _described(method: str, clusters: Mapping[str, Ints], n_boot: int, *, smooth
 
 
 def assess(
-    sample: Sample, categories: Categories, method: str, clusters: Mapping[str, Ints], n_boot: int, rng: Seed
+    sample: Sample,
+    categories: Categories,
+    method: str,
+    clusters: Mapping[str, Ints],
+    n_boot: int,
+    rng: Seed,
+    *,
+    slopes_only: bool,
 ) -> Uncertainty:
-    """The uncertainty by `method`. `clusters` numbers each row's group under up to two names."""
+    """The uncertainty by `method`. `clusters` numbers each row's group under up to two names.
+
+    With `slopes_only`, the large factors' own effects are left unclustered.
+    """
     groups = list(clusters.values())
-    spread: Sandwich | Draws
+    spread: Spread
     if method == "boot":
         spread = draw(sample, categories, groups[0] if groups else None, n_boot, rng)
     else:
-        spread = _sandwich(sample, categories, method, groups)
+        spread = _sandwich(sample, categories, method, groups, slopes_only=slopes_only)
     withholds = method in ("adaptive", "boot") or bool(groups)
     few = np.array([withholds and len(sample.y) < least_rows(tail) for tail in sample.tails])
     blank, notes = _level_notes(sample, categories, method, spread, few)
@@ -178,15 +166,17 @@ def assess(
     if (fewest := min([int(numbers.max()) + 1 for numbers in groups], default=20)) < 20:
         notes.append(f"With only {fewest} clusters the standard errors are rough; 20 or more are safer.")
     description = _described(method, clusters, n_boot, smooth=needs_smooth_weights(sample, categories))
+    description = description.replace(", clustered", ", slopes clustered") if slopes_only else description
     return Uncertainty(sample, categories, spread, method, groups, description, notes, blank, withholds)
 
 
-def why_unsupported(uncertainty: Uncertainty, levels: Any) -> str:
-    """What a category needs at some levels, and what to do about one that lacks it."""
+def why_unsupported(uncertainty: Uncertainty, levels: Any, *, effects: bool = False) -> str:
+    """What a category needs at some levels; with `effects`, one of a large factor."""
     sample = uncertainty.sample
     needs = sorted({least_rows(tail) for tail in sample.tails[levels]})
     rows = f"{needs[0]:,}" + (f" to {needs[-1]:,}" if len(needs) > 1 else "") + " rows"
-    spread = f" in {LEAST_CLUSTERS} clusters" if uncertainty.clusters else ""
+    clustered = uncertainty.clusters and not (effects and uncertainty.slopes_only)
+    spread = f" in {LEAST_CLUSTERS} clusters" if clustered else ""
     return f"a category needs {rows}{spread} at tau = {listed(sample.fit.tau[levels])}"
 
 
@@ -202,7 +192,7 @@ def term_notes(uncertainty: Uncertainty) -> tuple[list[str], list[str]]:
     usual, notes = [], []
     for factor in (factor for factor in categories.large if not factor.hidden):
         if (whole := lacking[:, factor.columns].all(axis=1)).any():
-            cause = why_unsupported(uncertainty, whole)
+            cause = why_unsupported(uncertainty, whole, effects=True)
             if not uncertainty.unsupported(int(whole.argmax()), shown[factor.columns]).any():
                 cause = "there are too many to work out"
             verdict = "no" if uncertainty.withholds else "no sound"
@@ -215,7 +205,8 @@ def term_notes(uncertainty: Uncertainty) -> tuple[list[str], list[str]]:
         verdict = (
             "There is no standard error for {}" if uncertainty.withholds else "Do not trust the error of {}"
         )
-        cause = why_unsupported(uncertainty, lacking.any(axis=1))
+        only_effects = not lacking[:, ~categories.absorbed[: lacking.shape[1]]].any()
+        cause = why_unsupported(uncertainty, lacking.any(axis=1), effects=only_effects)
         notes.append(
             f"{verdict.format(terms)}: {cause}. Merge rare categories, or choose a commoner baseline."
         )

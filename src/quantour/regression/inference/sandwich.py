@@ -1,13 +1,15 @@
 """Covariances H^-1 J H^-1 of any combinations of the coefficients, at one level or across several."""
 
-from dataclasses import dataclass, field
-from functools import cached_property
+from dataclasses import dataclass, field, replace
+from typing import NamedTuple
 
 import numpy as np
 from scipy import sparse
 
 from quantour.base.arrays import Bools, Floats, Ints
+from quantour.base.threads import slices
 from quantour.formulas.matrices import Matrix
+from quantour.regression.inference.categories import Categories
 from quantour.regression.inference.hessian import InverseHessian
 from quantour.regression.inference.scores import Meat, freedom
 from quantour.regression.matrices import dense, pieces
@@ -43,9 +45,7 @@ class Sandwich:
     inverses: list[InverseHessian]
     meats: list[Meat]  # R at each level
     correlation: Floats  # holds the scores' variance too, where R does not
-    absorbed: Bools
-    disjoint: Bools  # absorbed columns that share no row
-    X: Matrix
+    categories: Categories
     weight: Floats
     clusters: list[Ints]
     likeness: Floats  # (levels, clusterings): the correlation of two rows in one cluster
@@ -77,9 +77,9 @@ class Sandwich:
         return self._roots[level]
 
     def _has_effects(self, rows: Matrix) -> Bools:
-        if not self.absorbed.any():
+        if not self.categories.absorbed.any() or all(not len(inverse.absorbed) for inverse in self.inverses):
             return np.zeros(rows.shape[0], dtype=bool)
-        return abs(rows) @ self.absorbed.astype(np.float64) > 0
+        return abs(rows) @ self.categories.absorbed.astype(np.float64) > 0
 
     def covariance(self, rows: Matrix, contrast: Floats) -> Floats:
         """Of the combinations `rows` of the coefficients, combined in turn over levels by `contrast`."""
@@ -96,34 +96,31 @@ class Sandwich:
         for piece in pieces(len(found), root.shape[1]):
             found[piece] = np.square(rows[piece] @ root).sum(axis=1)
         if len(effects := np.flatnonzero(self._has_effects(rows) & np.isfinite(found))):
-            added, overlap = self._effect_variances(level, sparse.csr_array(rows[effects]))
+            some = rows if len(effects) == len(found) else rows[effects]
+            added, overlap = self._effect_variances(level, sparse.csr_array(some))
             found[effects] = (added - np.minimum(overlap, added / 2)) * self.correlation[level, level]
         return found
-
-    @cached_property
-    def reaches_every_effect(self) -> bool:
-        """Whether the errors of all the effects at once fit in memory."""
-        return len(self.disjoint) * int(np.count_nonzero(~self.disjoint)) <= MOST_CELLS
 
     def _effect_variances(self, level: int, rows: Matrix) -> Floats:
         """The parts to add and to take away. With H^-1 = D + U U', x has R D x + R U (U'x) for scores."""
         inverse, (count, width) = self.inverses[level], rows.shape
         totals = np.zeros((2, count))
-        if count <= np.count_nonzero(~self.disjoint) and count * width <= MOST_CELLS:
+        others = np.count_nonzero(~self.categories.disjoint)
+        if count <= others and count * width <= MOST_CELLS:
             columns = inverse.solve(dense(rows).T)
             for sign, scores in self.meats[level]:
                 for piece in pieces(scores.depth, count):
                     totals[int(sign < 0)] += np.square(scores.piece(piece) @ columns).sum(axis=0)
             return totals
-        if not self.reaches_every_effect:
+        if width * others > MOST_CELLS:
             return totals * np.nan
-        alone, U = inverse.split(self.disjoint)
+        alone, U = inverse.split(self.categories.disjoint)
         own = rows @ sparse.diags_array(alone)  # at most one entry in a row
         for sign, scores in self.meats[level]:
-            R = sparse.csr_array(scores.piece(slice(None)))
-            squares, cross = R.power(2).sum(axis=0), np.zeros(U.shape)
-            for piece in pieces(scores.depth, U.shape[1] // 10):
-                cross += R[piece].T @ (R[piece] @ U)
+            squares, cross = np.zeros(width), np.zeros(U.shape)
+            for piece in slices(scores.depth, max(width, 20_000)):  # each piece costs as much as U is large
+                R = sparse.csr_array(scores.piece(piece))
+                squares, cross = squares + R.power(2).sum(axis=0), cross + R.T @ (R @ U)
             inner = U.T @ cross
             for piece in pieces(count, U.shape[1]):
                 shared = rows[piece] @ U
@@ -144,8 +141,50 @@ class Sandwich:
             slopes = np.flatnonzero(~self._has_effects(rows))
             batches = [slopes[piece] for piece in pieces(len(slopes), count // 4)]
         for batch in batches:
-            influence = self.weight[:, None] * (self.X @ inverse.solve(dense(rows[batch]).T))
+            influence = self.weight[:, None] * (
+                self.categories.design.X @ inverse.solve(dense(rows[batch]).T)
+            )
             each = zip(self.clusters, self.likeness[level], strict=True)
             least = np.min([freedom(influence, *clustering, jointly=jointly) for clustering in each], axis=0)
             found[0 if jointly else batch] = least
         return found
+
+
+class TwoSandwiches(NamedTuple):
+    """Clustered slopes, beside effects whose own clusters could tell nothing about them.
+
+    The two parts of H^-1 give two errors, that of the slopes and that of the effects given the slopes.
+    They are uncorrelated when the rows are independent, as the second has to assume.
+    """
+
+    whole: Sandwich
+    slopes: Sandwich
+    effects: Sandwich
+
+    @classmethod
+    def of(cls, whole: Sandwich, independent: list[Meat]) -> "TwoSandwiches":
+        """From a clustered sandwich, and the scores of its rows."""
+        slopes = [replace(inverse, absorbed=inverse.absorbed[:0]) for inverse in whole.inverses]
+        effects = [replace(inverse, root=inverse.root[:, :0]) for inverse in whole.inverses]
+        return cls(
+            whole,
+            replace(whole, inverses=slopes, _roots={}),
+            replace(whole, inverses=effects, meats=independent, _roots={}),
+        )
+
+    @property
+    def inverses(self) -> list[InverseHessian]:
+        """H^-1 at each level."""
+        return self.whole.inverses
+
+    def covariance(self, rows: Matrix, contrast: Floats) -> Floats:
+        """As for `Sandwich`."""
+        return self.slopes.covariance(rows, contrast) + self.effects.covariance(rows, contrast)
+
+    def variances(self, level: int, rows: Matrix) -> Floats:
+        """As for `Sandwich`."""
+        return self.slopes.variances(level, rows) + self.effects.variances(level, rows)
+
+    def freedom(self, level: int, rows: Matrix, *, jointly: bool) -> Floats:
+        """As for `Sandwich`."""
+        return self.whole.freedom(level, rows, jointly=jointly)

@@ -10,13 +10,16 @@ from scipy.special import stdtr, stdtrit
 
 from quantour.base.arrays import Bools, Floats, Ints
 from quantour.base.checks import as_level
+from quantour.base.threads import slices
 from quantour.formulas.matrices import Matrix
 from quantour.regression.inference.bootstrap import Draws
 from quantour.regression.inference.categories import Categories, Lack
 from quantour.regression.inference.hessian import SMALL_CELL
 from quantour.regression.inference.sample import Sample
-from quantour.regression.inference.sandwich import Sandwich
+from quantour.regression.inference.sandwich import Sandwich, TwoSandwiches
 from quantour.regression.matrices import unit_rows
+
+Spread = Sandwich | TwoSandwiches | Draws
 
 
 class Interval(NamedTuple):
@@ -53,7 +56,7 @@ class Uncertainty:
 
     sample: Sample
     categories: Categories
-    spread: Sandwich | Draws
+    spread: Spread
     method: str
     clusters: list[Ints]
     description: str
@@ -68,12 +71,19 @@ class Uncertainty:
         """The residual degrees of freedom, or one fewer than the clusters."""
         return min([len(self.sample.y) - self.sample.rank, *(int(groups.max()) for groups in self.clusters)])
 
+    @property
+    def slopes_only(self) -> bool:
+        """Whether the large factors' effects were left out of the clustering."""
+        return isinstance(self.spread, TwoSandwiches)
+
     def unsupported(self, level: int, rows: Matrix) -> Bools:
         """The combinations that rest on a category with too few rows or clusters."""
         hidden = self.sample.hidden
         key = (float(self.sample.tails[level].round(12)), bool(hidden.any() and (abs(rows) @ hidden).any()))
         if key not in self._lacks:
-            self._lacks[key] = self.categories.lack(key[0], self.clusters, with_effects=key[1])
+            self._lacks[key] = self.categories.lack(
+                key[0], self.clusters, with_effects=key[1], slopes_only=self.slopes_only
+            )
         lack = self._lacks[key]
         return np.zeros(rows.shape[0], dtype=bool) if lack is None else lack.touches(rows)
 
@@ -83,8 +93,9 @@ class Uncertainty:
         if self.blank[level]:
             return factor * np.nan
         if self.method == "adaptive" and absorbed.any():
-            rarity = (sparse.csr_array(rows) != 0) * (absorbed / self.categories.supports.clip(1))
-            factor += SMALL_CELL * rarity.max(axis=1).toarray() / self.sample.tails[level]
+            rarity = absorbed * SMALL_CELL / self.sample.tails[level] / self.categories.supports.clip(1)
+            for piece in slices(len(factor), 100_000):
+                factor[piece] += ((sparse.csr_array(rows[piece]) != 0) * rarity).max(axis=1).toarray()
         if self.withholds:
             factor[self.unsupported(level, rows)] = np.nan
         return factor

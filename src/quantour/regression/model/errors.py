@@ -1,6 +1,7 @@
 """A fit's standard errors and confidence limits."""
 
 import warnings
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -8,7 +9,9 @@ import pandas as pd
 
 from quantour.base.arrays import Ints, Seed
 from quantour.base.checks import as_count, check_choice
+from quantour.formulas.matrices import Matrix
 from quantour.regression.inference import wald
+from quantour.regression.inference.categories import Factor
 from quantour.regression.inference.methods import (
     METHODS,
     MOST_RESAMPLES,
@@ -20,6 +23,7 @@ from quantour.regression.matrices import unit_rows
 from quantour.regression.model.fitted import Fitted
 
 LEAST_DEFAULT_CLUSTERS = 30
+MOST_ROWS_OF_A_PERSON = 50  # on average; a factor before the bar with more is not taken for a panel's
 
 
 class WithErrors(Fitted):
@@ -48,12 +52,17 @@ class WithErrors(Fitted):
             found[name + " " * (name in found)] = groups
         return found
 
-    def _default_clusters(self) -> dict[str, Ints]:
-        """The effect after the bar with the most categories: a person's rows are seldom independent."""
-        for factor in self._categories.large:
-            if factor.hidden and len(factor.sizes) >= LEAST_DEFAULT_CLUSTERS:
-                return {factor.name: factor.cells}
-        return {}
+    @cached_property
+    def _person(self) -> Factor | None:
+        """The factor to cluster by unless told otherwise, since a person's rows are seldom independent."""
+        longest = len(self._design.rows) / MOST_ROWS_OF_A_PERSON
+        plain = (factor for factor in self._categories.large if factor.slope is None)
+        return next(
+            (f for f in plain if f.levels >= max(LEAST_DEFAULT_CLUSTERS, 0 if f.hidden else longest)), None
+        )
+
+    def _involves_person(self, rows: Matrix) -> bool:
+        return self._person is not None and bool(abs(rows[:, self._person.columns]).sum())
 
     def _uncertainty(
         self,
@@ -66,10 +75,11 @@ class WithErrors(Fitted):
     ) -> Uncertainty:
         """`of_effects` says that the effects' own errors are wanted, which clustering by them cannot give."""
         resampling = [name for name, value in (("n_boot", n_boot), ("rng", rng)) if value is not None]
-        if cluster is not None:
-            clusters = self._clusters(cluster)
-        else:
-            clusters = self._default_clusters() if method in (None, "boot") and not of_effects else {}
+        clusters, slopes_only = {} if cluster is None else self._clusters(cluster), False
+        if (person := self._person) is not None and not clusters and not of_effects:
+            slopes_only = not person.hidden and method is None and not resampling
+            if slopes_only or (person.hidden and method in (None, "boot")):
+                clusters = {person.name: person.cells}
         method = method or ("boot" if resampling else "adaptive")
         check_choice(method, "method", METHODS)
         if resampling and method != "boot":
@@ -89,9 +99,17 @@ class WithErrors(Fitted):
             raise ValueError(f"Standard errors need more rows than the {rank:,} coefficients; got {count:,}.")
         n_boot = as_count(200 if n_boot is None else n_boot, "n_boot", least=2, most=MOST_RESAMPLES)
         rng = 0 if rng is None else rng
-        key = (method, n_boot, rng, *((name, groups.tobytes()) for name, groups in clusters.items()))
+        key = (
+            method,
+            n_boot,
+            rng,
+            slopes_only,
+            *((name, groups.tobytes()) for name, groups in clusters.items()),
+        )
         if key not in self._known:
-            self._known[key] = assess(self._sample, self._categories, method, clusters, n_boot, rng)
+            self._known[key] = assess(
+                self._sample, self._categories, method, clusters, n_boot, rng, slopes_only=slopes_only
+            )
         return self._known[key]
 
     def _warned(self, uncertainty: Uncertainty) -> Uncertainty:
@@ -122,8 +140,8 @@ class WithErrors(Fitted):
             By default "adaptive", or "boot" if `n_boot` or `rng` is given.
         cluster : str, array-like, or a list of two of them, optional
             A column's name, or one label per row, for groups whose rows may depend on each other
-            (Parente and Santos Silva 2016). With effects after a bar, the default and the bootstrap
-            cluster by the one with the most categories, if it has 30; naming another method does not.
+            (Parente and Santos Silva 2016). In a panel of 30 or more people, the slopes are clustered
+            by person unless `method` names a sandwich.
         n_boot : int, optional
             The bootstrap's resamples, 200 by default.
         rng : int or Generator, optional

@@ -78,8 +78,8 @@ class WithPredictions(WithErrors):
         data, ordered, original_scale
             As in `predict`.
         method, cluster, n_boot, rng
-            As in `std_errors`, except that effects after a bar are not clustered by default: a person's
-            own effect would then rest on one cluster.
+            As in `std_errors`, except that a panel is not clustered by default: a person's own effect
+            would then rest on one cluster.
         confidence : float
 
         Returns

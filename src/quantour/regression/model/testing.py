@@ -15,6 +15,7 @@ from quantour.regression.inference.methods import (
 )
 from quantour.regression.inference.uncertainty import Uncertainty
 from quantour.regression.inference.wald import SlopeTest, WaldTest
+from quantour.regression.matrices import unit_rows
 from quantour.regression.model.errors import WithErrors
 from quantour.regression.model.fitted import Fitted
 
@@ -69,14 +70,10 @@ class WithTests(WithErrors):
         >>> fit.test_terms(["b", "c"]).p_value > 0.05
         True
         """
-        columns, hidden = self._columns(terms), self._design.effects
+        columns = self._columns(terms)
         names = [terms] if isinstance(terms, str) else list(terms)
         rows = wald.zero_restrictions(self._design, self._fit.redundant, columns)
-        by_default = (
-            [self._columns(name) for name in self._default_clusters()] if hidden[columns].any() else []
-        )
-        of_effects = any(np.isin(columns, own).any() for own in by_default)
-        uncertainty = self._uncertainty(method, cluster, n_boot, rng, of_effects=of_effects)
+        uncertainty = self._uncertainty(method, cluster, n_boot, rng, of_effects=self._involves_person(rows))
         return self._test(
             f"{listed(names)} {'have' if len(names) > 1 else 'has'} no effect", rows, uncertainty
         )
@@ -112,9 +109,8 @@ class WithTests(WithErrors):
                 f"{listed(smaller._fit.tau)}. To compare levels, use test_equal_slopes."
             )
         rows = wald.restrictions(self._design, self._fit.redundant, smaller._design)
-        return self._test(
-            f"{smaller.formula} is enough", rows, self._uncertainty(method, cluster, n_boot, rng)
-        )
+        uncertainty = self._uncertainty(method, cluster, n_boot, rng, of_effects=self._involves_person(rows))
+        return self._test(f"{smaller.formula} is enough", rows, uncertainty)
 
     def test_equal_slopes(
         self,
@@ -132,8 +128,8 @@ class WithTests(WithErrors):
         method, cluster, n_boot, rng
             As in `std_errors`. With method "nid" this is quantreg's ``anova``.
         terms : str or list of str, optional
-            By default, all but the intercept, effects after a bar, and large factors that have over 100
-            categories, or some too small for standard errors of their own.
+            By default, all but the intercept, effects after a bar, a panel's person effects, and large
+            factors that have over 100 categories or some too small for standard errors.
 
         Returns
         -------
@@ -141,13 +137,18 @@ class WithTests(WithErrors):
         """
         if np.size(self.tau) < 2:
             raise ValueError("Comparing slopes needs several levels; fit with, say, tau=[0.25, 0.5, 0.75].")
-        uncertainty = self._warned(self._uncertainty(method, cluster, n_boot, rng))
         if terms is not None:
-            return wald.across_levels(uncertainty, self._columns(terms))
+            own = self._involves_person(unit_rows(columns := self._columns(terms), len(self._design.effects)))
+            return wald.across_levels(
+                self._warned(self._uncertainty(method, cluster, n_boot, rng, of_effects=own)), columns
+            )
+        uncertainty = self._warned(self._uncertainty(method, cluster, n_boot, rng))
         slopes = np.array([name != INTERCEPT for name in self.terms], dtype=bool)
         lacking = np.isnan(uncertainty.coefficients.std_error)
         for factor in self._categories.large:
-            if not factor.hidden and (factor.levels > MOST_COMPARED or lacking[:, factor.columns].any()):
+            if not factor.hidden and (
+                factor.levels > MOST_COMPARED or uncertainty.slopes_only or lacking[:, factor.columns].any()
+            ):
                 slopes[factor.columns] = False
         if not slopes.any() or not (INTERCEPT in self.terms or self._design.effects.any()):
             raise ValueError("The model needs an intercept and a slope; otherwise name the terms to compare.")
