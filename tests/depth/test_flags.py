@@ -59,7 +59,7 @@ def test_reasons_name_the_values_to_check(table):
     assert reasons[0] == "pulse (700) and sugar (50) are very high"
     assert reasons[1] == "span (185) is high for height (160)"
     assert reasons[2] == "pulse (7) is very low"
-    assert all(part in reasons[3] for part in ("high pulse (98)", "low sugar (3.2)", "are rare together"))
+    assert all(part in reasons[3] for part in ("high pulse (98)", "high span (199)", "are rare together"))
 
 
 def test_order_units_and_weights(table):
