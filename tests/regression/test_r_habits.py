@@ -97,7 +97,7 @@ def test_work_that_would_fill_the_memory_is_refused(engel):
     with pytest.raises(ValueError, match="200,000,000 cells"):
         qt.directional_regression("y + z ~ C(g)", {"y": rows, "z": -rows, "g": rows % 900}, p=0.1)
     with pytest.raises(ValueError, match="200,000,000 cells"):
-        qt.QuantileRegressor().fit(sparse.eye(300_000, 900, format="csr"), rows)
+        qt.DirectionalRegressor().fit(sparse.eye(300_000, 900, format="csr"), rows)
     fit = qt.quantile_regression("foodexp ~ income", engel, np.linspace(0.1, 0.9, 200))
     with pytest.raises(ValueError, match="Lower n_boot"):
         fit.std_errors(n_boot=100_000)

@@ -6,7 +6,7 @@ from typing import Any, Self, TypeVar
 
 import numpy as np
 from numpy.typing import ArrayLike
-from scipy.sparse import issparse
+from scipy.sparse import csr_array, issparse
 from sklearn.base import BaseEstimator, RegressorMixin
 from sklearn.metrics import d2_pinball_score
 from sklearn.utils import Tags
@@ -16,12 +16,13 @@ from quantour.base.arrays import Bools, Floats
 from quantour.base.blocks import ColumnBlocks
 from quantour.base.checks import (
     MOST_COLUMNS,
+    as_floats,
     as_levels,
     as_matrix,
     as_tangent_masses,
+    as_vector,
     as_weights,
     check_choice,
-    check_finite,
 )
 from quantour.base.threads import slices
 from quantour.formulas.matrices import check_cells
@@ -31,6 +32,9 @@ from quantour.regression.envelopes import EnvelopeFit, fit_envelopes
 from quantour.regression.leverage import WEIGHTINGS, leverage_points
 from quantour.regression.prediction import rearrange
 from quantour.solver import DependentColumnsError, fit_quantile
+from quantour.solver.lasso import Lasso, as_finite_design, with_intercept
+from quantour.solver.routing import is_mostly_zeros
+from quantour.solver.sparse import weighted_gram
 
 Fit = TypeVar("Fit")
 
@@ -49,6 +53,17 @@ def _find_redundant(design: Floats) -> tuple[Bools, Floats]:
     relations = np.eye(len(scale))[:, redundant]
     relations[~redundant] = -np.linalg.lstsq(factor[:, ~redundant], factor[:, redundant])[0]
     return redundant, relations / scale[:, None]
+
+
+def _one_relation(design: csr_array, weight: Floats, redundant: Bools) -> Floats:
+    """A random combination of columns that is zero in every row. Any row unlike those misses it."""
+    size = abs(design).max(axis=0).toarray().ravel()
+    relation = redundant * np.random.default_rng(0).uniform(1, 2, len(size)) / np.where(size > 0, size, 1)
+    kept, used = design[:, ~redundant], (weight > 0).astype(np.float64)
+    gram = weighted_gram(kept, used)
+    for _ in range(2):  # the second round removes rounding error
+        relation[~redundant] -= gram.solve((used * (design @ relation)) @ kept)
+    return relation[:, None]
 
 
 class _LinearEstimator(RegressorMixin, BaseEstimator):
@@ -81,13 +96,19 @@ class _LinearEstimator(RegressorMixin, BaseEstimator):
                 raise
             return fit(design[:][:, ~self.redundant_])
 
-    def _new_design(self, X: ArrayLike) -> Floats:
+    def _whole_design(self, X: Any) -> Any:
+        """X with its intercept as one matrix of any width, which is sparse if X is."""
+        X = csr_array(X) if issparse(X) else X
+        return with_intercept(X) if self.fit_intercept else X
+
+    def _new_design(self, X: ArrayLike, *, keep_sparse: bool = False) -> Any:
         """The independent columns of new rows, with a warning for rows unlike any in the fit."""
         check_is_fitted(self)
-        design = self._design(validate_data(self, X, reset=False, dtype=np.float64, accept_sparse="csr"))[:]
+        X = validate_data(self, X, reset=False, dtype=np.float64, accept_sparse="csr")
+        design = self._whole_design(X) if keep_sparse else self._design(X)[:]
         if not self.redundant_.any():
             return design
-        slack = 1e-7 * (1 + np.abs(design) @ np.abs(self._relations))
+        slack = 1e-7 * (1 + abs(design) @ np.abs(self._relations))
         if (unlike := (np.abs(design @ self._relations) > slack).any(axis=1)).any():
             warnings.warn(
                 f"The training rows do not determine the result for {unlike.sum():,} of these rows "
@@ -105,13 +126,19 @@ class _LinearEstimator(RegressorMixin, BaseEstimator):
 
 
 class QuantileRegressor(_LinearEstimator):
-    """Exact linear quantile regression. There is no penalty, so results do not depend on units.
+    """Exact linear quantile regression, for dense or sparse X.
+
+    By default there is no penalty, so results do not depend on units.
 
     Parameters
     ----------
     quantile : float or list of floats
         With a list, `predict` gives one column per level, put in order.
+    alpha : float
+        The lasso penalty, as in scikit-learn: the fit minimises the mean check loss plus alpha times the sum
+        of the absolute coefficients. Scale the features first, or use `fit_lasso`, which also chooses alpha.
     fit_intercept : bool
+        Add an intercept, which is never penalised.
     leverage : {"idrgp", "idrgp-soft", "hat"}, optional
         As in `quantile_regression`, on the features with more than two values. Do not use it on
         spline columns.
@@ -122,34 +149,93 @@ class QuantileRegressor(_LinearEstimator):
     intercept_ : float or ndarray
     redundant_ : ndarray of bool
         The columns, the intercept first, that follow from earlier ones. Their coefficients are 0.
+        With a penalty there are none.
+
+    References
+    ----------
+    Koenker and Bassett (1978), Regression quantiles. Li and Zhu (2008), L1-norm quantile regression.
+
+    Examples
+    --------
+    >>> X, y = [[0, 3], [1, 1], [2, 4], [3, 1], [4, 5]], [1, 3, 5, 7, 9]
+    >>> QuantileRegressor(0.5, alpha=0.1).fit(X, y).coef_.round(9)
+    array([2., 0.])
     """
 
     def __init__(
-        self, quantile: Any = 0.5, *, fit_intercept: bool = True, leverage: str | None = None
+        self,
+        quantile: Any = 0.5,
+        *,
+        alpha: float = 0.0,
+        fit_intercept: bool = True,
+        leverage: str | None = None,
     ) -> None:
         self.quantile = quantile
+        self.alpha = alpha
         self.fit_intercept = fit_intercept
         self.leverage = leverage
 
     def fit(self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:
-        """Fit the quantiles of y given X, with optional relative weights."""
-        self._taus = as_levels(self.quantile, "quantile")
+        """Fit the quantiles of y given X.
+
+        Parameters
+        ----------
+        X : array-like or sparse matrix of shape (n, n_features)
+        y : array-like of shape (n,)
+        sample_weight : array-like of shape (n,), optional
+            Relative weights. Whole numbers equal repeated rows, and zero equals removal.
+
+        Returns
+        -------
+        self
+        """
+        self._taus, alpha = as_levels(self.quantile, "quantile"), as_floats(self.alpha, "alpha")
+        if alpha.ndim or not 0 <= alpha < np.inf:
+            raise ValueError(
+                f"alpha must be one finite number of at least 0; got {self.alpha!r}. "
+                "To compare several, use fit_lasso."
+            )
         # The solver refuses NaN on its own first pass.
         X, y = validate_data(self, X, y, dtype=np.float64, accept_sparse="csr", ensure_all_finite=False)
-        design = self._design(X)
-        weight = as_weights(sample_weight, len(design))
+        weight = as_weights(sample_weight, np.shape(X)[0])
         if self.leverage is not None:
-            weight = self._with_leverage(design[:], weight)
-        fit = self._fit_independent(
-            design, weight, lambda columns: fit_quantile(columns, y, self.quantile, sample_weight=weight)
-        )
-        self._keep_coefficients(fit.coef)
+            weight = self._with_leverage(as_finite_design(X), weight)
+        if alpha > 0:
+            coef = self._fit_lasso(self._whole_design(as_finite_design(X)), as_vector(y, "y"), weight)
+        elif is_mostly_zeros(X):
+            coef = self._fit_sparse(self._whole_design(csr_array(X)), y, weight)
+        else:
+            coef = self._fit_independent(
+                self._design(X),
+                weight,
+                lambda columns: fit_quantile(columns, y, self.quantile, sample_weight=weight),
+            ).coef
+        self._keep_coefficients(coef)
         return self
 
-    def _with_leverage(self, design: Floats, weight: Floats) -> Floats:
+    def _fit_lasso(self, design: Any, y: Floats, weight: Floats) -> Floats:
+        factor, self.redundant_ = np.ones(design.shape[1]), np.zeros(design.shape[1], dtype=bool)
+        factor[: int(self.fit_intercept)] = 0
+        fits = [
+            next(Lasso(design, y, tau, weight, factor).path(np.array([self.alpha]))) for tau in self._taus
+        ]
+        return np.array(fits) if np.ndim(self.quantile) else fits[0]
+
+    def _fit_sparse(self, design: csr_array, y: Any, weight: Floats) -> Floats:
+        self.redundant_ = np.zeros(design.shape[1], dtype=bool)
+        fit = fit_quantile(design, y, self.quantile, sample_weight=weight, effects=~self.redundant_)
+        self.redundant_[fit.redundant] = True
+        if self.redundant_.any():
+            self._relations = _one_relation(design, weight, self.redundant_)
+        return fit.coef[..., ~self.redundant_]
+
+    def _with_leverage(self, X: Any, weight: Floats) -> Floats:
         check_choice(self.leverage, "leverage", WEIGHTINGS)
-        check_finite(design, "X")
-        used = design[weight > 0]
+        used = X[weight > 0]
+        if issparse(used):
+            used = used[:, np.unique(used.indices[used.data != 1])]  # not the dummies
+            check_cells(*used.shape)
+            used = used.toarray()
         continuous = ((used > used.min(axis=0)) & (used < used.max(axis=0))).any(axis=0)
         if not continuous.any():
             raise ValueError("Leverage needs a continuous feature, and none of X has more than two values.")
@@ -158,12 +244,35 @@ class QuantileRegressor(_LinearEstimator):
         return lowered
 
     def predict(self, X: ArrayLike, *, ordered: bool = True) -> Floats:
-        """The fitted quantiles, of shape (n,) or (n, len(quantile)). ``ordered=False`` gives the raw fits."""
-        fitted = self._new_design(X) @ self._coef.T
+        """The fitted quantiles.
+
+        Parameters
+        ----------
+        X : array-like or sparse matrix of shape (n, n_features)
+        ordered : bool
+            Sort each row's quantiles by level. False gives the raw fits, which may cross.
+
+        Returns
+        -------
+        ndarray of shape (n,) or (n, len(quantile))
+        """
+        fitted = self._new_design(X, keep_sparse=True) @ self._coef.T
         return rearrange(fitted, self._taus) if ordered and fitted.ndim == 2 else fitted
 
     def score(self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None = None) -> float:
-        """The share of check loss explained, averaged over the levels. R2 would favour the mean."""
+        """The share of check loss explained, averaged over the levels. R2 would favour the mean.
+
+        Parameters
+        ----------
+        X : array-like or sparse matrix of shape (n, n_features)
+        y : array-like of shape (n,)
+        sample_weight : array-like of shape (n,), optional
+            Relative weights.
+
+        Returns
+        -------
+        float
+        """
         columns = zip(np.atleast_2d(self.predict(X).T), self._taus, strict=True)
         scores = [d2_pinball_score(y, at, sample_weight=sample_weight, alpha=tau) for at, tau in columns]
         return float(np.mean(scores))
@@ -186,6 +295,18 @@ class DirectionalRegressor(_LinearEstimator):
     intercept_ : ndarray of shape (len(p), m)
     redundant_ : ndarray of bool
         The columns, the intercept first, that follow from earlier ones. Their coefficients are 0.
+
+    References
+    ----------
+    Kong and Mizera (2012), Quantile tomography: using quantiles with multivariate data.
+
+    Examples
+    --------
+    >>> rng = np.random.default_rng(0)
+    >>> X = rng.uniform(0, 10, (300, 1))
+    >>> model = DirectionalRegressor(0.1, n_directions=36).fit(X, X + rng.normal(size=(300, 2)))
+    >>> model.contains([[5], [5]], [[5, 5], [5, 9]])
+    array([ True, False])
     """
 
     def __init__(self, p: Any = 0.1, *, n_directions: int = 360, fit_intercept: bool = True) -> None:
@@ -199,7 +320,19 @@ class DirectionalRegressor(_LinearEstimator):
         return tags
 
     def fit(self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:
-        """Fit the envelopes of the columns of y given X, with optional relative weights."""
+        """Fit the envelopes of the columns of y given X.
+
+        Parameters
+        ----------
+        X : array-like or sparse matrix of shape (n, n_features)
+        y : array-like of shape (n, n_responses)
+        sample_weight : array-like of shape (n,), optional
+            Relative weights.
+
+        Returns
+        -------
+        self
+        """
         masses = as_tangent_masses(self.p)
         X, y = validate_data(self, X, y, dtype=np.float64, accept_sparse="csr", multi_output=True)
         design, responses = self._design(X), as_matrix(y, "y")
@@ -223,16 +356,48 @@ class DirectionalRegressor(_LinearEstimator):
         return EnvelopeFit(masses, np.array([[1.0], [-1.0]]), np.stack(ends, axis=1))
 
     def predict(self, X: ArrayLike) -> Floats:
-        """Each response's conditional median, in the shape that y had."""
+        """Each response's conditional median.
+
+        Parameters
+        ----------
+        X : array-like or sparse matrix of shape (n, n_features)
+
+        Returns
+        -------
+        ndarray of shape (n, n_responses), or (n,) if y was a vector
+        """
         return self._new_design(X) @ self._medians.T
 
     def predict_regions(self, X: ArrayLike, p: float | None = None) -> list[Region]:
-        """The envelope at each row of X. `p` may be left out if only one was fitted."""
+        """The envelope at each row of X.
+
+        Parameters
+        ----------
+        X : array-like or sparse matrix of shape (n, n_features)
+        p : float, optional
+            One of the fitted tangent masses. It may be left out if there is only one.
+
+        Returns
+        -------
+        list of Region
+        """
         design = self._new_design(X)
         return [self._envelopes.at(row, fitted_mass(self._envelopes, p)) for row in design]
 
     def contains(self, X: ArrayLike, y: ArrayLike, p: float | None = None) -> Bools:
-        """Whether each row of y lies in the envelope at its row of X."""
+        """Whether each row of y lies in the envelope at its row of X.
+
+        Parameters
+        ----------
+        X : array-like or sparse matrix of shape (n, n_features)
+        y : array-like of shape (n, n_responses)
+        p : float, optional
+            One of the fitted tangent masses. It may be left out if there is only one.
+
+        Returns
+        -------
+        ndarray of bool, of shape (n,)
+        """
         design = self._new_design(X)
         return encloses(self._envelopes, design, self._responses(y, len(design)), p)
 
@@ -240,7 +405,19 @@ class DirectionalRegressor(_LinearEstimator):
         return as_matrix(y, "y", rows=rows, columns=self.directions_.shape[1])
 
     def score(self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None = None) -> float:
-        """The share of check loss explained, averaged over the directions and tangent masses."""
+        """The share of check loss explained, averaged over the directions and tangent masses.
+
+        Parameters
+        ----------
+        X : array-like or sparse matrix of shape (n, n_features)
+        y : array-like of shape (n, n_responses)
+        sample_weight : array-like of shape (n,), optional
+            Relative weights.
+
+        Returns
+        -------
+        float
+        """
         design = self._new_design(X)
         responses = self._responses(y, len(design))
         scores = []

@@ -1,7 +1,7 @@
 """From a formula and a table to the arrays of a regression."""
 
 import warnings
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
@@ -150,6 +150,15 @@ class Design:
         holds = np.allclose(undo(self.Y[:, 0]), values, rtol=1e-6, atol=1e-6 * np.abs(values).max())
         return undo if holds else None
 
+    def undo_transform(self) -> Inverse:
+        """The same map, or a refusal that says why there is none."""
+        if (inverse := self.inverse()) is None:
+            raise ValueError(
+                f"Cannot undo {self.responses.names[0]}: it must be an increasing function of one "
+                "column, built from logs, roots and constants. Apply the inverse to the predictions yourself."
+            )
+        return inverse
+
     def labels(self, given: Any, name: str) -> Ints:
         """Group numbers for the rows in use, from a column's name or one label per row of the table."""
         check_aligned(given, self.table, name)
@@ -198,19 +207,20 @@ def build_design(
     date_order: str | None = None,
     allow_sparse: bool = False,
     penalised: bool = False,
+    hidden: Sequence[str] = (),
 ) -> Design:
     """Evaluate a formula that the user typed. Incomplete rows are left out and counted.
 
     With `allow_sparse`, effects or many dummies give a sparse design. A `penalised` one may be wider, and
-    may have columns that the rows do not determine.
+    may have columns that the rows do not determine. A dot leaves out the weights and the `hidden` columns.
     """
     if not isinstance(formula, str):
         raise ValueError(
             f"formula must be text such as 'y ~ x', and come first; got {type(formula).__name__}."
         )
     table, backend = frame_and_backend(data)
-    weight_column = find_column(table, sample_weight) if isinstance(sample_weight, str) else None
-    left, right = read_formula(formula, list(map(str, table.columns.tolist())), scope, hidden=weight_column)
+    hidden = [find_column(table, name) for name in (sample_weight, *hidden) if isinstance(name, str)]
+    left, right = read_formula(formula, list(map(str, table.columns.tolist())), scope, hidden=hidden)
     names = dict.fromkeys([*left.variables, *right.variables])
     frame, weight, rows, left_out, coding = read_cases(
         table, names, right.categories, right.ids - set(left.variables), sample_weight, missing, date_order

@@ -220,7 +220,7 @@ def named_columns(formula: str) -> tuple[list[str], bool]:
 
 
 def read_formula(
-    formula: str, columns: Sequence[str], scope: Mapping[str, Any], *, hidden: str | None = None
+    formula: str, columns: Sequence[str], scope: Mapping[str, Any], *, hidden: Sequence[str] = ()
 ) -> tuple[Side, Side]:
     """The responses and the predictors. A dot stands for the other `columns`, except `hidden`.
 
@@ -235,7 +235,7 @@ def read_formula(
     left = _read_side(parsed.responses, (), present, scope)
     if parsed.has_dot:
         effects = _read_side((), parsed.effects, present, scope)
-        taken = {hidden, *map(column, left.variables + effects.variables)}
+        taken = {*hidden, *map(column, left.variables + effects.variables)}
         # Names are matched loosely, so the dot must spell a column as the rest of the formula does.
         spelled = {column(name_of(token)): token for token in parsed.bare}
         parsed = _parse(
