@@ -28,7 +28,9 @@ from .peeling import peel_hulls as peel_hulls
 from .quantiles import depth_quantile as depth_quantile
 from .quantiles import regression_depth_quantile as regression_depth_quantile
 from .regression import directional_regression as directional_regression
+from .regression import fit_lasso as fit_lasso
 from .regression import leverage_points as leverage_points
+from .regression import quantile_lasso as quantile_lasso
 from .regression import quantile_regression as quantile_regression
 from .regression import regression_table as regression_table
 from .regression.envelopes import fit_envelopes as fit_envelopes

@@ -6,6 +6,9 @@ from .fitting import quantile_regression as quantile_regression
 from .inference.uncertainty import Interval as Interval
 from .inference.wald import SlopeTest as SlopeTest
 from .inference.wald import WaldTest as WaldTest
+from .lasso import fit_lasso as fit_lasso
+from .lasso import quantile_lasso as quantile_lasso
+from .lasso_model import QuantileLasso as QuantileLasso
 from .leverage import LeveragePoints as LeveragePoints
 from .leverage import leverage_points as leverage_points
 from .model import QuantileRegression as QuantileRegression

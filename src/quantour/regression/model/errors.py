@@ -53,16 +53,17 @@ class WithErrors(Fitted):
         return found
 
     @cached_property
-    def _person(self) -> Factor | None:
-        """The factor to cluster by unless told otherwise, since a person's rows are seldom independent."""
-        longest = len(self._design.rows) / MOST_ROWS_OF_A_PERSON
-        plain = (factor for factor in self._categories.large if factor.slope is None)
-        return next(
-            (f for f in plain if f.levels >= max(LEAST_DEFAULT_CLUSTERS, 0 if f.hidden else longest)), None
-        )
+    def _panel(self) -> list[Factor]:
+        """The factors to cluster by unless told otherwise, since a person's rows are seldom independent.
 
-    def _involves_person(self, rows: Matrix) -> bool:
-        return self._person is not None and bool(abs(rows[:, self._person.columns]).sum())
+        With many periods as well as many people, nothing tells which is which, so both count.
+        """
+        plain = [f for f in self._categories.large if f.slope is None and f.levels >= LEAST_DEFAULT_CLUSTERS][:2]
+        is_panel = any(f.hidden or f.levels * MOST_ROWS_OF_A_PERSON >= len(f.cells) for f in plain)
+        return sorted(plain, key=lambda factor: factor.columns[0]) if is_panel else []
+
+    def _involves_panel(self, rows: Matrix) -> bool:
+        return any(abs(rows[:, factor.columns]).sum() for factor in self._panel)
 
     def _uncertainty(
         self,
@@ -76,10 +77,12 @@ class WithErrors(Fitted):
         """`of_effects` says that the effects' own errors are wanted, which clustering by them cannot give."""
         resampling = [name for name, value in (("n_boot", n_boot), ("rng", rng)) if value is not None]
         clusters, slopes_only = {} if cluster is None else self._clusters(cluster), False
-        if (person := self._person) is not None and not clusters and not of_effects:
-            slopes_only = not person.hidden and method is None and not resampling
-            if slopes_only or (person.hidden and method in (None, "boot")):
-                clusters = {person.name: person.cells}
+        if self._panel and not clusters and not of_effects:
+            hidden = [factor for factor in self._panel if factor.hidden]
+            if method is None and not resampling:
+                clusters, slopes_only = {f.name: f.cells for f in self._panel}, len(hidden) < len(self._panel)
+            elif method in (None, "boot"):
+                clusters = {factor.name: factor.cells for factor in hidden[:1]}
         method = method or ("boot" if resampling else "adaptive")
         check_choice(method, "method", METHODS)
         if resampling and method != "boot":
@@ -141,7 +144,7 @@ class WithErrors(Fitted):
         cluster : str, array-like, or a list of two of them, optional
             A column's name, or one label per row, for groups whose rows may depend on each other
             (Parente and Santos Silva 2016). In a panel of 30 or more people, the slopes are clustered
-            by person unless `method` names a sandwich.
+            by person, and by period if there are 30 of those too, unless `method` names a sandwich.
         n_boot : int, optional
             The bootstrap's resamples, 200 by default.
         rng : int or Generator, optional

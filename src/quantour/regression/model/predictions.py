@@ -24,18 +24,10 @@ from quantour.regression.prediction import find_crossings, rearrange
 class WithPredictions(WithErrors):
     """The methods of `QuantileRegression` that evaluate the fit at rows of data."""
 
-    def _undo_transform(self) -> Inverse:
-        if (inverse := self._design.inverse()) is None:
-            raise ValueError(
-                f"Cannot undo {self._design.responses.names[0]}: it must be an increasing function of one "
-                "column, built from logs, roots and constants. Apply the inverse to the predictions yourself."
-            )
-        return inverse
-
     def _finish(self, values: Floats, ordered: bool, original_scale: bool) -> Floats:
         """From one row per level to the caller's shape, order and scale."""
         values = rearrange(values.T, self.tau).T if ordered and len(values) > 1 else values
-        return self._per_level(self._undo_transform()(values) if original_scale else values).T
+        return self._per_level(self._design.undo_transform()(values) if original_scale else values).T
 
     def predict(self, data: Any = None, *, ordered: bool = True, original_scale: bool = False) -> Floats:
         """Fitted quantiles.
@@ -158,7 +150,7 @@ class WithPredictions(WithErrors):
             change = side.change @ coef.T
             middle = fitted + sign * change / 2
             if original_scale:
-                undo, step = self._undo_transform(), 1e-5 * (design.Y.std() or 1)
+                undo, step = self._design.undo_transform(), 1e-5 * (design.Y.std() or 1)
                 change *= (undo(middle + step) - undo(middle - step)) / (2 * step)
             if ordered and len(coef) > 1:  # a level's prediction follows whichever raw fit has its rank
                 change = np.take_along_axis(

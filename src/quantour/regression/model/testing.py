@@ -73,7 +73,7 @@ class WithTests(WithErrors):
         columns = self._columns(terms)
         names = [terms] if isinstance(terms, str) else list(terms)
         rows = wald.zero_restrictions(self._design, self._fit.redundant, columns)
-        uncertainty = self._uncertainty(method, cluster, n_boot, rng, of_effects=self._involves_person(rows))
+        uncertainty = self._uncertainty(method, cluster, n_boot, rng, of_effects=self._involves_panel(rows))
         return self._test(
             f"{listed(names)} {'have' if len(names) > 1 else 'has'} no effect", rows, uncertainty
         )
@@ -109,7 +109,7 @@ class WithTests(WithErrors):
                 f"{listed(smaller._fit.tau)}. To compare levels, use test_equal_slopes."
             )
         rows = wald.restrictions(self._design, self._fit.redundant, smaller._design)
-        uncertainty = self._uncertainty(method, cluster, n_boot, rng, of_effects=self._involves_person(rows))
+        uncertainty = self._uncertainty(method, cluster, n_boot, rng, of_effects=self._involves_panel(rows))
         return self._test(f"{smaller.formula} is enough", rows, uncertainty)
 
     def test_equal_slopes(
@@ -138,7 +138,7 @@ class WithTests(WithErrors):
         if np.size(self.tau) < 2:
             raise ValueError("Comparing slopes needs several levels; fit with, say, tau=[0.25, 0.5, 0.75].")
         if terms is not None:
-            own = self._involves_person(unit_rows(columns := self._columns(terms), len(self._design.effects)))
+            own = self._involves_panel(unit_rows(columns := self._columns(terms), len(self._design.effects)))
             return wald.across_levels(
                 self._warned(self._uncertainty(method, cluster, n_boot, rng, of_effects=own)), columns
             )
