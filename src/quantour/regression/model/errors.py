@@ -58,7 +58,9 @@ class WithErrors(Fitted):
 
         With many periods as well as many people, nothing tells which is which, so both count.
         """
-        plain = [f for f in self._categories.large if f.slope is None and f.levels >= LEAST_DEFAULT_CLUSTERS][:2]
+        plain = [f for f in self._categories.large if f.slope is None and f.levels >= LEAST_DEFAULT_CLUSTERS][
+            :2
+        ]
         is_panel = any(f.hidden or f.levels * MOST_ROWS_OF_A_PERSON >= len(f.cells) for f in plain)
         return sorted(plain, key=lambda factor: factor.columns[0]) if is_panel else []
 

@@ -9,7 +9,6 @@ import pandas as pd
 from quantour.base.arrays import Floats, Ints, Seed
 from quantour.base.checks import check_choice
 from quantour.formulas.design import warn_of_gaps
-from quantour.formulas.inverse import Inverse
 from quantour.formulas.matrices import Matrix
 from quantour.formulas.terms import Gaps
 from quantour.regression.dates import as_given
