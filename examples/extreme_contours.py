@@ -35,6 +35,6 @@ for ax, (names, data) in zip(panels, samples.items(), strict=True):
     qt.geometry.convex_hull(data).plot(ax, color=ACCENT, linewidth=0.8, linestyle="--", label="convex hull")
     ax.set(xlabel=names[0], ylabel=names[1])
 panels[1].legend(frameon=False, fontsize="x-small", loc="upper right", ncols=2)
-panels[1].set_ylim(top=1150)
+panels[1].set_ylim(top=1.25 * regions[0].vertices[:, 1].max())
 panels[0].get_legend().remove()
 save_picture(panels[0], "extreme_contours.png")

@@ -4,6 +4,7 @@ The peer is a loop of `scipy.spatial.ConvexHull` that removes each hull's vertic
 """
 
 import time
+from functools import partial
 
 import numpy as np
 import pandas as pd
@@ -11,7 +12,7 @@ import polars as pl
 from scipy.spatial import ConvexHull
 
 import quantour as qt
-from benchmarks.harness import Result, best_time, duration, load, our_time, speedup
+from benchmarks.harness import Result, best_time, cost, duration, load, our_time, speedup
 from tests.peeling.oracles import qhull_layers
 
 
@@ -55,10 +56,21 @@ def run():
         "a pandas frame": pd.DataFrame(normal),
         "a polars frame": pl.DataFrame(normal),
         "sorted": normal[np.argsort(normal[:, 0])],
-        "rounded to tenths": normal.round(1),
     }.items():
         ours = our_time(lambda data=data: qt.peel_hulls(data), 0.3)
         yield Result(f"Plane, 100,000 points, {name}", duration(ours), f"the array, {duration(small)}")
+
+    solid = rng.normal(size=(n, 3))
+    for name, points, digits in [("Plane", normal, 1), ("Plane", normal, 2), ("3-D", solid, 2)]:
+        fine, coarse = (our_time(partial(qt.peel_hulls, data), 1) for data in (points, points.round(digits)))
+        yield cost(f"{name}, 100,000 points rounded to {10.0**-digits:g} SD", coarse, "unrounded", fine, 2)
+    yes_no = np.c_[rng.normal(size=16 * n), rng.integers(0, 2, 16 * n)]
+    whole, part = (our_time(partial(qt.peel_hulls, data)) for data in (yes_no, yes_no[: 4 * n]))
+    yield cost("1,600,000 points against a yes/no column", whole, "400,000", part, 5.5)
+    line = np.vstack([np.outer(rng.normal(size=10_000), [1, 2, 4]), np.eye(3)])
+    yield Result(
+        "3-D, 10,000 points on a line and three off it", duration(our_time(lambda: qt.peel_hulls(line)))
+    )
 
     peeling = qt.peel_hulls(normal[:10_000])
     hulls = [ConvexHull(peeling.corners(k)).equations for k in range(1, peeling.n_layers - 1)]

@@ -52,7 +52,9 @@ def test_envelope_by_default_coverages_in_three_dimensions_and_for_extremes(cli,
     printed = pd.read_csv(io.StringIO(cli("envelope", file, *XY, "--measure", "z").out))
     assert (printed["enclosed"] - printed["coverage"]).between(0, 0.04).all()
     assert not printed["exact"].any()
-    done = cli("envelope", file, *XY, "--extreme", "threshold", "--return-period", "100,1e6")
+    done = cli(
+        "envelope", file, *XY, "--extreme", "threshold", "--return-period", "100,1e6", "--rows-per-period", 1
+    )
     assert set(pd.read_csv(io.StringIO(done.out))["return_period"]) == {100, 1e6}
     assert "cannot support" in done.err
 

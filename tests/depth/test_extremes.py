@@ -6,6 +6,7 @@ import pytest
 from scipy import stats
 
 import quantour as qt
+from quantour.depth.predictive import predict_excesses, predict_maxima
 from quantour.geometry import hausdorff_distance
 from tests.datasets import load
 
@@ -69,12 +70,12 @@ def test_a_normal_cloud_gives_the_true_circle(method):
     np.testing.assert_allclose(np.hypot(*region.vertices.T), stats.norm.isf(1e-4), rtol=0.06)
 
 
-def test_each_line_is_the_univariate_level_for_its_return_period():
+def test_each_plain_line_is_the_univariate_level_for_its_return_period():
     values = np.random.default_rng(2).gumbel(size=3650)
-    by_threshold = qt.extreme_envelope(values, return_period=50, rows_per_period=73)
+    by_threshold = qt.extreme_envelope(values, return_period=50, rows_per_period=73, calibrate=False)
     assert by_threshold.vertices.max() == pytest.approx(qt.depth.fit_pareto_tail(values).level(1 / 3650))
     fit = qt.depth.fit_block_maxima(values, block_size=73)
-    by_blocks = qt.extreme_envelope(values, return_period=50, method="blocks", block_size=73)
+    by_blocks = qt.extreme_envelope(values, return_period=50, method="blocks", block_size=73, calibrate=False)
     assert by_blocks.vertices.max() == pytest.approx(
         stats.genextreme.isf(0.02, -fit.shape, fit.location, fit.scale)
     )
@@ -111,11 +112,101 @@ def test_it_says_when_the_sample_cannot_support_a_level():
     [
         {},
         {"p": 0.01, "return_period": 9},
-        {"return_period": -1},
-        {"return_period": 1},
+        {"return_period": -1, "rows_per_period": 1},
+        {"return_period": 1, "rows_per_period": 1},
         {"p": 0.01, "block_size": 5},
     ],
 )
 def test_muddled_options_are_refused(options):
     with pytest.raises(ValueError, match="got"):
         qt.extreme_envelope(np.arange(200), **options)
+
+
+def test_a_return_period_needs_the_length_of_a_period():
+    with pytest.raises(ValueError, match=r"length of a period.*rows_per_period"):
+        qt.extreme_envelope(np.random.default_rng(0).normal(size=(500, 2)), return_period=100)
+
+
+def test_predictive_levels_equal_sums_over_the_models_own_parameters():
+    values = stats.genpareto(0.2).rvs(60, random_state=0)
+    shape, scale = np.meshgrid(np.linspace(-0.6, 1.5, 90), np.geomspace(0.3, 3, 60))
+    best = np.log1p(np.maximum(values[:, None, None] * shape / scale, -0.999)).mean(axis=0)
+    weights = (
+        np.exp(stats.genpareto.logpdf(values[:, None, None], shape, 0, scale).sum(0)) / (1 + best**2) ** 2
+    )
+    [level] = predict_excesses(values[None], 600).level(1e-4)
+    assert np.average(stats.genpareto.sf(level, shape, 0, scale), weights=weights) == pytest.approx(
+        1e-3, rel=0.02
+    )
+
+    maxima = stats.genextreme(-0.2).rvs(40, random_state=0)
+    model = np.meshgrid(-np.linspace(-0.5, 1.2, 40), np.linspace(-0.9, 0.9, 30), np.geomspace(0.5, 2.2, 30))
+    weights = (
+        np.exp(stats.genextreme.logpdf(maxima[:, None, None, None], *model).sum(0)) / (1 + model[0] ** 2) ** 2
+    )
+    [level] = predict_maxima(maxima[None], 10).level(1e-4)
+    assert np.average(stats.genextreme.sf(level, *model), weights=weights) == pytest.approx(1e-3, rel=0.05)
+
+
+def round_sample(rng, freedom, dimension=2, n=2894):
+    return rng.normal(size=(n, dimension)) / np.sqrt(rng.chisquare(freedom, (n, 1)) / freedom)
+
+
+def tangent_masses(region, freedom):
+    reach = (region.vertices @ qt.geometry.unit_directions(37, region.dimension).T).max(axis=0)
+    return stats.t.sf(reach, freedom)
+
+
+@pytest.mark.parametrize(("method", "dimension"), [("threshold", 2), ("blocks", 2), ("threshold", 3)])
+@pytest.mark.parametrize("freedom", [5, 1e6])
+def test_contours_are_crossed_as_often_as_they_say(method, dimension, freedom):
+    rng, levels = np.random.default_rng(0), np.array([1e-4, 1e-3])
+    samples = [round_sample(rng, freedom, dimension) for _ in range(40 if dimension == 2 else 12)]
+    contours = [qt.extreme_envelope(rows, levels, method=method) for rows in samples]
+    ratios = (
+        np.mean([[tangent_masses(region, freedom) for region in pair] for pair in contours], (0, 2)) / levels
+    )
+    assert 1 / 1.5 < ratios.min() <= ratios.max() < 1.5
+
+
+def test_one_wild_row_leaves_a_moderate_contour_alone():
+    points = np.random.default_rng(0).normal(size=(5000, 1))
+    points[0] = 1e6
+    assert qt.extreme_envelope(points, 0.02).vertices.max() == pytest.approx(stats.norm.isf(0.02), abs=0.15)
+
+
+def test_bands_hold_the_true_line_about_as_often_as_they_say():
+    rng, held = np.random.default_rng(0), []
+    for _ in range(12):
+        band = qt.depth.extreme_band(round_sample(rng, 8, n=1500), 5e-4, n_resamples=60, n_directions=24)
+        held.append((tangent_masses(band.inner, 8) >= band.p) & (tangent_masses(band.outer, 8) <= band.p))
+    assert 0.83 < np.mean(held) < 0.98
+
+
+@pytest.mark.parametrize("options", [{}, {"method": "blocks"}, {"method": "blocks", "block_size": 40}])
+def test_a_band_surrounds_the_contour(options):
+    points = np.random.default_rng(0).gumbel(size=(1000, 2))
+    band = qt.depth.extreme_band(points, 1e-3, confidence=0.7, n_resamples=20, **options)
+    assert band.contour.vertices.tolist() == qt.extreme_envelope(points, 1e-3, **options).vertices.tolist()
+    assert band.outer.contains(band.contour.vertices).all()
+    assert band.contour.contains(band.inner.vertices).all()
+    assert band.plot().lines[0].get_xydata()[:-1].tolist() == band.contour.vertices.tolist()
+    if "block_size" not in options:
+        with qt.use_threads(2):
+            again = qt.depth.extreme_band(points[::-1], 1e-3, confidence=0.7, n_resamples=20, **options)
+        assert hausdorff_distance(band.outer, again.outer) < 1e-6
+    with pytest.raises(ValueError, match="n_resamples must be a whole number from 600"):
+        qt.depth.extreme_band(points, 1e-3, confidence=0.99, **options)
+
+
+def test_threshold_stability_follows_the_univariate_fits():
+    points = np.random.default_rng(0).pareto(4, (3000, 2))
+    found = qt.depth.threshold_stability(points, 1e-4, tail_shares=[0.02, 0.1])
+    tail = qt.depth.fit_pareto_tail(points[:, 1], tail_share=0.1)
+    assert found.names == ["x1", "x2", "Standardised sum"]
+    assert [found.thresholds[1, 1], found.shapes[1, 1], found.levels[1, 1]] == pytest.approx(
+        [tail.threshold, tail.shape, tail.level(1e-4)]
+    )
+    assert (np.abs(found.shapes[:2] - 0.25) < 3 * found.std_errors[:2]).all()
+    assert found.plot().axes[1].lines[0].get_ydata().tolist() == found.shapes[1].tolist()
+    assert qt.depth.threshold_stability(points, directions=[-1, 2]).names == ["-1 x1 +2 x2"]

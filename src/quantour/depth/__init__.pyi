@@ -12,6 +12,10 @@ from .directional import directional_quantiles as directional_quantiles
 from .envelopes import ScaleCurve as ScaleCurve
 from .envelopes import envelope as envelope
 from .envelopes import scale_curve as scale_curve
+from .extreme_checks import ExtremeBand as ExtremeBand
+from .extreme_checks import ThresholdStability as ThresholdStability
+from .extreme_checks import extreme_band as extreme_band
+from .extreme_checks import threshold_stability as threshold_stability
 from .extremes import extreme_envelope as extreme_envelope
 from .flags import Outliers as Outliers
 from .flags import find_outliers as find_outliers

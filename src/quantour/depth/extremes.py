@@ -1,6 +1,7 @@
 """Envelopes beyond the reach of the sample, from a tail model in each direction."""
 
 import warnings
+from dataclasses import dataclass
 from typing import Any, Literal
 
 import numpy as np
@@ -9,23 +10,13 @@ from scipy.special import bdtrc
 
 from quantour.base.arrays import Floats, Seed
 from quantour.base.checks import as_floats, as_tangent_masses, check_choice
-from quantour.base.threads import run_tasks, slices
-from quantour.depth.directional import projected_quantiles, spaced_directions
+from quantour.depth.directional import spaced_directions
 from quantour.depth.sample import Sample
-from quantour.depth.tails import (
-    LEAST_TAIL_POINTS,
-    block_starts,
-    fit_excesses,
-    fit_maxima,
-    maxima_level,
-    pareto_level,
-    tail_count,
-)
-from quantour.geometry import intersect_halfspaces
-from quantour.geometry.predicates import EPSILON
+from quantour.depth.tail_lines import TailLines, lines_by_blocks, lines_by_threshold
+from quantour.depth.tails import LEAST_TAIL_POINTS, tail_count
+from quantour.geometry import Region, intersect_halfspaces
 from quantour.geometry.region import check_dimension
 
-_MOST_PER_BLOCK = 5  # rows of a block beyond a line; with more, under 1% of maxima fall short of it
 _LEAST_EXPECTED = 0.1  # rows beyond a line; fewer means a level over ten times rarer than the whole record
 
 
@@ -38,6 +29,7 @@ def extreme_envelope(
     method: Literal["threshold", "blocks"] = "threshold",
     tail_share: float | None = None,
     block_size: int | None = None,
+    calibrate: bool = True,
     n_directions: int | None = None,
     rng: Seed = 0,
 ) -> Any:
@@ -55,15 +47,18 @@ def extreme_envelope(
         Instead of `p`. By threshold, a line is crossed once in this many periods on average; by blocks, it is
         crossed in one of this many periods.
     rows_per_period : float, optional
-        Observations in a period such as a year. By default one row, or one block if `block_size` is given.
+        Observations in a period such as a year. `return_period` needs it, unless a period is one block.
     method : {"threshold", "blocks"}
         A generalised Pareto fit to the peaks over a threshold, or an extreme value fit to block maxima.
     tail_share : float, optional
-        The share of rows beyond each threshold: by default 0.1, or 10 / sqrt(n) if less. A `p` above it takes
-        the sample's own quantile.
+        The share of rows beyond each threshold: by default 0.1, or 3 / sqrt(n) if less (10 / sqrt(n) without
+        `calibrate`). A `p` above it takes the sample's own quantile. `threshold_stability` helps to choose.
     block_size : int, optional
         Take runs of this many consecutive rows as blocks, as for a time series. By default rows are dealt at
         random into sqrt(n) blocks, and their order plays no part.
+    calibrate : bool
+        Allow for the error in the fits, so that new rows cross the contour's lines as often as `p` says.
+        False intersects the maximum-likelihood levels, as Kong does; those are crossed more often.
     n_directions : int, optional
         By default 360 in the plane and 400 above it.
     rng : int or numpy.random.Generator
@@ -73,37 +68,100 @@ def extreme_envelope(
     -------
     Region
         Marked approximate; a nested list of them for a list of levels.
+
+    References
+    ----------
+    Kong (2009), On multivariate quantile regression, section 5.2.
+
+    Examples
+    --------
+    >>> days = np.random.default_rng(0).normal(size=(3650, 2))
+    >>> century = extreme_envelope(days, return_period=100, rows_per_period=365)
+    >>> century.contains([[3, 0], [6, 0]])
+    array([ True, False])
     """
-    check_choice(method, "method", ["threshold", "blocks"])
-    if (block_size if method == "threshold" else tail_share) is not None:
-        raise ValueError(
-            f'tail_share goes with method="threshold" and block_size with "blocks"; got {method!r}.'
-        )
-    if (p is None) == (return_period is None) or (p is not None and rows_per_period is not None):
-        raise ValueError("Give either p, or return_period with any rows_per_period; got neither or both.")
-    if p is not None:
-        chances = as_tangent_masses(p)
-    else:
-        chances = _chances(
-            return_period, (block_size or 1) if rows_per_period is None else rows_per_period, method
-        )
+    recipe = Recipe.checked(p, return_period, rows_per_period, method, tail_share, block_size, calibrate)
     sample = Sample.of(data)
     check_dimension(sample.dimension)
-    normals = spaced_directions(sample, n_directions)
-    if method == "threshold":
-        offsets, beyond = _by_threshold(sample, normals, chances, tail_count(len(sample.rows), tail_share))
-    else:
-        rows = sample.rows
-        if block_size is None:
-            rows = rows[np.random.default_rng(rng).permutation(np.argsort(sample.places))]
-        offsets, beyond = _by_blocks(rows, normals, chances, block_size, count_rows=p is not None)
-    if not np.abs(offsets).max() < 1e300:
-        raise ValueError(
-            f"The fitted tails give no finite level at p = {chances.min():g}; ask for a larger p."
-        )
-    _warn_if_unsupported(chances, beyond, len(sample.rows))
-    regions = [intersect_halfspaces(normals, row) for row in offsets]
+    regions = recipe.contours(sample, spaced_directions(sample, n_directions), np.random.default_rng(rng))[1]
     return regions if np.ndim(p) or np.ndim(return_period) else regions[0]
+
+
+@dataclass(frozen=True, eq=False)
+class Recipe:
+    """The checked options of `extreme_envelope`."""
+
+    chances: Floats
+    method: str
+    tail_share: float | None
+    block_size: int | None
+    calibrate: bool
+    by_period: bool
+
+    @classmethod
+    def checked(
+        cls,
+        p: Any,
+        return_period: Any,
+        rows_per_period: float | None,
+        method: str,
+        tail_share: float | None,
+        block_size: int | None,
+        calibrate: bool,
+    ) -> "Recipe":
+        check_choice(method, "method", ["threshold", "blocks"])
+        if (block_size if method == "threshold" else tail_share) is not None:
+            raise ValueError(
+                f'tail_share goes with method="threshold" and block_size with "blocks"; got {method!r}.'
+            )
+        if (p is None) == (return_period is None) or (p is not None and rows_per_period is not None):
+            raise ValueError("Give either p, or return_period with rows_per_period; got neither or both.")
+        if p is not None:
+            chances = as_tangent_masses(p)
+        elif (rows := block_size if rows_per_period is None else rows_per_period) is not None:
+            chances = _chances(return_period, rows, method)
+        else:
+            raise ValueError(
+                "return_period needs the length of a period; got none. Give rows_per_period, such as 365 for "
+                "years of daily rows, or 1 to count in rows."
+            )
+        return cls(chances, method, tail_share, block_size, calibrate, p is None)
+
+    def lines(self, sample: Sample, normals: Floats, rng: np.random.Generator) -> TailLines:
+        """Each direction's own levels."""
+        if self.method == "threshold":
+            count = tail_count(len(sample.rows), self.tail_share, calibrated=self.calibrate)
+            return lines_by_threshold(sample, normals, self.chances, count, calibrate=self.calibrate)
+        rows = sample.rows
+        if self.block_size is None:
+            rows = rows[rng.permutation(np.argsort(sample.places))]
+        return lines_by_blocks(
+            rows,
+            normals,
+            self.chances,
+            self.block_size,
+            calibrate=self.calibrate,
+            count_rows=not self.by_period,
+        )
+
+    def contours(
+        self, sample: Sample, normals: Floats, rng: np.random.Generator
+    ) -> tuple[Floats, list[Region]]:
+        """Each level's offsets and region, with any warnings."""
+        lines = self.lines(sample, normals, rng)
+        if not np.abs(lines.offsets).max() < 1e300:
+            raise ValueError(
+                f"The fitted tails give no finite level at p = {self.chances.min():g}; ask for a larger p."
+            )
+        if lines.sparse:
+            warnings.warn(
+                f"Ties leave under {LEAST_TAIL_POINTS} rows beyond the threshold in {lines.sparse} of "
+                f"{len(normals)} directions, so the contour is unreliable there. Use a larger tail_share.",
+                stacklevel=3,
+            )
+        _warn_if_unsupported(self.chances, lines.beyond, len(sample.rows))
+        offsets = lines.widened(normals, self.chances) if self.calibrate else lines.offsets
+        return offsets, [intersect_halfspaces(normals, row) for row in offsets]
 
 
 def _chances(return_period: Any, rows_per_period: float, method: str) -> Floats:
@@ -120,83 +178,13 @@ def _chances(return_period: Any, rows_per_period: float, method: str) -> Floats:
     return chances.reshape(-1)
 
 
-def _tasks(normals: Floats, rows: int) -> list[slice]:
-    return slices(len(normals), min(2**21 // rows + 1, 128))
-
-
-def _by_threshold(sample: Sample, normals: Floats, chances: Floats, count: int) -> tuple[Floats, Floats]:
-    """Each level's offsets, and the most rows beyond any of its lines."""
-    columns = np.ascontiguousarray(sample.rows.T)
-    thresholds = projected_quantiles(sample, normals, [count + 1])[0]
-
-    def fit(part: slice) -> tuple[Floats, ...]:
-        excesses = np.zeros((len(normals[part]), count))
-        for row, normal, threshold in zip(excesses, normals[part], thresholds[part], strict=True):
-            heights = normal @ columns
-            far = np.flatnonzero(heights < threshold)
-            rounding = 64 * EPSILON * np.abs(normal) @ np.abs(columns[:, far])
-            gaps = threshold - heights[far]
-            gaps = np.sort(gaps[gaps > rounding])[-count:]
-            row[count - len(gaps) :] = gaps
-        scales, shapes = fit_excesses(excesses)
-        counts = (excesses > 0).sum(axis=1)
-        with np.errstate(over="ignore"):
-            levels = pareto_level(0.0, scales, shapes, np.maximum(counts, 1) / sample.total, chances[:, None])
-        return levels, counts, np.array([(excesses > level[:, None]).sum(axis=1) for level in levels])
-
-    parts = run_tasks(fit, _tasks(normals, sample.total), "Fitting tails")
-    levels, counts, beyond = (np.concatenate(pieces, axis=-1) for pieces in zip(*parts, strict=True))
-    offsets = thresholds - levels
-    modelled = chances[:, None] * sample.total < np.maximum(counts, 1)
-    for index in np.flatnonzero(~modelled.all(axis=1)):
-        own = projected_quantiles(sample, normals, [sample.mass_for(chances[index])])[0]
-        offsets[index] = np.where(modelled[index], offsets[index], np.maximum(own, thresholds))
-    if (sparse := ((counts > 0) & (counts < LEAST_TAIL_POINTS)).sum()) > 0:
-        warnings.warn(
-            f"Ties leave under {LEAST_TAIL_POINTS} rows beyond the threshold in {sparse} of {len(normals)} "
-            "directions, so the contour is unreliable there. Use a larger tail_share.",
-            stacklevel=3,
-        )
-    return offsets, (beyond * modelled).max(axis=1)
-
-
-def _by_blocks(
-    rows: Floats, normals: Floats, chances: Floats, block_size: int | None, *, count_rows: bool
-) -> tuple[Floats, Floats]:
-    """Each level's offsets, and the most rows or blocks beyond any of its lines."""
-    starts = block_starts(len(rows), block_size)
-    size = len(rows) / (len(starts) - 1)
-    if chances.max() * size > _MOST_PER_BLOCK:
-        raise ValueError(
-            f"The maxima of {size:.0f} rows say nothing about p above {_MOST_PER_BLOCK / size:.2g}; got "
-            f"{chances.max():g}. Use a smaller block_size, or the plain envelope."
-        )
-    columns = np.ascontiguousarray(rows.T)
-
-    def fit(part: slice) -> tuple[Floats, ...]:
-        maxima = np.array([np.maximum.reduceat(-normal @ columns, starts[:-1]) for normal in normals[part]])
-        with np.errstate(over="ignore"):
-            levels = maxima_level(*fit_maxima(maxima), size, chances[:, None])
-        if not count_rows:
-            return levels, np.array([(maxima > level[:, None]).sum(axis=1) for level in levels])
-        counts = [
-            np.count_nonzero(-normal @ columns > level[:, None], axis=1)
-            for normal, level in zip(normals[part], levels.T, strict=True)
-        ]
-        return levels, np.transpose(counts)
-
-    parts = run_tasks(fit, _tasks(normals, len(rows) // 8 + 1), "Fitting tails")
-    levels, beyond = (np.concatenate(pieces, axis=-1) for pieces in zip(*parts, strict=True))
-    return -levels, beyond.max(axis=1)
-
-
 def _warn_if_unsupported(chances: Floats, beyond: Floats, rows: int) -> None:
     if chances.min() * rows < _LEAST_EXPECTED:
         warnings.warn(
             f"{rows:,} rows cannot support p = {chances.min():.3g}, {1 / (chances.min() * rows):,.0f} "
             f"times rarer than their most extreme row. Below p = {_LEAST_EXPECTED / rows:.2g}, a contour is "
             "mostly extrapolation.",
-            stacklevel=3,
+            stacklevel=4,
         )
     surprise = bdtrc(beyond - 1, rows, chances)
     if surprise.min() < 1e-4:
@@ -205,5 +193,5 @@ def _warn_if_unsupported(chances: Floats, beyond: Floats, rows: int) -> None:
             f"The tail model does not fit at p = {chances[worst]:.3g}: {beyond[worst]} rows are beyond one "
             f"of its lines, where {chances[worst] * rows:.2g} are expected. Try another tail_share or "
             "block_size; if rows in a block are dependent, ask by return_period.",
-            stacklevel=3,
+            stacklevel=4,
         )

@@ -16,8 +16,8 @@ from quantour.base.arrays import Floats
 from quantour.base.checks import as_count, as_level, as_levels, as_vector
 
 LEAST_TAIL_POINTS = 10
-_SHAPES = (-1.0, 5.0)  # outside these the likelihood may have no maximum
-_GRID = np.array([-18, -12, -8, -5, -3, -2, -1, 0.01, 1, 2, 3, 4.5, 6.5, 9, 13, 19, 28, 45])
+SHAPES = (-1.0, 5.0)  # outside these the likelihood may have no maximum
+PLACES = np.array([-18, -12, -8, -5, -3, -2, -1, 0.01, 1, 2, 3, 4.5, 6.5, 9, 13, 19, 28, 45])  # of log(1 + t)
 
 
 def _growth(shape: Any, log_ratio: Any) -> Floats:
@@ -72,9 +72,13 @@ def maxima_level(location: Any, scale: Any, shape: Any, block_size: float, p: An
     return location + scale * _growth(shape, -np.log(-block_size * np.log1p(-p)))
 
 
-def tail_count(rows: int, tail_share: float | None) -> int:
-    """How many of the largest values to model: by default a tenth, and 10 * sqrt(n) of a large sample."""
-    share = min(0.1, 10 / rows**0.5) if tail_share is None else as_level(tail_share, "tail_share")
+def tail_count(rows: int, tail_share: float | None, *, calibrated: bool = False) -> int:
+    """How many of the largest values to model: by default a tenth, and 10 * sqrt(n) of a large sample.
+
+    A calibrated level allows for noise but not for bias, so it takes 3 * sqrt(n).
+    """
+    share = min(0.1, (3 if calibrated else 10) / rows**0.5)
+    share = share if tail_share is None else as_level(tail_share, "tail_share")
     count = min(round(share * rows), rows - 1)
     if count < LEAST_TAIL_POINTS:
         raise ValueError(
@@ -157,22 +161,24 @@ def fit_maxima(maxima: Floats) -> tuple[Floats, Floats, Floats]:
     scaled = (maxima - least[:, None]) / np.where(spread > 0, spread, 1)[:, None]
     scaled[spread == 0, 0] = 1  # any values will do, since the fit is multiplied by the spread
 
-    def profile(rate: Floats) -> tuple[Floats, ...]:
-        gumbel = np.log1p(rate[:, None] * scaled) / rate[:, None]
-        mean = gumbel.mean(axis=1)
-        width = np.minimum(0.78 * gumbel.std(axis=1), mean)
-        for _ in range(4):  # Newton's method for the Gumbel scale
-            weights = np.exp(-gumbel / width[:, None])
-            total, weighted = weights.sum(axis=1), weights * gumbel
-            first, second = weighted.sum(axis=1) / total, (weighted * gumbel).sum(axis=1) / total
-            step = (width - mean + first) / (1 + (second - first**2) / width**2)
-            width = np.maximum(width - step, width / 4)
-        mode = -width * np.log(np.exp(-gumbel / width[:, None]).mean(axis=1))
-        likelihood = -np.log(width) - (mean - mode) / width - rate * mean
-        return likelihood, rate * width, _growth(rate, mode), width * np.exp(rate * mode)
-
-    shape, location, scale = _maximise(profile, len(scaled))
+    shape, location, scale = _maximise(lambda rate: gumbel_profile(scaled, rate), len(scaled))
     return least + location * spread, scale * spread, shape
+
+
+def gumbel_profile(scaled: Floats, rate: Floats, steps: int = 4) -> tuple[Floats, ...]:
+    """Each row of maxima's best mean log likelihood at its rate, with that shape, location and scale."""
+    gumbel = np.log1p(rate[:, None] * scaled) / rate[:, None]
+    mean = gumbel.mean(axis=1)
+    width = np.minimum(0.78 * gumbel.std(axis=1), mean)
+    for _ in range(steps):  # Newton's method for the Gumbel scale
+        weights = np.exp(-gumbel / width[:, None])
+        total, weighted = weights.sum(axis=1), weights * gumbel
+        first, second = weighted.sum(axis=1) / total, (weighted * gumbel).sum(axis=1) / total
+        step = (width - mean + first) / (1 + (second - first**2) / width**2)
+        width = np.maximum(width - step, width / 4)
+    mode = -width * np.log(np.exp(-gumbel / width[:, None]).mean(axis=1))
+    likelihood = -np.log(width) - (mean - mode) / width - rate * mean
+    return likelihood, rate * width, _growth(rate, mode), width * np.exp(rate * mode)
 
 
 def _maximise(profile: Callable[[Floats], tuple[Floats, ...]], rows: int) -> tuple[Floats, ...]:
@@ -180,12 +186,12 @@ def _maximise(profile: Callable[[Floats], tuple[Floats, ...]], rows: int) -> tup
 
     def likelihood(place: Floats) -> Floats:
         value, shape, *_ = profile(np.expm1(place))
-        return np.where((shape >= _SHAPES[0]) & (shape <= _SHAPES[1]), value, -np.inf)
+        return np.where((shape >= SHAPES[0]) & (shape <= SHAPES[1]), value, -np.inf)
 
-    values = np.array([likelihood(np.full(rows, place)) for place in _GRID])
+    values = np.array([likelihood(np.full(rows, place)) for place in PLACES])
     index = values.argmax(axis=0)
-    best, height = _GRID[index], values.max(axis=0)
-    low, high = _GRID[np.maximum(index - 1, 0)], _GRID[np.minimum(index + 1, len(_GRID) - 1)]
+    best, height = PLACES[index], values.max(axis=0)
+    low, high = PLACES[np.maximum(index - 1, 0)], PLACES[np.minimum(index + 1, len(PLACES) - 1)]
     for _ in range(30):
         trial = best + 0.381966 * (np.where(high - best > best - low, high, low) - best)
         value = likelihood(trial)

@@ -43,7 +43,8 @@ def like_input(values: Floats) -> Any:
 class Hulls:
     """The nested hulls of convex layers, from the outside in.
 
-    A layer's depth is the share of the rows that lie in it or in an earlier layer.
+    A layer's depth is the share of the rows that lie in it or in an earlier layer. Where rounded rows
+    were spread over their cells, the hulls and depths are those of the spread rows.
     """
 
     _layers: Layers
@@ -109,6 +110,10 @@ class Hulls:
             The smallest hull that holds at least this share of the rows.
         layer : int, optional
             The hull of this layer, counted from 1.
+
+        Returns
+        -------
+        Region
         """
         if [depth, coverage, layer].count(None) != 2:
             raise ValueError("Give exactly one of depth, coverage (the share of the rows inside) and layer.")

@@ -28,8 +28,9 @@ def peel_hulls(
 ) -> "HullPeeling":
     """Order the rows from the outside in, by removing the corners of their convex hull again and again.
 
-    A layer is the hull's corners, with their duplicates; points within an edge or a facet wait. When the
-    rest is flat, peeling goes on in its span.
+    A layer is the hull's corners; points within an edge or a facet wait. When the rest is flat, peeling goes
+    on in its span. Rounded rows are first spread over their rounding cells by a fixed pattern, so that the
+    results are close to those of the unrounded data. Equal rows always share a layer.
 
     Parameters
     ----------
@@ -45,6 +46,10 @@ def peel_hulls(
     Returns
     -------
     HullPeeling
+
+    References
+    ----------
+    Lee, A convex hull peeling depth approach to nonparametric massive multivariate data analysis.
 
     Examples
     --------
@@ -133,7 +138,16 @@ class HullPeeling(Hulls):
         return ratios[1:] if depth is None else like_input(ratios[self.layer_at(depth)])
 
     def level_outliers(self, alpha: float = 0.01) -> outliers.Outliers:
-        """Flag the rows of depth at most `alpha`: whole layers, so at most that share of the rows."""
+        """Flag the rows of depth at most `alpha`, and never more than that share of the rows.
+
+        Parameters
+        ----------
+        alpha : float
+
+        Returns
+        -------
+        Outliers
+        """
         alpha = as_level(alpha, "alpha")
         self.layer_at(alpha)
         return outliers.by_level(self, alpha)
@@ -142,6 +156,14 @@ class HullPeeling(Hulls):
         """Flag the rows outside the half-depth hull blown up `factor` times about the median.
 
         The default flags 1.4% of a bivariate normal sample.
+
+        Parameters
+        ----------
+        factor : float
+
+        Returns
+        -------
+        Balloon
         """
         self._check_reached(self.complete, "The balloon")
         return outliers.by_balloon(self, factor)
@@ -159,6 +181,10 @@ class HullPeeling(Hulls):
             How many outer layers to examine. A tight cluster of k outliers can take up k layers.
         rng : int or Generator
             For the simulation that sets the cut-offs.
+
+        Returns
+        -------
+        Distortion
         """
         return outliers.by_distortion(
             self, as_level(alpha, "alpha"), as_count(n_layers, "n_layers", most=20), rng
