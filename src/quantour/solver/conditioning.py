@@ -10,6 +10,7 @@ from quantour.base.threads import slices
 
 # A column with less than this share of its length outside the span of the earlier ones is redundant.
 _DEPENDENT = 1e-11
+_SAFE_TO_SQUARE = 1e-9  # the same share, squared, down to which X'X keeps enough digits
 _MOST_NAMED = 5  # columns in a message
 
 
@@ -34,7 +35,8 @@ def quick_factor(X: Floats) -> Floats | None:
     """The triangle R with R'R = X'X / n, or None if squaring X loses too much precision."""
     gram = X.T @ X / len(X)
     factor, failed = lapack.dpotrf(gram)  # NumPy's wrapper would take a tenth of a small fit's time
-    return factor if not failed and (factor.diagonal() ** 2 > 1e-9 * gram.diagonal() + 1e-280).all() else None
+    least_pivot = _SAFE_TO_SQUARE * gram.diagonal() + 1e-280  # smaller squares have lost digits to underflow
+    return factor if not failed and (factor.diagonal() ** 2 > least_pivot).all() else None
 
 
 def careful_factor(X: Floats, names: Sequence[object] | None, columns: Ints | None = None) -> Floats:

@@ -24,7 +24,7 @@ class _Fits(NamedTuple):
     basis: Ints
     sides: Sides  # 1 above the fit, -1 below
     on_fit: Sequence[Ints]  # the rows whose dual lies between its bounds
-    below: Sequence[Floats]  # tau minus their duals
+    duals: Sequence[Floats]  # of those rows
 
 
 @dataclass(frozen=True, eq=False)
@@ -57,11 +57,10 @@ class QuantileFit:
 
         It is tau above the fit, tau - 1 below, and between the two on it.
         """
-        below = (self._fits.sides < 0).astype(np.float64)
-        for level, rows, shares in zip(below, self._fits.on_fit, self._fits.below, strict=True):
-            level[rows] = shares
-        np.subtract(np.reshape(self.tau, (-1, 1)), below, out=below)
-        return below if np.ndim(self.tau) else below[0]
+        dual = np.reshape(self.tau, (-1, 1)) - (self._fits.sides < 0)
+        for level, rows, duals in zip(dual, self._fits.on_fit, self._fits.duals, strict=True):
+            level[rows] = duals
+        return dual if np.ndim(self.tau) else dual[0]
 
 
 def check_losses(residual: Floats, tau: float | Floats) -> Floats:
@@ -194,17 +193,17 @@ def _fit(
     optima = fit_levels(independent, y, weight, taus)
     coef = np.zeros((len(taus), width))
     coef[:, columns] = [optimum.coef for optimum in optima]
-    loss, basis, sides, on_fit, below = list(zip(*optima, strict=True))[1:]
-    fits = _Fits(coef, np.array(loss), np.array(basis), np.array(sides), on_fit, below)
+    loss, basis, sides, on_fit, duals = list(zip(*optima, strict=True))[1:]
+    fits = _Fits(coef, np.array(loss), np.array(basis), np.array(sides), on_fit, duals)
     return fits, np.delete(np.arange(width), columns)
 
 
 def _fit_dense(design: Any, y: Floats, weight: Floats, taus: Floats, names: Sequence[object] | None) -> _Fits:
     order = np.argsort(taus)
     problem = Problem(design, y[:, None], weight, names=names, many_fits=len(taus) > 20)
-    _, loss, basis, below, sides = problem.solve(taus[order], keep_sides=True, label="Fitting levels")
+    _, loss, basis, duals, sides = problem.solve(taus[order], keep_sides=True, label="Fitting levels")
     assert sides is not None
     # Solving in the caller's own numbers leaves no trace of the conditioning: a median of 2 is 2.0.
     coef = np.asarray(np.linalg.solve(design[basis], y[basis][..., None]))[..., 0]
     back = np.argsort(order) if (np.diff(order) < 0).any() else slice(None)
-    return _Fits(coef[back], loss[back], basis[back], sides[back], list(basis[back]), list(below[back]))
+    return _Fits(coef[back], loss[back], basis[back], sides[back], list(basis[back]), list(duals[back]))

@@ -12,7 +12,12 @@ from quantour.solver.conditioning import careful_factor, quick_factor
 from quantour.solver.passes import BLOCK, Rows, measure_rows, thin_out
 
 _EPSILON = float(np.finfo(np.float64).eps)
-_ROWS_FOR_CONDITIONING = 1000
+_ROWS_FOR_CONDITIONING = 1000  # and 40 for each column, and a hundredth of the rest
+_MOST_SPREAD = 10  # the mean square of a column that a sample has whitened well enough
+_SUMMING_ROUNDING = 16  # in a weighted sum of rows, in units of epsilon
+_MOST_MAGNIFICATION = 1e4  # of rounding by whitening; allowing for more would hide real slopes
+_BANDED_SHARE = 0.6  # of non-zero values, above which skipping zeros gains nothing
+_BANDED_MAGNIFICATION = 100  # a design that whitening changes more than this cannot do without it
 
 
 def _dense_blocks(count: int, columns: int) -> Ints:
@@ -43,11 +48,11 @@ def whitened_rows(X: Floats, Y: Floats, weight: Floats, names: Sequence[object] 
                 np.matmul(to_original.T, X[piece].T, out=columns[:width, piece])
                 measure_rows(columns, piece.start, piece.stop, weight, nearness, sums)
             total, mass, spread = sums[:width], sums[-2], sums[-1]
-            if spread < 10 * width * count:
+            if spread < _MOST_SPREAD * width * count:
                 break
     assert factor is not None
     rounding = np.abs(factor).max(axis=0) @ np.abs(to_original)
-    tolerance = _EPSILON * mass * (16 + min(rounding.max(), 1e4))
+    tolerance = _EPSILON * mass * (_SUMMING_ROUNDING + min(rounding.max(), _MOST_MAGNIFICATION))
     blocks = _dense_blocks(count, len(columns))
     return Rows(columns, weight, nearness, blocks, total, to_original, rounding, tolerance)
 
@@ -59,7 +64,7 @@ def banded_rows(X: Floats, whitened: Rows) -> tuple[Rows, Ints] | None:
     """
     count, width = X.shape
     nonzero = X != 0
-    if np.count_nonzero(nonzero) > 0.6 * X.size or whitened.rounding.max() > 100:
+    if np.count_nonzero(nonzero) > _BANDED_SHARE * X.size or whitened.rounding.max() > _BANDED_MAGNIFICATION:
         return None
     last = nonzero[:, ::-1].argmax(axis=1)
     order = np.argsort(last.astype(np.uint16), kind="stable")

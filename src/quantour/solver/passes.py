@@ -7,7 +7,7 @@ from numpy.typing import NDArray
 
 from quantour.base.arrays import Floats, Ints
 from quantour.base.compiled import kernel
-from quantour.solver.arithmetic import combine, dot, inner_kernel, weighted_select
+from quantour.solver.arithmetic import combine, dot, inner_kernel, uniform_hash, weighted_select
 
 Sides = NDArray[np.int8]
 BLOCK = 512  # rows per block, so that a block's residuals stay in the fastest cache
@@ -32,24 +32,30 @@ class Rows(NamedTuple):
 
 @inner_kernel
 def take_sides(
-    rows: Rows, factors: Floats, tau: float, sides: Sides, distance: Floats, pull: Floats, scratch: Floats
+    rows: Rows,
+    factors: Floats,
+    tau: float,
+    sides: Sides,
+    distance: Floats,
+    subgradient: Floats,
+    scratch: Floats,
 ) -> None:
-    """Note each row's side of a fit and its distance in units of leverage, and sum the rows' pull."""
-    for c in range(len(pull)):
-        pull[c] = 0.0
+    """Note each row's side of a fit and its distance in units of leverage, and sum the subgradient."""
+    for c in range(len(subgradient)):
+        subgradient[c] = 0.0
     for block in rows.blocks:
         start, stop, used = block[0], block[1], block[3 : 3 + block[2]]
         residual, side, weight = distance[start:stop], sides[start:stop], rows.weight[start:stop]
-        nearness, signed_weight = rows.nearness[start:stop], scratch[: stop - start]
+        nearness, weighted_dual = rows.nearness[start:stop], scratch[: stop - start]
         combine(rows.columns, used, factors, start, residual)
         for i in range(len(residual)):
             side[i] = -1 if residual[i] < 0 else 1
         for i in range(len(residual)):
-            signed_weight[i] = weight[i] * (tau - 1 if residual[i] < 0 else tau)
+            weighted_dual[i] = weight[i] * (tau - 1 if residual[i] < 0 else tau)
             residual[i] = abs(residual[i]) * nearness[i]
         for c in used:
-            if c < len(pull):
-                pull[c] += dot(signed_weight, rows.columns[c, start:])
+            if c < len(subgradient):
+                subgradient[c] -= dot(weighted_dual, rows.columns[c, start:])
 
 
 @inner_kernel
@@ -75,6 +81,7 @@ def radius_holding(distance: Floats, wanted: float, scratch: Floats) -> float:
     """About the distance within which `wanted` rows lie, judged from a spread-out sample."""
     if wanted >= len(distance):
         return np.inf
+    # Some 16 + sqrt(wanted) sampled rows fall within the radius; an odd stride misses most periodic patterns.
     stride = max(int(wanted / (16 + np.sqrt(wanted))), len(distance) // scratch.shape[1] + 1) | 1
     keys, masses = scratch[0], scratch[1]
     count = 0
@@ -112,10 +119,7 @@ def measure_rows(
             square[i] = 1 / length
             jitter[i] = length
         for i in range(len(square)):
-            # A hash of the row number: a regular sequence would itself be collinear with a regular design.
-            bits = np.uint32(np.uint32(start + i + 1) * np.uint32(0x9E3779B1))
-            bits = np.uint32((bits ^ np.uint32(bits >> np.uint32(15))) * np.uint32(0x85EBCA77))
-            jitter[i] *= np.int32(bits ^ np.uint32(bits >> np.uint32(13))) * 2.0**-31
+            jitter[i] *= 2 * uniform_hash(start + i)
         sums[-2] += mass
         sums[-1] += spread
 

@@ -3,6 +3,7 @@
 import copy
 import math
 from collections.abc import Sequence
+from functools import partial
 from itertools import pairwise
 from statistics import NormalDist
 from typing import NamedTuple, Self
@@ -15,12 +16,21 @@ from quantour.solver.conditioning import DependentColumnsError, UncertifiedError
 from quantour.solver.layout import banded_rows, reweighted_rows, sampled_rows, whitened_rows
 from quantour.solver.passes import Rows, Sides
 from quantour.solver.rounds import CERTIFIED, SINGULAR, Chain, follow
+from quantour.solver.waiting import wait_for
 
-LEAST_TAIL = 1e-8  # the pull of a smaller one drowns in rounding error
+LEAST_TAIL = 1e-8  # the slopes at a smaller one drown in rounding error
 MOST_COEFFICIENTS = 20_000_000  # over all the fits of one sweep
 MOST_SIDES = 2_000_000_000  # rows times fits, when their certificates are kept
-_SAMPLE_RATIO = 10
+_LOPSIDED = 1e6  # the ratio of weights from which rounding in heavy rows may hide the light ones
+
+# These were tuned on the benchmarks. They change how long a fit takes, never its result.
+_SAMPLE_RATIO = 10  # of each nested sample to the next
+_SMALLEST_SAMPLE, _SAMPLE_PER_COLUMN = 1500, 100  # rows on which a fit from nothing is cheap
+_DOUBT = 5  # standard errors of a sample's fit, within which rows may be on its wrong side
+_NARROW_GAP, _GAP_IN_ERRORS = 0.03, 15  # between chained fits: in standard deviations, plus standard errors
+_SHORT_CHAIN, _LONG_CHAIN, _LEAST_CHAINS = 25, 180, 4  # long enough to learn the drift, and many for threads
 _WORK_PER_CHAIN = 50_000_000  # rows times fits, so that Ctrl-C never waits long
+_WIDE = 50  # columns, from which a single fit may outlast the wait for Ctrl-C
 
 
 class Solutions(NamedTuple):
@@ -29,7 +39,7 @@ class Solutions(NamedTuple):
     coef: Floats  # (m, k)
     loss: Floats  # the weighted check loss
     basis: Ints  # (m, k): the rows that each fit passes through
-    load: Floats  # (m, k): tau minus the dual of those rows
+    basic_dual: Floats  # (m, k): the duals of those rows
     sides: Sides | None  # (m, n), on request: 1 above the fit, -1 below, 0 in the basis
 
 
@@ -64,21 +74,21 @@ class Problem:
         self._order: Ints | None = None
         if banded is not None:
             rows, self._order = banded
-        self._lopsided = weight.max() > 1e6 * weight.min()
+        self._lopsided = weight.max() > _LOPSIDED * weight.min()
         self._shape, self._first_rows = X.shape, rows
-        self._ladder = [rows]
+        self._samples = [rows]
         self._typical = np.array([_typical_size(response) for response in Y.T]) / math.sqrt(X.shape[1])
 
     def reweighted(self, weight: Floats) -> Self:
         """This problem under other weights, as for a fold or a resample, without copying the design."""
         other = copy.copy(self)
         ordered = weight if self._order is None else weight[self._order]
-        other._ladder = [reweighted_rows(self._first_rows, np.array(ordered, dtype=np.float64))]
+        other._samples = [reweighted_rows(self._first_rows, np.array(ordered, dtype=np.float64))]
         return other
 
     def least_squares(self) -> Floats:
         """The weighted least-squares coefficients, of shape (k, d)."""
-        return self._ladder[0].to_original @ _least_squares(self._ladder[0])[0].T
+        return self._samples[0].to_original @ _least_squares(self._samples[0])[0].T
 
     def solve_grid(self, taus: Floats, directions: Floats, *, label: str | None = None) -> Floats:
         """The coefficients, of shape (levels, directions, k), of every level in every direction.
@@ -111,23 +121,26 @@ class Problem:
         """
         check_tails(taus)
         check_sweep(len(taus), self._shape, keep_sides=keep_sides)
-        rows = self._ladder[0]
+        rows = self._samples[0]
         count, size, width = len(taus), len(rows.weight), len(rows.total)
         directions = np.ones((count, 1)) if directions is None else np.array(directions, order="C")
         positions, trend, pieces = self._plan(taus, directions, chained=guess is None)
         if guess is None:
-            self._build_ladder()
+            self._draw_samples()
         else:
             trend = np.ascontiguousarray(np.linalg.solve(rows.to_original, guess.reshape(count, width).T).T)
         whole = _empty_chain(directions, np.array(taus), positions, trend, size if keep_sides else 0)
+
+        halt = np.zeros(1, dtype=np.int64)
 
         def run(piece: slice) -> None:
             chain = Chain(*(part[piece] for part in whole))  # type: ignore[arg-type]
             if not keep_sides:
                 chain = chain._replace(sides=np.empty((1, size), dtype=np.int8))
             error = np.zeros(width)
-            sampled = self._climb(chain, error) if guess is None else size / 2
-            outcome = follow(rows, chain, self._typical, _rows_in_doubt(rows, sampled, chain.taus[0]), error)
+            sampled = self._climb(chain, error, halt) if guess is None else size / 2
+            wanted = _rows_in_doubt(rows, sampled, chain.taus[0])
+            outcome = follow(rows, chain, self._typical, wanted, error, halt)
             if outcome == SINGULAR and not self._lopsided:
                 raise DependentColumnsError(
                     "The rows with positive weight do not determine every coefficient."
@@ -135,18 +148,24 @@ class Problem:
             if outcome != CERTIFIED:
                 raise UncertifiedError
 
-        run_tasks(run, pieces, label)
+        def run_patiently(piece: slice) -> None:
+            wait_for(partial(run, piece), "Fitting" if label and len(pieces) == 1 else None)
+
+        try:
+            run_tasks(run if width < _WIDE else run_patiently, pieces, label)
+        finally:
+            halt[0] = 1  # after an interruption, this ends the kernels that are still running
         if self._lopsided:
             _check_light_rows_count(rows, whole)
         basis, sides = whole.basis, whole.sides if keep_sides else None
         if self._order is not None:
             basis = self._order[basis]
             sides = None if sides is None else sides[:, np.argsort(self._order)]
-        return Solutions(whole.coef @ rows.to_original.T, whole.loss, basis, whole.load, sides)
+        return Solutions(whole.coef @ rows.to_original.T, whole.loss, basis, whole.basic_dual, sides)
 
     def _plan(self, taus: Floats, directions: Floats, *, chained: bool) -> tuple[Floats, Floats, list[slice]]:
         """Positions along the sweep, the fits' expected trend, and the chains, whatever the threads."""
-        rows, count = self._ladder[0], len(taus)
+        rows, count = self._samples[0], len(taus)
         size, width = len(rows.weight), len(rows.total)
         if count == 1 or not chained:
             return np.zeros(count), np.zeros((count, width)), [slice(i, i + 1) for i in range(count)]
@@ -160,30 +179,34 @@ class Problem:
             gaps += np.sqrt(np.einsum("ij,jk,ik->i", turns, scatter, turns).clip(0))
             trend = directions @ means
         # Across a wide gap, a fresh climb lands nearer than the last fit does.
-        breaks = [0, *(np.flatnonzero(gaps > 0.03 + 15 * math.sqrt(width / size)) + 1), count]
-        longest = min(max(_WORK_PER_CHAIN // size, 1), max(count // 4, 25), 180)
+        breaks = [
+            0,
+            *(np.flatnonzero(gaps > _NARROW_GAP + _GAP_IN_ERRORS * math.sqrt(width / size)) + 1),
+            count,
+        ]
+        longest = min(max(_WORK_PER_CHAIN // size, 1), max(count // _LEAST_CHAINS, _SHORT_CHAIN), _LONG_CHAIN)
         pieces = []
         for start, stop in pairwise(breaks):
             cuts = np.linspace(start, stop, -(-(stop - start) // longest) + 1).astype(int)
             pieces += [slice(first, last) for first, last in pairwise(cuts)]
         return np.concatenate([[0], np.cumsum(gaps)]), trend, pieces
 
-    def _build_ladder(self) -> None:
+    def _draw_samples(self) -> None:
         """Ever smaller samples, down to one on which a fit from nothing is cheap."""
-        ladder = self._ladder[:1] if len(self._ladder) == 1 else self._ladder
-        while len(ladder[-1].weight) > 1500 + 100 * len(ladder[0].total):
-            ladder.append(sampled_rows(ladder[-1], len(ladder[-1].weight) // _SAMPLE_RATIO))
-        self._ladder = ladder
+        samples = self._samples[:1] if len(self._samples) == 1 else self._samples
+        while len(samples[-1].weight) > _SMALLEST_SAMPLE + _SAMPLE_PER_COLUMN * len(samples[0].total):
+            samples.append(sampled_rows(samples[-1], len(samples[-1].weight) // _SAMPLE_RATIO))
+        self._samples = samples
 
-    def _climb(self, chain: Chain, error: Floats) -> int:
+    def _climb(self, chain: Chain, error: Floats, halt: Ints) -> int:
         """Learn from the samples the error of a chain's first guess; return the largest sample's size."""
         sampled = 0
-        for sample in self._ladder[:0:-1]:
+        for sample in self._samples[:0:-1]:
             size = len(sample.weight)
             first = _empty_chain(
                 chain.directions[:1], chain.taus[:1], chain.positions[:1], chain.coef[:1].copy(), size
             )
-            follow(sample, first, self._typical, _rows_in_doubt(sample, sampled, first.taus[0]), error)
+            follow(sample, first, self._typical, _rows_in_doubt(sample, sampled, first.taus[0]), error, halt)
             sampled = size
         return sampled
 
@@ -210,6 +233,7 @@ def _check_light_rows_count(rows: Rows, fits: Chain) -> None:
     """Refuse fits through a few rows so heavy that their rounding error outweighs all the others."""
     sample = rows.columns[:-1, :: len(rows.weight) // 200 + 1]
     typical = np.median(np.abs(np.hstack([-fits.coef, fits.directions]) @ sample), axis=1)
+    # Unless the fit is exact, a loss far below what the usual residual implies rests on the heavy rows alone.
     inexact = typical > 1e-10 * np.abs(sample[len(rows.total) :]).max()
     if (
         inexact & (fits.loss < 1e-7 * rows.weight.sum() * np.minimum(fits.taus, 1 - fits.taus) * typical)
@@ -241,7 +265,7 @@ def _rows_in_doubt(rows: Rows, sampled: float, tau: float) -> float:
     size, width = len(rows.weight), len(rows.total)
     if sampled == 0:
         return math.inf
-    return 5 * size * math.sqrt((tau * (1 - tau) + width / sampled) * width * (1 / sampled - 1 / size))
+    return _DOUBT * size * math.sqrt((tau * (1 - tau) + width / sampled) * width * (1 / sampled - 1 / size))
 
 
 def _typical_size(values: Floats) -> float:

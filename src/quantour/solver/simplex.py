@@ -1,10 +1,6 @@
-"""Pivoting on a working set of rows.
+"""Pivoting on a working set of rows. The package's docstring states the programme and its terms.
 
-The fit passes through a basis of k rows. With ``pull = tau * sum(w x) - sum(w x over rows below)``,
-basis row j must carry ``edge_j . pull`` of its weight below the fit, where the edges are the columns
-of the basis's inverse. The fit is optimal when every such load lies between 0 and the row's weight.
-Otherwise the fit slides along that row's edge, past as many rows as keeps the loss falling.
-Rows outside the working set take part only through `pull`.
+Rows outside the working set keep their sides, and take part only through the subgradient.
 """
 
 from typing import NamedTuple
@@ -13,6 +9,7 @@ import numpy as np
 
 from quantour.base.arrays import Floats, Ints
 from quantour.solver.arithmetic import (
+    NEGLIGIBLE,
     Places,
     combine,
     dot,
@@ -22,14 +19,20 @@ from quantour.solver.arithmetic import (
     multiply,
     weighted_select,
 )
+from quantour.solver.passes import Rows
 
-OPTIMAL, UNBOUNDED, STALLED = 0, 1, 2
-_NEGLIGIBLE = 1e-11  # a product this small, relative to its factors' lengths, is rounding
+OPTIMAL, UNBOUNDED, STALLED, HALTED = 0, 1, 2, 3
+
+# These were tuned on the benchmarks. They change how long a fit takes, never its result.
+_HORIZONS = 4  # tried in one slide, of which the last is infinite
+_GRADIENT_STEPS = 12
+_GIVE_MEMORY = 0.7  # the weight of the past in the running mean of step over slope
 
 
 class WorkingSet(NamedTuple):
     """The m rows near the fit. A stand-in, which holds one coefficient at its guess, has weight 0."""
 
+    tau: float
     columns: Floats  # (k, m or more)
     response: Floats
     weight: Floats
@@ -45,12 +48,13 @@ class Basis(NamedTuple):
     """The k rows that the fit passes through."""
 
     slots: Ints  # their places in the working set
-    edges: Floats  # (k, k)
+    edges: Floats  # (k, k): the basis's inverse, an edge to a row
     coef: Floats
-    pull: Floats
-    load: Floats
+    subgradient: Floats  # of the loss of all the other rows
+    weighted_dual: Floats  # each basic dual, times its row's weight
     every_column: Ints
     scratch: Floats  # (3, k)
+    halt: Ints  # (1,): set by another thread to end the pivoting
 
 
 @inner_kernel
@@ -96,12 +100,13 @@ def interpolate(rows: WorkingSet, basis: Basis) -> None:
 
 
 @inner_kernel
-def _move_to_side(rows: WorkingSet, pull: Floats, slot: int, side: float) -> None:
-    change = rows.weight[slot] * (min(side, 0.0) - min(rows.side[slot], 0.0))
-    rows.side[slot] = side
+def _move_to_side(rows: WorkingSet, subgradient: Floats, slot: int, side: float) -> None:
+    """Give a row the dual of its new side: tau above, tau - 1 below, and none in the basis."""
+    old, rows.side[slot] = rows.side[slot], side
+    change = rows.weight[slot] * (rows.tau * (abs(old) - abs(side)) + (min(old, 0.0) - min(side, 0.0)))
     if change != 0:
-        for c in range(len(pull)):
-            pull[c] += change * rows.columns[c, slot]
+        for c in range(len(subgradient)):
+            subgradient[c] += change * rows.columns[c, slot]
 
 
 @inner_kernel
@@ -110,7 +115,7 @@ def _lowers_fit(edge: Floats, length: float, total: Floats, to_original: Floats)
     for c in range(-1, len(edge)):
         measure = total if c < 0 else to_original[c]
         change = dot(measure, edge)
-        if abs(change) > _NEGLIGIBLE * length * np.sqrt(dot(measure, measure)):
+        if abs(change) > NEGLIGIBLE * length * np.sqrt(dot(measure, measure)):
             return -1.0 if change > 0 else 1.0
     return 1.0
 
@@ -140,13 +145,13 @@ def _slide(rows: WorkingSet, basis: Basis, edge: Floats, slope: float, horizon: 
     Returns the step and the row at which it stops; -1, with nothing changed, if the rows run out.
     """
     combine(rows.columns, basis.every_column, edge, 0, rows.rate)
-    least_rate = _NEGLIGIBLE * np.sqrt(dot(edge, edge))
+    least_rate = NEGLIGIBLE * np.sqrt(dot(edge, edge))
     count, gain = 0, 0.0
-    for attempt in range(4):
-        count, gain = _crossings(rows, horizon if attempt < 3 else np.inf, least_rate)
+    for attempt in range(1, _HORIZONS + 1):
+        count, gain = _crossings(rows, horizon if attempt < _HORIZONS else np.inf, least_rate)
         if gain >= slope:
             break
-        horizon *= min(2 * slope / gain, 4.0 + 12 * attempt)
+        horizon *= min(2 * slope / gain, 4.0**attempt)  # twice what the rows so far suggest, within reason
     if not gain >= slope:
         return 0.0, -1
 
@@ -155,7 +160,7 @@ def _slide(rows: WorkingSet, basis: Basis, edge: Floats, slope: float, horizon: 
     for j in range(count):
         slot = rows.crossing[j]
         if rows.scratch[0, j] < step:
-            _move_to_side(rows, basis.pull, slot, -rows.side[slot])
+            _move_to_side(rows, basis.subgradient, slot, -rows.side[slot])
         elif rows.scratch[0, j] == step and (entering < 0 or abs(rows.rate[slot]) > abs(rows.rate[entering])):
             entering = slot
     residual, rate = rows.residual, rows.rate
@@ -168,9 +173,9 @@ def _slide(rows: WorkingSet, basis: Basis, edge: Floats, slope: float, horizon: 
 
 @inner_kernel
 def _replace(rows: WorkingSet, basis: Basis, leaving: int, way: float, entering: int) -> None:
-    _move_to_side(rows, basis.pull, entering, 0.0)
+    _move_to_side(rows, basis.subgradient, entering, 0.0)
     if rows.weight[basis.slots[leaving]] > 0:
-        _move_to_side(rows, basis.pull, basis.slots[leaving], -way)
+        _move_to_side(rows, basis.subgradient, basis.slots[leaving], -way)
     _products_with_edges(rows, basis, entering, basis.scratch[1])
     exchange(basis.edges, leaving, basis.scratch[1])
     basis.slots[leaving] = entering
@@ -178,7 +183,7 @@ def _replace(rows: WorkingSet, basis: Basis, leaving: int, way: float, entering:
 
 @inner_kernel
 def _update_residuals(rows: WorkingSet, basis: Basis) -> float:
-    """Bring residuals and sides into line with the coefficients; return a typical row's pull."""
+    """Bring residuals and sides into line with the coefficients; return a typical row's slope."""
     combine(rows.columns, basis.every_column, basis.coef, 0, rows.rate)
     response, residual, rate, margin = rows.response, rows.residual, rows.rate, rows.scratch[0]
     for i in range(len(residual)):
@@ -186,7 +191,7 @@ def _update_residuals(rows: WorkingSet, basis: Basis) -> float:
     for i in range(len(residual)):
         margin[i] = rows.side[i] * residual[i]
     for slot in rows.crossing[: list_within(margin[: len(residual)], 0.0, rows.crossing)]:
-        _move_to_side(rows, basis.pull, slot, -rows.side[slot])
+        _move_to_side(rows, basis.subgradient, slot, -rows.side[slot])
     return dot(rows.weight, rows.length) / (len(residual) * np.sqrt(len(basis.coef)))
 
 
@@ -196,85 +201,100 @@ def approach(rows: WorkingSet, basis: Basis) -> float:
 
     From afar the loss looks smooth, and a few such steps do the work of hundreds of pivots.
     """
-    row_pull = _update_residuals(rows, basis)
-    heading, last_pull, pull = basis.scratch[2], basis.load, basis.pull
-    for c in range(len(pull)):
-        heading[c] = last_pull[c] = pull[c]
+    row_slope = _update_residuals(rows, basis)
+    heading, last, gradient = basis.scratch[2], basis.weighted_dual, basis.subgradient
+    for c in range(len(gradient)):
+        heading[c], last[c] = -gradient[c], gradient[c]
     horizon = np.inf
-    for _ in range(12):
-        slope, before = dot(heading, pull), dot(pull, pull)
-        if slope <= 0 or before < (2 * len(pull) * row_pull) ** 2:
+    for _ in range(_GRADIENT_STEPS):
+        slope, square = -dot(heading, gradient), dot(gradient, gradient)
+        if slope <= 0 or square < (2 * len(gradient) * row_slope) ** 2:  # single rows now matter
             break
         step, stop = _slide(rows, basis, heading, slope, horizon)
         if stop < 0:
             return np.inf
-        horizon, carry = 2 * step, max((dot(pull, pull) - dot(pull, last_pull)) / before, 0.0)
-        for c in range(len(pull)):
-            heading[c], last_pull[c] = pull[c] + carry * heading[c], pull[c]
-    return np.sqrt(dot(pull, pull)) / row_pull
+        horizon = 2 * step
+        carry = max((dot(gradient, gradient) - dot(gradient, last)) / square, 0.0)  # Polak and Ribiere's
+        for c in range(len(gradient)):
+            heading[c], last[c] = carry * heading[c] - gradient[c], gradient[c]
+    return np.sqrt(dot(gradient, gradient)) / row_slope
+
+
+@inner_kernel
+def _slacks(rows: WorkingSet, basis: Basis, j: int) -> tuple[float, float]:
+    """How fast the loss rises if the fit at basis row j goes down, and up: its dual's room to each bound."""
+    weight = rows.weight[basis.slots[j]]
+    return rows.tau * weight - basis.weighted_dual[j], basis.weighted_dual[j] - (rows.tau - 1) * weight
 
 
 @inner_kernel
 def _steepest_edge(rows: WorkingSet, basis: Basis, tolerance: float) -> tuple[int, float, float]:
     """The basis row whose release lowers the loss fastest, which way, and the slope; -1 if none does."""
-    multiply(basis.edges, basis.pull, basis.load)
+    multiply(basis.edges, basis.subgradient, basis.weighted_dual)
     leaving, way, slope, steepest = -1, 0.0, 0.0, tolerance * tolerance
-    for j, load in enumerate(basis.load):
-        excess = max(-load, load - rows.weight[basis.slots[j]])
+    for j in range(len(basis.slots)):
+        down, up = _slacks(rows, basis, j)
+        excess = -min(down, up)
         if excess > 0:
             steepness = excess * excess / dot(basis.edges[j], basis.edges[j])
             if steepness > steepest:
-                leaving, way, slope, steepest = j, -1.0 if load < 0 else 1.0, excess, steepness
+                leaving, way, slope, steepest = j, -1.0 if down < 0 else 1.0, excess, steepness
     return leaving, way, slope
 
 
 @inner_kernel
-def _level_edge(
-    rows: WorkingSet, basis: Basis, tolerance: float, total: Floats, to_original: Floats
-) -> tuple[int, float]:
+def _level_edge(rows: WorkingSet, basis: Basis, whole: Rows) -> tuple[int, float]:
     """An edge that leads to a lower fit with the same loss, or that frees a stand-in; -1 if none does."""
-    for j, load in enumerate(basis.load):
-        weight, length = rows.weight[basis.slots[j]], np.sqrt(dot(basis.edges[j], basis.edges[j]))
-        level = tolerance * length / 4  # stricter than the test for a slope, so that no move is undone
-        if weight == 0 or min(load, weight - load) <= level:
-            way = _lowers_fit(basis.edges[j], length, total, to_original)
-            if weight == 0 or (weight - load if way > 0 else load) <= level:
+    for j, slot in enumerate(basis.slots):
+        stand_in, length = rows.weight[slot] == 0, np.sqrt(dot(basis.edges[j], basis.edges[j]))
+        level = whole.tolerance * length / 4  # stricter than the test for a slope, so that no move is undone
+        down, up = _slacks(rows, basis, j)
+        if stand_in or min(down, up) <= level:
+            way = _lowers_fit(basis.edges[j], length, whole.total, whole.to_original)
+            if stand_in or (up if way > 0 else down) <= level:
                 return j, way
     return -1, 0.0
 
 
 @inner_kernel
-def minimise(rows: WorkingSet, basis: Basis, tolerance: float, total: Floats, to_original: Floats) -> int:
-    """Pivot to the optimum of the working set. `tolerance` is the rounding error in `pull`.
+def minimise(rows: WorkingSet, basis: Basis, whole: Rows) -> int:
+    """Pivot to the optimum of a working set taken from the `whole` problem.
 
     The response arrives perturbed, so that every step has positive length and no basis recurs.
     Among optimal fits, this ends at the limit from levels just below tau.
     """
-    size = len(basis.slots)
+    size, tolerance = len(basis.slots), whole.tolerance
+    most_pivots = 1000 + 200 * size + 2 * len(rows.side)  # many times what any fit has needed
+    most_level_moves = 100 * size  # more would only circle among fits that rounding cannot tell apart
+    refactor_after = 100 + 2 * size  # pivots, so that inverting afresh stays a small share of the work
     interpolate(rows, basis)
-    row_pull, edge = _update_residuals(rows, basis), basis.scratch[2]
+    row_slope, edge = _update_residuals(rows, basis), basis.scratch[2]
     since_refactor, level_moves = 0, 0
-    give = np.inf  # the distance moved per unit of slope, lately
-    for _ in range(1000 + 200 * size + 2 * len(rows.side)):
+    give = np.inf  # the distance moved per unit of slope, lately; it sets how far ahead a slide looks
+    for _ in range(most_pivots):
+        if basis.halt[0]:
+            return HALTED
         leaving, way, slope = _steepest_edge(rows, basis, tolerance)
-        if since_refactor > 100 + 2 * size or (leaving < 0 and since_refactor > 0):
+        if leaving < 0 and level_moves < most_level_moves:
+            leaving, way = _level_edge(rows, basis, whole)
+            level_moves += 1
+        if leaving < 0 and since_refactor == 0:
+            return OPTIMAL
+        if leaving < 0 or since_refactor > refactor_after:  # only a fresh inverse may declare the optimum
             refactor(rows, basis)
             since_refactor = 0
             continue
-        if leaving < 0:
-            leaving, way = _level_edge(rows, basis, tolerance, total, to_original)
-            level_moves += 1
-            if leaving < 0 or level_moves > 100 * size:
-                return OPTIMAL
         for c in range(size):
             edge[c] = way * basis.edges[leaving, c]
         length = np.sqrt(dot(edge, edge))
-        expected = (slope / length + 2 * row_pull) / length
-        slope = max(slope - tolerance * length / 2, 1e-300)
+        expected = (slope / length + 2 * row_slope) / length
+        slope = max(slope - tolerance * length / 2, 1e-300)  # stop at the near end of a level stretch
         step, entering = _slide(rows, basis, edge, slope, 2 * give * expected)
         if entering < 0:
             return UNBOUNDED
         _replace(rows, basis, leaving, way, entering)
-        give = step / expected if give == np.inf else 0.7 * give + 0.3 * step / expected
+        give = (
+            step / expected if give == np.inf else _GIVE_MEMORY * give + (1 - _GIVE_MEMORY) * step / expected
+        )
         since_refactor += 1
     return STALLED

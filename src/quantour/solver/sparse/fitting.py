@@ -23,7 +23,7 @@ class LevelFit(NamedTuple):
     basis: Ints
     sides: Sides  # 1 above the fit, -1 below
     on_fit: Ints  # the rows whose dual lies between its bounds
-    below: Floats  # tau minus their duals
+    duals: Floats  # of those rows
 
 
 def fit_levels(design: SparseDesign, y: Floats, weight: Floats, taus: Floats) -> list[LevelFit]:
@@ -41,6 +41,6 @@ def fit_levels(design: SparseDesign, y: Floats, weight: Floats, taus: Floats) ->
         loss = float((weight * residual) @ (tau - below) * unit * weight_unit)
         on_fit = np.flatnonzero((below > 0) & (below < 1))
         sides = np.where(below == 1, np.int8(-1), np.int8(1))
-        return LevelFit(design.callers_coef(coef) * unit, loss, basis, sides, on_fit, below[on_fit])
+        return LevelFit(design.callers_coef(coef) * unit, loss, basis, sides, on_fit, tau - below[on_fit])
 
     return run_tasks(fit, taus.tolist(), "Fitting levels")
