@@ -1,5 +1,7 @@
 """A general LP solver, a check of the certificate, and awkward problems to try them on."""
 
+from fractions import Fraction
+
 import numpy as np
 from scipy.interpolate import BSpline
 from scipy.optimize import linprog
@@ -76,3 +78,21 @@ def make_response(kind, X, rng):
         "spreading": signal + noise * np.exp(3 * X[:, -1] / np.abs(X[:, -1]).max()),
         "exact": np.where(rng.random(n) < 0.7, signal, signal + noise),
     }[kind]
+
+
+def exact_excess(X, y, tau, weight, basis):
+    """How far the basic duals lie outside their bounds, in rational arithmetic. Needs untied responses."""
+    exact = np.vectorize(Fraction, otypes=[object])
+    X, y, weight, tau = exact(X), exact(y), exact(weight), Fraction(tau)
+    inverse = np.hstack([X[basis], exact(np.eye(len(basis)))])
+    for c in range(len(basis)):
+        pivot = c + np.flatnonzero(inverse[c:, c])[0]
+        inverse[[c, pivot]] = inverse[[pivot, c]]
+        unit = inverse[c] / inverse[c, c]
+        inverse -= np.outer(inverse[:, c], unit)
+        inverse[c] = unit
+    inverse = inverse[:, len(basis) :]
+    residual = y - X @ (inverse @ y[basis])
+    dual = np.where(residual > 0, tau, np.where(residual < 0, tau - 1, 0))
+    basic = -((weight * dual) @ X @ inverse) / weight[basis]
+    return float(max(0, *(basic - tau), *(tau - 1 - basic)) / min(tau, 1 - tau))

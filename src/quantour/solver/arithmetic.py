@@ -1,11 +1,10 @@
 """Small dense routines for the simplex. Calls into BLAS would cost more than they do."""
 
 import numpy as np
-from numba.cpython.unsafe.numbers import trailing_zeros
 from numpy.typing import NDArray
 
 from quantour.base.arrays import Floats, Ints
-from quantour.base.compiled import kernel
+from quantour.base.compiled import kernel, trailing_zeros
 
 Places = NDArray[np.int32]
 
@@ -15,7 +14,7 @@ PERTURBATION = 1e-10  # of the response's scale: far above rounding, and far bel
 
 # Sums may be reordered so that they vectorise; NaN and infinity keep their meaning. These kernels
 # allocate nothing, and counting references to shared arrays would make threads wait for each other.
-inner_kernel = kernel(fastmath={"reassoc", "contract"}, _nrt=False, no_cpython_wrapper=True)
+inner_kernel = kernel(fastmath={"reassoc", "contract"}, _nrt=False)
 
 
 @inner_kernel
@@ -127,7 +126,7 @@ def list_within(distance: Floats, radius: float, out: Places) -> int:
         for i in range(len(group)):
             hits |= np.uint64(group[i] < radius) << np.uint64(i)
         while hits:
-            out[count] = start + np.int64(trailing_zeros(hits))  # type: ignore[call-arg]
+            out[count] = start + trailing_zeros(hits)  # type: ignore[arg-type]
             hits &= hits - np.uint64(1)
             count += 1
     return count

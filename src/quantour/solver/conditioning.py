@@ -39,16 +39,21 @@ def quick_factor(X: Floats) -> Floats | None:
     return factor if not failed and (factor.diagonal() ** 2 > least_pivot).all() else None
 
 
+def check_enough_rows(count: int, width: int) -> None:
+    """Refuse more columns than rows."""
+    if count < width:
+        raise DependentColumnsError(
+            f"A fit of {width} columns needs at least {width} rows with positive weight; got {count}."
+        )
+
+
 def careful_factor(X: Floats, names: Sequence[object] | None, columns: Ints | None = None) -> Floats:
     """The same triangle by Householder reflections, refusing dependent columns.
 
     If X is part of a design, `columns` holds its columns' places there.
     """
     count, width = X.shape
-    if count < width:
-        raise DependentColumnsError(
-            f"A fit of {width} columns needs at least {width} rows with positive weight; got {count}."
-        )
+    check_enough_rows(count, width)
     factor = np.empty((0, width))
     for rows in slices(count, 20_000):
         factor = np.asarray(np.linalg.qr(np.vstack([factor, X[rows]]), mode="r"))

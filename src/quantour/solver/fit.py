@@ -1,8 +1,9 @@
 """Exact linear quantile regression on arrays."""
 
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -10,10 +11,17 @@ from numpy.typing import ArrayLike
 
 from quantour.base.arrays import Bools, Floats, Ints
 from quantour.base.checks import as_levels, as_vector, as_weights, check_finite, column_names
-from quantour.solver.conditioning import DependentColumnsError
+from quantour.solver.conditioning import DependentColumnsError, UncertifiedError
 from quantour.solver.passes import Sides
 from quantour.solver.problem import Problem, check_sweep, check_tails
-from quantour.solver.routing import as_design, has_factor, is_mostly_zeros, to_dense, to_sparse
+from quantour.solver.routing import (
+    as_design,
+    has_factor,
+    hides_light_rows,
+    suits_sparse_solver,
+    to_dense,
+    to_sparse,
+)
 
 
 class _Fits(NamedTuple):
@@ -178,19 +186,39 @@ def _fit(
     effects: Bools | None,
 ) -> tuple[_Fits, Ints]:
     """The fits by whichever solver suits the design, and its redundant effects."""
-    width = design.shape[1]
-    if not is_mostly_zeros(design):
-        try:
-            return _fit_dense(to_dense(design), y, weight, taus, names), np.empty(0, dtype=np.int64)
-        except DependentColumnsError:
-            # The sparse solver knows dummies from regressors, so it can drop or blame the right column.
-            if effects is None and not has_factor(design):
-                raise
+    dense = partial(_fit_dense, design, y, weight, taus, names)
+    sparse = partial(_fit_sparse, design, y, weight, taus, names, effects)
+    if suits_sparse_solver(design, len(taus)):
+        return sparse()
+    if hides_light_rows(design, weight, taus):
+        with suppress(UncertifiedError):
+            return sparse()
+    try:
+        return dense()
+    except DependentColumnsError:
+        # The sparse solver knows dummies from regressors, so it can drop or blame the right column.
+        if effects is None and not has_factor(design):
+            raise
+    except UncertifiedError:
+        pass  # the sparse solver's tolerances are finer
+    return sparse()
+
+
+def _fit_sparse(
+    design: Any,
+    y: Floats,
+    weight: Floats,
+    taus: Floats,
+    names: Sequence[object] | None,
+    effects: Bools | None,
+) -> tuple[_Fits, Ints]:
+    # Imported here, so that dense fits never load its kernels.
     from quantour.solver.sparse.fitting import fit_levels
     from quantour.solver.sparse.rank import independent_design
 
     independent, columns = independent_design(to_sparse(design), effects, names)
     optima = fit_levels(independent, y, weight, taus)
+    width = design.shape[1]
     coef = np.zeros((len(taus), width))
     coef[:, columns] = [optimum.coef for optimum in optima]
     loss, basis, sides, on_fit, duals = list(zip(*optima, strict=True))[1:]
@@ -198,12 +226,15 @@ def _fit(
     return fits, np.delete(np.arange(width), columns)
 
 
-def _fit_dense(design: Any, y: Floats, weight: Floats, taus: Floats, names: Sequence[object] | None) -> _Fits:
-    order = np.argsort(taus)
+def _fit_dense(
+    design: Any, y: Floats, weight: Floats, taus: Floats, names: Sequence[object] | None
+) -> tuple[_Fits, Ints]:
+    design, order = to_dense(design), np.argsort(taus)
     problem = Problem(design, y[:, None], weight, names=names, many_fits=len(taus) > 20)
     _, loss, basis, duals, sides = problem.solve(taus[order], keep_sides=True, label="Fitting levels")
     assert sides is not None
     # Solving in the caller's own numbers leaves no trace of the conditioning: a median of 2 is 2.0.
     coef = np.asarray(np.linalg.solve(design[basis], y[basis][..., None]))[..., 0]
     back = np.argsort(order) if (np.diff(order) < 0).any() else slice(None)
-    return _Fits(coef[back], loss[back], basis[back], sides[back], list(basis[back]), list(duals[back]))
+    fits = _Fits(coef[back], loss[back], basis[back], sides[back], list(basis[back]), list(duals[back]))
+    return fits, np.empty(0, dtype=np.int64)

@@ -137,7 +137,7 @@ def _store(space: Workspace, basis: Basis, working: WorkingSet, fit: _Fit) -> No
         fit.basic_dual[j] = min(max(basis.weighted_dual[j] / working.weight[slot], fit.tau - 1), fit.tau)
 
 
-@kernel(no_cpython_wrapper=True)
+@kernel
 def _solve(
     rows: Rows, space: Workspace, basis: Basis, fit: _Fit, wanted: float, warm: bool
 ) -> tuple[int, float, int]:

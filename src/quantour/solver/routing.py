@@ -1,16 +1,26 @@
-"""Check a caller's design, and choose between the dense solver and the sparse one."""
+"""Check a caller's design, and tell whether the dense solver or the sparse one should have it."""
 
 from typing import Any
 
 import numpy as np
 from scipy import sparse
 
+from quantour.base.arrays import Floats
 from quantour.base.blocks import ColumnBlocks
 from quantour.base.checks import MOST_COLUMNS, as_matrix, row_name
 from quantour.base.threads import slices
 
 MOST_SPARSE_COLUMNS = 500_000
-_LEAST_SPARSE_COLUMNS = 40  # the dense solver is faster on fewer, whatever they hold
+_UNEVEN = 1e3  # a ratio of weights
+_HIDDEN = (
+    1e-11  # a row's slope, beside the total weight, below which the dense solver's tolerance may hide it
+)
+
+# Where the two solvers take equally long, as measured. The dense one warms each level from the last.
+_MANY_LEVELS = 10
+_SPARSE_FROM, _SPARSE_FROM_FOR_SWEEPS = 50, 100  # columns
+_SPARSE_SHARE = 1 / 3  # of non-zero values
+_WIDE_FROM, _WIDE_RATIO = 150, 16  # columns; and their square over the rows
 _CELLS_PER_PIECE = 1_000_000
 
 
@@ -41,17 +51,38 @@ def as_design(X: Any, rows: int) -> Any:
     return X
 
 
-def is_mostly_zeros(design: Any) -> bool:
+def suits_sparse_solver(design: Any, levels: int) -> bool:
     """Whether the sparse solver is the faster one for a design from `as_design`."""
     count, width = design.shape
-    if width < _LEAST_SPARSE_COLUMNS:
+    sweep = levels > _MANY_LEVELS
+    if width >= _WIDE_FROM and count * _WIDE_RATIO < width**2 and not sweep and width <= MOST_COLUMNS:
+        return True  # its interior method runs at the speed of matrix products, which pivots cannot
+    return is_mostly_zeros(design) and not (sweep and width < _SPARSE_FROM_FOR_SWEEPS)
+
+
+def is_mostly_zeros(design: Any) -> bool:
+    """Whether a design from `as_design` has enough columns and zeros to be worth storing as sparse."""
+    return bool(design.shape[1] >= _SPARSE_FROM and _filled(design) < _SPARSE_SHARE)
+
+
+def hides_light_rows(design: Any, weight: Floats, taus: Floats) -> bool:
+    """Whether some coefficient may rest on rows too light for the dense solver to see.
+
+    That solver has one tolerance for all rows. The sparse one judges each edge by the rows that it moves.
+    """
+    least_slope = weight.min() * min(taus.min(), 1 - taus.max())
+    if least_slope > _HIDDEN * weight.sum() or weight.min() * _UNEVEN > weight.max():
         return False
+    return design.shape[1] <= MOST_COLUMNS and _filled(design) < 1
+
+
+def _filled(design: Any) -> float:
+    """About the share of a design's values that are not zero."""
+    count, width = design.shape
     if sparse.issparse(design):
-        per_row = design.nnz / count
-    else:
-        sample = design[:: count // 100 + 1]
-        per_row = np.count_nonzero(sample) / len(sample)
-    return bool(per_row < width / 3)
+        return float(design.nnz / (count * width))
+    sample = design[:: count // 100 + 1]
+    return np.count_nonzero(sample) / sample.size
 
 
 def to_sparse(design: Any) -> Any:

@@ -1,12 +1,36 @@
-"""Keep answering Ctrl-C while a kernel runs for long."""
+"""Show progress, and keep answering Ctrl-C, during a single long fit."""
 
-from collections.abc import Callable
-from concurrent.futures import ThreadPoolExecutor, wait
+import time
+from collections.abc import Callable, Iterator
+from concurrent.futures import CancelledError, ThreadPoolExecutor, wait
+from contextlib import contextmanager
 from itertools import count
+from threading import Event
 
 from quantour.base.progress import tracked
 
-_GLANCE = 0.2  # seconds between looks at the work
+_GLANCE = 0.2  # seconds between looks at the work, and before a bar appears
+
+
+@contextmanager
+def pulse(stopped: Event, label: str | None) -> Iterator[Callable[[], None]]:
+    """A function for work of unknown length to call often. It moves a bar, and raises once `stopped` is set.
+
+    Only the main thread hears Ctrl-C, so it must tell the others.
+    """
+    started, bar = time.monotonic(), tracked(count(), label)
+
+    def tick() -> None:
+        if stopped.is_set():
+            raise CancelledError
+        if time.monotonic() > started + _GLANCE:
+            next(bar)
+
+    try:
+        yield tick
+    finally:
+        if hasattr(bar, "close"):
+            bar.close()
 
 
 def wait_for(work: Callable[[], None], label: str | None) -> None:
@@ -17,10 +41,9 @@ def wait_for(work: Callable[[], None], label: str | None) -> None:
     pool = ThreadPoolExecutor(1)
     try:
         running = pool.submit(work)
-        if not wait([running], _GLANCE).done:
-            for _ in tracked(count(), label):
-                if wait([running], _GLANCE).done:
-                    break
+        with pulse(Event(), label) as tick:
+            while not wait([running], _GLANCE).done:
+                tick()
         running.result()
     finally:
         pool.shutdown(wait=False)

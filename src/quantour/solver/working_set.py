@@ -64,7 +64,7 @@ def keep_nearest(space: Workspace, working: WorkingSet, wanted: float) -> int:
     return width + kept
 
 
-@kernel(no_cpython_wrapper=True)
+@kernel
 def new_working_set(width: int, count: int, tau: float) -> WorkingSet:
     """Room for `count` members."""
     padded = (

@@ -1,5 +1,6 @@
 """Turn the interior method's estimate into a vertex with a certificate, and break ties between optima."""
 
+from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
@@ -20,6 +21,11 @@ from quantour.solver.sparse.factorisation import (
 from quantour.solver.sparse.interior import Estimate, typical_size
 from quantour.solver.sparse.pivots import BASIC, FREE, Order, Vertex, Workspace, pivot_many
 
+_MOST_PERTURBATIONS = 8  # each a hundredth of the last
+_INDEPENDENT = (1e-6, 1e-11)  # the share of a row outside the basis so far: preferred, and least
+_DOUBT = 1e-12  # a generous bound on a dual's rounding error, per length of its edge and root of the rows
+_MARGIN = 1e3  # between that bound and the usual error
+_SMALL_CORRECTION = 100  # in all the basic duals together; it leaves under 1e-12 of rounding error
 _PROBES = 3  # random vectors, whose images under the basis's inverse estimate the edges' lengths
 
 
@@ -58,28 +64,33 @@ class Simplex:
         self._total = design.column_sums(weight)
         self._noise = random.random(count) - 0.5
         self._probes = [design.column_sums(weight * np.roll(self._noise, 7 * j + 1)) for j in range(_PROBES)]
+        # Where heavy rows cancel along an edge, their rounding error still reaches its dual.
+        for probe in self._probes:
+            probe += self._total / (_MARGIN * np.sqrt(count)) * random.uniform(-1, 1, width)
         self._order = Order(design.order, design.whitening)
         places, edge, rates = (new_accumulator(size) for size in (width, width, count))
         self._space = Workspace(
             places, edge, rates, new_heap(width), np.empty(count, np.int32), np.empty((3, count))
         )
 
-    def finish(self, tau: float, estimate: Estimate, *, most_rounds: int, break_ties: bool) -> Optimum | None:
-        """Pivot from the rows that the estimate finds closest; None if `most_rounds` do not suffice."""
+    def finish(self, tau: float, estimate: Estimate, tick: Callable[[], None]) -> Optimum:
+        """Pivot from the rows that the estimate finds closest, calling `tick` in each round.
+
+        Rows that tie with the fit keep the estimate's duals. Pushing those to their bounds would take a
+        pivot each, and the certificate does not need it.
+        """
         basis = self._closest_basis(estimate.closeness)
         below = np.where(estimate.closeness > 1, estimate.below, np.round(estimate.below))
         status = np.zeros(len(below), dtype=np.int8)
         coef, residual = self._fit_through(basis)
         size = PERTURBATION * typical_size(residual)
-        for _ in range(8):
+        for _ in range(_MOST_PERTURBATIONS):
             below = np.where(residual == 0, below, residual < 0)
             sides = (below == 0).astype(np.float64) - (below == 1)
             vertex = Vertex(
                 residual + sides * size * (1 + self._noise), below, status, self._weight, self._length
             )
-            moved = self._minimise(basis, vertex, tau, size, most_rounds, break_ties)
-            if moved is None:
-                return None
+            moved = self._minimise(basis, vertex, tau, size, tick)
             if moved is not basis:
                 basis = moved
                 coef, residual = self._fit_through(basis)
@@ -93,7 +104,7 @@ class Simplex:
         """The independent rows that a greedy choice by closeness takes."""
         design, elimination = self._design, Elimination(self._design)
         width, waiting = design.shape[1], np.arange(len(closeness))
-        for independent in (1e-6, 1e-11):
+        for independent in _INDEPENDENT:
             while len(waiting):
                 wanted = min(2 * width + 100, len(waiting))
                 ranked = np.argpartition(-closeness[waiting], wanted - 1)
@@ -122,45 +133,55 @@ class Simplex:
         sizes = np.abs(y) + _term_sizes(design.entries, np.abs(coef)) + whitening_error
         # Rounding in the basis rows moves the fit about as much as random errors of that size do.
         errors = sizes[rows] * self._random.uniform(-1, 1, (_PROBES, width))
+        errors = np.vstack([errors, residual[rows] / ROUNDING])  # all there is, where the terms are zero
         spread = np.max([np.abs(interpolate(basis, error, np.empty(width))) for error in errors], axis=0)
         residual[np.abs(residual) <= ROUNDING * (sizes + 2 * _term_sizes(design.entries, spread))] = 0
         residual[rows] = 0
         return coef, residual
 
     def _minimise(
-        self, basis: Basis, vertex: Vertex, tau: float, jitter: float, most_rounds: int, break_ties: bool
-    ) -> Basis | None:
+        self, basis: Basis, vertex: Vertex, tau: float, jitter: float, tick: Callable[[], None]
+    ) -> Basis:
         """Pivot until no edge gains, and leave the basic duals in the vertex. Each round refactorises."""
-        for _ in range(most_rounds):
+        for _ in range(1000 + 20 * len(basis.row)):  # many times what any fit has needed
+            tick()
             rows = basis.row
             vertex.status[:] = FREE
-            vertex.status[rows], vertex.below[rows], vertex.residual[rows] = BASIC, tau, 0
-            subgradient = self._design.column_sums(self._weight * (tau - vertex.below))
-            below = tau + express(basis, subgradient) / self._weight[rows]
-            if not self._pivot(basis, vertex, below, tau, jitter, break_ties):
-                vertex.below[rows] = below.clip(0, 1)
+            vertex.status[rows], vertex.residual[rows] = BASIC, 0
+            self._balance_duals(basis, vertex.below, tau)
+            if not self._pivot(basis, vertex, tau, jitter):
+                vertex.below[rows] = vertex.below[rows].clip(0, 1)
                 return basis
             elimination = Elimination(self._design)
             elimination.offer(rows, 1e-14)
             if elimination.missing:
                 raise UncertifiedError
             basis = elimination.basis
-        return None
+        raise UncertifiedError
 
-    def _pivot(
-        self, basis: Basis, vertex: Vertex, below: Floats, tau: float, jitter: float, break_ties: bool
-    ) -> bool:
+    def _balance_duals(self, basis: Basis, below: Floats, tau: float) -> None:
+        """Correct the basic duals so that X'Wa is zero. A large correction is itself corrected."""
+        for _ in range(2):
+            # Dummies repeat a few terms, whose rounding errors would pile up; their leading bits sum exactly.
+            terms = self._weight * (tau - below)
+            leading = terms.astype(np.float32).astype(np.float64)
+            imbalance = self._design.column_sums(leading) + self._design.column_sums(terms - leading)
+            correction = express(basis, imbalance) / self._weight[basis.row]
+            below[basis.row] += correction
+            if np.abs(correction).sum() < _SMALL_CORRECTION:
+                break
+
+    def _pivot(self, basis: Basis, vertex: Vertex, tau: float, jitter: float) -> bool:
         """Try the edges that lower the loss, steepest first, or else those that may break a tie."""
-        weight = self._weight[basis.row]
+        weight, below = self._weight[basis.row], vertex.below[basis.row]
         lengths = weight + np.linalg.norm([express(basis, probe) for probe in self._probes], axis=0)
         steepness = np.maximum(-below, below - 1) * weight / lengths
-        level = 1e-12 * np.sqrt(len(self._weight))
-        falling = np.flatnonzero(steepness > 1e-3 * level * min(tau, 1 - tau))
-        batches = [(falling[np.argsort(-steepness[falling])], False)]
-        if break_ties:
-            rise = express(basis, self._total) * np.where(below > 0.5, 1, -1) / lengths
-            tied = np.flatnonzero((steepness > -level) & (rise < 1e3 * level))
-            batches.append((tied[np.argsort(lengths[tied])], True))
+        rise = express(basis, self._total) * np.where(below > 0.5, 1, -1) / lengths
+        # These lists err on the long side: the kernel judges each edge by its own sums.
+        doubt = _DOUBT * np.sqrt(len(self._weight))
+        falling = np.flatnonzero(steepness > doubt / _MARGIN * min(tau, 1 - tau))
+        tied = np.flatnonzero((steepness > -doubt) & (rise < doubt * _MARGIN))
+        batches = (falling[np.argsort(-steepness[falling])], False), (tied[np.argsort(lengths[tied])], True)
         for candidates, ties in batches:
             while len(candidates):
                 arrays = (self._design.entries, basis, vertex, self._space, self._order)

@@ -128,9 +128,15 @@ def _reduce(entries: Entries, basis: Basis, row: int, work: Accumulator, heap: H
         c = basis.pivot_column[t]
         share = work.value[c] / basis.pivot[t] if abs(work.value[c]) > CANCELLED * work.size[c] else 0.0
         work.value[c] = share
-        if share != 0:
-            effort += pool.lower_start[t + 1] - pool.upper_start[t]
-            for entry in range(pool.upper_start[t], pool.lower_start[t + 1]):
+        first, stop = pool.upper_start[t], pool.lower_start[t + 1]
+        effort += 1 if share == 0 else stop - first
+        if share != 0 and work.filled[0] == len(basis.row):  # a full row has no new entries to look out for
+            columns, values = pool.column[first:stop], pool.value[first:stop]
+            for entry in range(len(values)):
+                work.value[np.uint32(columns[entry])] -= share * values[entry]
+                work.size[np.uint32(columns[entry])] += abs(share * values[entry])
+        elif share != 0:
+            for entry in range(first, stop):
                 other = wide(pool.column[entry])
                 if add(work, other, -share * pool.value[entry]) and basis.place[other] >= 0:
                     push(heap, wide(basis.place[other]))
@@ -200,19 +206,19 @@ def _absorb(
 
 @kernel
 def _keys_first(entries: Entries, levels: int, rows: Ints) -> Ints:
-    """The first of `rows` in each level of the largest factor, and then the others. Keys cause no fill."""
+    """The first of `rows` in each level of the largest factor, and then the others. Keys cause no fill.
+
+    Gaps hold -1.
+    """
     start, index = entries.by_row.start, entries.by_row.indices
-    seen, ordered, others = np.zeros(levels, np.bool_), np.empty_like(rows), np.empty_like(rows)
-    keys = 0
-    for read, row in enumerate(rows):
+    ordered, count = np.full(levels + len(rows), -1), levels
+    for row in rows:
         level = index[start[row]] if start[row] < start[row + 1] else levels
-        if level < levels and not seen[level]:
-            seen[level], ordered[keys] = True, row
-            keys += 1
+        if level < levels and ordered[level] < 0:
+            ordered[level] = row
         else:
-            others[read - keys] = row
-    for place in range(keys, len(rows)):
-        ordered[place] = others[place - keys]
+            ordered[count] = row
+            count += 1
     return ordered
 
 
@@ -274,6 +280,7 @@ class Elimination:
         """Take each row, in turn, that has more than the share `independent` outside the span so far."""
         entries = self._design.entries
         rows = _keys_first(entries, self._design.levels, rows)
+        rows = rows[rows >= 0]
         while len(rows) and self.missing:
             pool = self.basis.triangles
             if pool.lower_start[self.basis.rank[0]] + len(self.basis.row) > len(pool.value):

@@ -1,18 +1,20 @@
 """Fit a sparse design: an interior method finds where the optimum is, and the simplex proves it."""
 
+from threading import Event
 from typing import NamedTuple
 
 import numpy as np
 
 from quantour.base.arrays import Floats, Ints
 from quantour.base.threads import run_tasks
-from quantour.solver.conditioning import UncertifiedError
 from quantour.solver.passes import Sides
 from quantour.solver.sparse.crossover import Simplex
 from quantour.solver.sparse.design import SparseDesign, power_of_two
 from quantour.solver.sparse.interior import approach, starting_residuals
+from quantour.solver.waiting import pulse
 
-PRECISION = 1e-8
+# Ties go to the limit from below. Aiming this share of the tail lower settles most of them without a pivot.
+_JUST_BELOW = 1e-6
 
 
 class LevelFit(NamedTuple):
@@ -30,17 +32,18 @@ def fit_levels(design: SparseDesign, y: Floats, weight: Floats, taus: Floats) ->
     """The optimum at each level, with coefficients for the caller's columns."""
     unit, weight_unit = power_of_two(np.abs(y).max()), power_of_two(weight.max())
     y, weight = y / unit, weight / weight_unit
-    start = starting_residuals(design, y, weight)
+    start, stopped = starting_residuals(design, y, weight), Event()
 
     def fit(tau: float) -> LevelFit:
-        estimate = approach(design, start, weight, tau, PRECISION, None)
-        optimum = Simplex(design, y, weight).finish(tau, estimate, most_rounds=3000, break_ties=True)
-        if optimum is None:
-            raise UncertifiedError
-        coef, basis, below, residual = optimum
+        with pulse(stopped, "Fitting" if len(taus) == 1 else None) as tick:
+            estimate = approach(design, start, weight, tau - _JUST_BELOW * min(tau, 1 - tau), tick)
+            coef, basis, below, residual = Simplex(design, y, weight).finish(tau, estimate, tick)
         loss = float((weight * residual) @ (tau - below) * unit * weight_unit)
         on_fit = np.flatnonzero((below > 0) & (below < 1))
         sides = np.where(below == 1, np.int8(-1), np.int8(1))
         return LevelFit(design.callers_coef(coef) * unit, loss, basis, sides, on_fit, tau - below[on_fit])
 
-    return run_tasks(fit, taus.tolist(), "Fitting levels")
+    try:
+        return run_tasks(fit, taus.tolist(), "Fitting levels" if len(taus) > 1 else None)
+    finally:
+        stopped.set()

@@ -14,12 +14,15 @@ from scipy.linalg import lapack, solve_triangular
 from quantour.base.arrays import Bools, Floats, Ints
 from quantour.base.compiled import kernel
 from quantour.base.threads import slices
+from quantour.solver.arithmetic import dot
+from quantour.solver.passes import BLOCK
 from quantour.solver.sparse.design import Compressed, Entries, SparseDesign, compressed, unsigned
 
 MOST_COUPLED = 6000  # columns in the dense Schur complement, which takes about a second to factorise
 _SMALL = 250  # a Schur complement with no more columns is not worth thinning
 _DEPENDENT = 1e-11  # a column with less of its squared length outside the span of the others is redundant
 _SUMMING_ERROR = 1e-14  # of an entry of X'WX, relative to the total weight
+_FEW = 20  # dense columns, up to which plain loops beat BLAS
 _PANEL = 64  # columns factorised between matrix products
 
 
@@ -49,7 +52,7 @@ class Gram:
         self.design = design
         self._steps: list[_Elimination] = []
         others = design.shape[1] - design.levels
-        noise = tolerance / _DEPENDENT * _SUMMING_ERROR * weight.sum() if tolerance >= _DEPENDENT else 0.0
+        noise = _SUMMING_ERROR * weight.sum() if tolerance >= _DEPENDENT else 0.0
         fits_in_full = design.levels * others <= 6 * design.nonzeros + 100_000 and others <= 4 * _SMALL
         eliminate = self._eliminate_factor if fits_in_full else self._eliminate_in_stages
         complement, self._last, least_pivot = eliminate(weight, tolerance, noise)
@@ -64,7 +67,6 @@ class Gram:
         _accumulate(design.entries, weight, diagonal, products)
         coupling, rest = products[:levels], products[levels:]
         rest[thin:, thin:] = _dense_products(design.entries.dense, weight)
-        rest = np.triu(rest) + np.triu(rest, 1).T
         inverse = np.divide(1, diagonal, out=np.zeros(levels), where=diagonal > 1e-300)
         self._steps.append(_Elimination(slice(levels), slice(levels, width), inverse, coupling))
         scaled = coupling * np.sqrt(inverse)[:, None]
@@ -154,8 +156,25 @@ def _accumulate(entries: Entries, weight: Floats, diagonal: Floats, products: Fl
                 products[c, unsigned(thin + j)] += share * dense[j, i]
 
 
+@kernel
+def _few_products(dense: Floats, weight: Floats, products: Floats) -> None:
+    weighted = np.empty(BLOCK)
+    for start in range(0, len(weight), BLOCK):
+        share = weight[start : start + BLOCK]
+        for j in range(len(dense)):
+            column = dense[j, start:]
+            for i in range(len(share)):
+                weighted[i] = share[i] * column[i]
+            for c in range(j + 1):
+                products[j, c] += dot(weighted[: len(share)], dense[c, start:])
+                products[c, j] = products[j, c]
+
+
 def _dense_products(dense: Floats, weight: Floats) -> Floats:
     products = np.zeros((len(dense), len(dense)))
+    if len(dense) <= _FEW:
+        _few_products(dense, weight, products)
+        return products
     for piece in slices(len(weight), 4096):  # each is scaled and multiplied while in the cache
         scaled = dense[:, piece] * np.sqrt(weight[piece])
         products += scaled @ scaled.T
@@ -187,7 +206,10 @@ def _choose_unlinked(links: Compressed, candidates: Ints, chosen: Bools) -> None
 
 
 def _cholesky(matrix: Floats, least_pivot: Floats) -> tuple[Floats, Bools]:
-    """The lower Cholesky factor, and which columns it kept. One with too small a pivot becomes a unit."""
+    """The lower Cholesky factor from an upper triangle, and which columns had a large enough pivot.
+
+    The others are replaced by unit vectors.
+    """
     width = len(matrix)
     kept = np.ones(width, dtype=bool)
     triangle, failed = lapack.dpotrf(matrix.T, lower=1, clean=0) if width else (matrix, False)

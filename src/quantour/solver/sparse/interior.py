@@ -6,17 +6,20 @@ weight under the fit, so its dual is tau - below. At the optimum ``X'W(tau - bel
 step solves one weighted least-squares problem. Nothing here is trusted: the simplex proves the result.
 """
 
+from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
 
 from quantour.base.arrays import Floats
 from quantour.base.compiled import kernel
-from quantour.base.progress import tracked
 from quantour.solver.sparse.design import SparseDesign
 from quantour.solver.sparse.gram import Gram
 
 _MOST_STEPS = 150
+_PRECISION = (
+    1e-9  # the mean product at which to stop, beside a usual row's loss; pivots are cheaper from there
+)
 _START = 0.5  # how far inside its bounds each residual starts, in units of their mean size
 _TO_BOUNDARY = 0.9995  # the share of the way to the nearest bound that a step may go
 _PIVOT_ROUNDING = (
@@ -94,7 +97,7 @@ def _complete(point: _Point, step: _Newton, rise: Floats) -> tuple[float, float]
     return _reach(over, step.over, under, step.under, 1.0), _reach(below, step.below, above, step.below, -1.0)
 
 
-@kernel(fastmath=True, no_cpython_wrapper=True)
+@kernel(fastmath=True)
 def _reach(first: Floats, change: Floats, second: Floats, other_change: Floats, sign: float) -> float:
     """The longest step, up to 1, that keeps two arrays positive."""
     # Positive floats order as their bits do, and a maximum of integers vectorises.
@@ -143,20 +146,21 @@ def starting_residuals(design: SparseDesign, y: Floats, weight: Floats) -> Float
 
 
 def approach(
-    design: SparseDesign, residual: Floats, weight: Floats, tau: float, precision: float, label: str | None
+    design: SparseDesign, residual: Floats, weight: Floats, tau: float, tick: Callable[[], None]
 ) -> Estimate:
-    """Take Newton steps until the mean product is `precision` of the usual loss of a row."""
+    """Take Newton steps from the `starting_residuals` to near the optimum, calling `tick` at each."""
     count, tail, total = len(weight), min(tau, 1 - tau), 2 * weight.sum()
     over, under = np.maximum(residual, 0), np.maximum(-residual, 0)
     point = _Point(over + _START, under + _START, np.full(count, tau), np.full(count, 1 - tau))
     step, gram_weight = _Newton(*np.zeros((7, count))), np.empty(count)
     product, size = _gap_after(point, step, weight, 0.0, 0.0) / total, 1.0
 
-    for _ in tracked(range(_MOST_STEPS), label):
+    for _ in range(_MOST_STEPS):
+        tick()
         _predict(point, step, weight, tau, gram_weight)
         if product < 1e-3 * size * tail:
             size = _usual_residual(point, product)
-        if not product > precision * size * tail:
+        if not product > _PRECISION * size * tail:
             break
         gram = Gram(design, gram_weight, _PIVOT_ROUNDING)
         primal, dual = _complete(point, step, design.times(gram.solve_stored(design.column_sums(step.sums))))

@@ -17,7 +17,10 @@ from quantour.solver.sparse.design import Entries
 from quantour.solver.sparse.factorisation import CANCELLED, Accumulator, Basis, Heap, add, clear, pop, push
 
 FREE, BASIC, ENTERED = 0, 1, 2
-_SLOPE_ROUNDING = 16 * np.finfo(np.float64).eps
+_EPSILON = float(np.finfo(np.float64).eps)
+_SLOPE_ROUNDING = 16 * _EPSILON
+_LEVEL_MEAN = 1e-13  # a change in the mean fit this small, beside its terms, is none
+_ROWS_PER_CALL = 20_000_000  # so that Ctrl-C never waits long
 
 
 class Vertex(NamedTuple):
@@ -112,31 +115,49 @@ def _lowers_first_coefficient(edge: Accumulator, largest: float, order: Order) -
     return way
 
 
+@kernel(fastmath=False, _nrt=False)  # reordering would undo the compensation
+def _sum_rates(vertex: Vertex, rates: Accumulator, tau: float, largest: float) -> tuple[float, ...]:
+    """Over the rows outside the basis: the weighted sums of dual times rate and of rate, each with its size.
+
+    They are NaN if the edge moves a row that has entered the basis.
+    """
+    gain, lost, gain_size, rise, rise_size = 0.0, 0.0, 0.0, 0.0, 0.0
+    for i in rates.touched[: rates.filled[0]]:
+        weight, rate, size = vertex.weight[i], rates.value[i], largest * vertex.length[i]
+        if vertex.status[i] == ENTERED and abs(rate) > NEGLIGIBLE * size:
+            return np.nan, np.nan, np.nan, np.nan
+        if vertex.status[i] == FREE and rate != 0:
+            dual = weight * (tau - vertex.below[i])
+            # Kahan's sum: dummies repeat one term many times, and its rounding errors would not cancel.
+            term, before = dual * rate - lost, gain
+            gain += term
+            lost = (gain - before) - term
+            gain_size, rise, rise_size = (
+                gain_size + abs(dual) * size,
+                rise + weight * rate,
+                rise_size + weight * size,
+            )
+    return gain, gain_size, rise, rise_size
+
+
 @inner_kernel
 def _descent(
     vertex: Vertex, space: Workspace, row: int, tau: float, largest: float, order: Order, break_ties: bool
 ) -> tuple[float, float]:
     """The way to move a basis row's fit, and how fast the loss then falls. The way is 0 if neither gains."""
-    rates = space.rates
-    pull, pull_size, rise, rise_size = 0.0, 0.0, 0.0, 0.0
-    for i in rates.touched[: rates.filled[0]]:
-        weight, rate, size = vertex.weight[i], rates.value[i], largest * vertex.length[i]
-        if vertex.status[i] == ENTERED and abs(rate) > NEGLIGIBLE * size:
-            return 0.0, 0.0
-        if vertex.status[i] == FREE:
-            dual = weight * (tau - vertex.below[i])
-            pull, pull_size = pull + dual * rate, pull_size + abs(dual) * size
-            rise, rise_size = rise + weight * rate, rise_size + weight * size
+    gain, gain_size, rise, rise_size = _sum_rates(vertex, space.rates, tau, largest)
+    if np.isnan(gain):
+        return 0.0, 0.0
     weight = vertex.weight[row]
-    tolerance = _SLOPE_ROUNDING * (pull_size + weight * min(tau, 1 - tau))
-    tolerance += _SLOPE_ROUNDING / 16 * (rise_size + weight) * tau  # tau itself was rounded
-    up, down = pull + (tau - 1) * weight, -pull - tau * weight
+    tolerance = _SLOPE_ROUNDING * (gain_size + weight * min(tau, 1 - tau))
+    tolerance += _EPSILON * (rise_size + weight) * tau  # tau itself was rounded
+    up, down = gain + (tau - 1) * weight, -gain - tau * weight
     if max(up, down) > tolerance:
         return 1.0 if up > down else -1.0, max(up, down) - tolerance / 2
     if not break_ties:
         return 0.0, 0.0
     way = -np.sign(rise + weight)
-    if abs(rise + weight) <= NEGLIGIBLE * 1e-2 * (rise_size + weight):
+    if abs(rise + weight) <= _LEVEL_MEAN * (rise_size + weight):
         way = _lowers_first_coefficient(space.edge, largest, order)
     # Stricter than the test for a slope, so that no move is undone.
     return (way, 1e-300) if (up if way > 0 else down) >= -tolerance / 4 else (0.0, 0.0)
@@ -195,7 +216,7 @@ def pivot_many(
     """
     pivots, wasted, effort = 0, 0, 0
     for tried, leaving in enumerate(candidates):
-        if (pivots and wasted > len(vertex.weight)) or effort > 20_000_000:
+        if (pivots and wasted > len(vertex.weight)) or effort > _ROWS_PER_CALL:
             return pivots, tried
         row, entering = basis.row[leaving], -1
         largest = _find_edge(basis, leaving, space)
@@ -207,7 +228,7 @@ def pivot_many(
             vertex.status[row], vertex.below[row], vertex.residual[row] = FREE, way > 0, -way * step
             vertex.status[entering], vertex.residual[entering], basis.row[leaving] = ENTERED, 0.0, entering
             pivots += 1
-        effort += space.rates.filled[0]
+        effort += space.rates.filled[0] * (1 + len(entries.dense) // 8)
         wasted += space.rates.filled[0] if entering < 0 else 0
         clear(space.edge)
         clear(space.rates)

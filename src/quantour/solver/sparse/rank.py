@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from quantour.base.arrays import Bools, Ints
-from quantour.solver.conditioning import DependentColumnsError, dependence_error
+from quantour.solver.conditioning import DependentColumnsError, check_enough_rows, dependence_error
 from quantour.solver.sparse.design import LEAST_LEVELS, SparseDesign
 from quantour.solver.sparse.gram import Gram
 
@@ -15,6 +15,7 @@ def independent_design(
     X: Any, effects: Bools | None, names: Sequence[object] | None
 ) -> tuple[SparseDesign, Ints]:
     """The design of a CSC matrix without its redundant effects, and the columns kept."""
+    check_enough_rows(X.shape[0], X.shape[1] - (0 if effects is None else int(effects.sum())))
     ones, kept = np.ones(X.shape[0]), np.arange(X.shape[1])
     gram = Gram(SparseDesign(X, effects, names), ones)
     if effects is not None and effects.any() and len(gram.redundant):
