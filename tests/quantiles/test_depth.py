@@ -262,3 +262,10 @@ def test_timestamps_fit_like_small_numbers(n):
     near = qt.regression_depth_quantile(with_intercept(x), y, 0.3)
     far = qt.regression_depth_quantile(with_intercept(x + 1.7e9), y + 1e9, 0.3)
     assert (far.depth, far.estimate[1]) == pytest.approx((near.depth, near.estimate[1]))
+
+
+@pytest.mark.parametrize("tau", [0.3, 0.5])
+def test_rows_nearly_all_on_a_line_have_a_depth_quantile(tau):
+    points = np.r_[np.arange(498)[:, None] * [1, 2], np.eye(2)]
+    found = qt.depth_quantile(points, tau, [1, 1])
+    assert found.estimate == pytest.approx(np.quantile(points, tau, axis=0), abs=6)

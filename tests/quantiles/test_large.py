@@ -7,10 +7,10 @@ from numpy.testing import assert_allclose
 
 import quantour as qt
 from quantour.quantiles import multivariate_qq, multivariate_quantile, oja_median, spatial_ranks
-from quantour.quantiles.powers import raise_to
+from quantour.quantiles.losses import raise_to
 
 
-@pytest.mark.parametrize("exponent", [-0.99, 0, 0.01, 1 / 3, 0.5, 1, 2, 3, 100])
+@pytest.mark.parametrize("exponent", [-0.99, 0, 0.01, 1 / 3, 0.5, 1, 1.5, 2, 3, 100])
 def test_powers_match_numpy(exponent):
     values = np.r_[np.geomspace(1e-300, 1, 5000), np.linspace(0.5, 900, 5000)]
     powers = values.copy()

@@ -164,7 +164,9 @@ def depth_quantile(
     else:
         candidates = search_point(standard, counts, inner, np.random.default_rng(rng))[None]
         if exact:
-            candidates = deepest_points(standard, counts, inner, n * depth_of(middle + candidates[0] @ back))
+            deepest = deepest_points(standard, counts, inner, n * depth_of(middle + candidates[0] @ back))
+            # When nearly all the rows are on one line, rounding can cut away the whole plane.
+            exact, candidates = (True, deepest) if len(deepest) else (False, candidates)
     mean = counts @ points / n
     spread = np.linalg.pinv(np.linalg.qr((points - mean) / sizes * np.sqrt(counts)[:, None], mode="r"), 1e-12)
     estimate, depth = _break_tie(

@@ -9,20 +9,20 @@ from quantour.quantiles.losses import RIDGE, VECTORISED, RowSums
 
 @kernel(fastmath=VECTORISED)
 def sum_in_plane(
-    Y: Floats, weights: Floats, start: int, stop: int, coef: Floats, tilt: Floats, blur: float
+    Y: Floats, weights: Floats, start: int, stop: int, coef: Floats, tilt: Floats, smoothing: float
 ) -> RowSums:
     """For Y of shape (2, n), with every sum held in a register."""
     xs, ys, weights = Y[0, start:stop], Y[1, start:stop], weights[start:stop]
     x0, y0, u, v = coef[0, 0], coef[0, 1], tilt[0], tilt[1]
-    value = strength = pull = along = up = xx = xy = yy = nearness = 0.0
+    value = strength = irls = along = up = xx = xy = yy = nearness = 0.0
     for i in range(len(weights)):
         x, y, weight = xs[i] - x0, ys[i] - y0, weights[i]
-        length = np.sqrt(x * x + y * y + blur * blur)
+        length = np.sqrt(x * x + y * y + smoothing * smoothing)
         inverse = 1 / length
         cosine, sine, force = x * inverse, y * inverse, weight * inverse
         value += weight * (length + u * x + v * y)
         strength += weight
-        pull += force
+        irls += force
         along += weight * cosine
         up += weight * sine
         xx += force * (cosine * cosine)
@@ -31,19 +31,19 @@ def sum_in_plane(
         nearness += inverse**8  # a sum vectorises where a maximum does not, and errs on the safe side
     score, jacobian = np.empty((1, 2)), np.full((2, 2), -xy)
     score[0, 0], score[0, 1] = along + strength * u, up + strength * v
-    jacobian[0, 0], jacobian[1, 1] = pull - xx + RIDGE * pull, pull - yy + RIDGE * pull
-    return value, score, jacobian, np.full((1, 1), pull), strength, nearness**-0.125
+    jacobian[0, 0], jacobian[1, 1] = irls - xx + RIDGE * irls, irls - yy + RIDGE * irls
+    return value, score, jacobian, np.full((1, 1), irls), strength, nearness**-0.125
 
 
 @kernel(fastmath=VECTORISED)
 def sum_by_row(
-    data: Floats, weights: Floats, origin: Floats, scale: float, coef: Floats, tilt: Floats, blur: float
+    data: Floats, weights: Floats, origin: Floats, scale: float, coef: Floats, tilt: Floats, smoothing: float
 ) -> RowSums:
     """For many columns, straight from the caller's rows: ``(data - origin) / scale``. No Jacobian."""
     score, residual, shrink = np.zeros(len(tilt)), np.empty(len(tilt)), 1 / scale
-    value, strength, pull, clearance, point = 0.0, 0.0, 0.0, np.inf, coef[0]
+    value, strength, irls, clearance, point = 0.0, 0.0, 0.0, np.inf, coef[0]
     for i in range(len(data)):
-        square, lean = blur * blur, 0.0
+        square, lean = smoothing * smoothing, 0.0
         for j in range(len(tilt)):
             gap = (data[i, j] - origin[j]) * shrink - point[j]
             residual[j] = gap
@@ -54,7 +54,7 @@ def sum_by_row(
         for j in range(len(tilt)):
             score[j] += force * residual[j]
         value, strength = value + weights[i] * (length + lean), strength + weights[i]
-        pull, clearance = pull + force, min(clearance, length)
+        irls, clearance = irls + force, min(clearance, length)
     for j in range(len(tilt)):
         score[j] += strength * tilt[j]
-    return value, score.reshape(1, -1), np.empty((0, 0)), np.full((1, 1), pull), strength, clearance
+    return value, score.reshape(1, -1), np.empty((0, 0)), np.full((1, 1), irls), strength, clearance

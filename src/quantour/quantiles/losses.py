@@ -1,7 +1,7 @@
 """The losses behind the norm-based quantiles, summed over rows with two derivatives.
 
-A length |e| is smoothed to sqrt(e^2 + blur^2). Each row's Jacobian is a diagonal plus two outer products,
-and rows are handled a block at a time, by column, so that the loops vectorise.
+A length |e| is smoothed to sqrt(e^2 + smoothing^2). Each row's Jacobian is a diagonal plus two outer
+products, and rows are handled a block at a time, by column, so that the loops vectorise.
 """
 
 from typing import NamedTuple
@@ -10,15 +10,15 @@ import numpy as np
 
 from quantour.base.arrays import Floats
 from quantour.base.compiled import kernel
-from quantour.quantiles.powers import raise_to
 
 POWER, HUBER, REVISED = 0, 1, 2
 _BLOCK = 256
 RIDGE = 1e-14  # gives a Newton step even where the loss is flat, as between collinear points
 VECTORISED = {"reassoc", "contract"}
+# `irls` is the weight, or the matrix, of iteratively reweighted least squares.
 # Places in a block's two scratch arrays: a vector per row, and a number per row.
 _RESIDUAL, _SCORE, _DIAGONAL, _LEFT, _RIGHT, _OTHER_LEFT, _OTHER_RIGHT = range(7)
-_LOSS, _PULL, _STRENGTH, _CLEARANCE, _INVERSE, _MEAN_SLOPE, _SPARE = range(7)
+_LOSS, _IRLS, _STRENGTH, _CLEARANCE, _INVERSE, _MEAN_SLOPE, _SPARE = range(7)
 
 RowSums = tuple[float, Floats, Floats, Floats, float, float]
 
@@ -37,12 +37,34 @@ class Loss(NamedTuple):
 
 
 @kernel(fastmath=VECTORISED)
-def _radial_terms(loss: Loss, blur: float, curved: bool, size: int, vectors: Floats, scalars: Floats) -> None:
+def raise_to(values: Floats, exponent: float, size: int) -> None:
+    """Raise the first `size` values in place. Products and square roots vectorise; other powers do not."""
+    if exponent == 0.5:
+        for i in range(size):
+            values[i] = np.sqrt(values[i])
+    elif exponent == 1.5:
+        for i in range(size):
+            values[i] *= np.sqrt(values[i])
+    elif exponent == 2:
+        for i in range(size):
+            values[i] *= values[i]
+    elif exponent == 3:
+        for i in range(size):
+            values[i] *= values[i] * values[i]
+    else:
+        for i in range(size):
+            values[i] = np.exp(exponent * np.log(values[i]))  # quicker than ** and accurate enough
+
+
+@kernel(fastmath=VECTORISED)
+def _radial_terms(
+    loss: Loss, smoothing: float, curved: bool, size: int, vectors: Floats, scalars: Floats
+) -> None:
     c, over_c, minimised = loss.constant, 1 / max(loss.constant, 1e-300), 1.0 if loss.kind == HUBER else 0.0
     length, lean, inverse = scalars[_CLEARANCE], scalars[_SPARE], scalars[_INVERSE]
-    slope, value, pull, mean_slope = scalars[_STRENGTH], scalars[_LOSS], scalars[_PULL], scalars[_MEAN_SLOPE]
+    slope, value, irls, mean_slope = scalars[_STRENGTH], scalars[_LOSS], scalars[_IRLS], scalars[_MEAN_SLOPE]
     for i in range(size):
-        length[i], lean[i] = blur * blur, 0.0
+        length[i], lean[i] = smoothing * smoothing, 0.0
     for j in range(len(loss.tilt)):
         residual, index = vectors[_RESIDUAL, j], loss.tilt[j]
         for i in range(size):
@@ -57,11 +79,11 @@ def _radial_terms(loss: Loss, blur: float, curved: bool, size: int, vectors: Flo
         huber = minimised * (steepness * distance / 2 if distance < c else distance - c / 2)
         slope[i], value[i], mean_slope[i] = steepness, weight * huber, huber * inverse[i]
     for i in range(size):
-        pull[i] = ((1 + lean[i]) * slope[i] - mean_slope[i] * lean[i]) * inverse[i]
+        irls[i] = ((1 + lean[i]) * slope[i] - mean_slope[i] * lean[i]) * inverse[i]
     for j in range(len(loss.tilt)):
         residual, index, score = vectors[_RESIDUAL, j], loss.tilt[j], vectors[_SCORE, j]
         for i in range(size):
-            score[i] = pull[i] * residual[i] + mean_slope[i] * index
+            score[i] = irls[i] * residual[i] + mean_slope[i] * index
         if curved:
             diagonal, left, right = vectors[_DIAGONAL, j], vectors[_LEFT, j], vectors[_RIGHT, j]
             other_left, other_right = vectors[_OTHER_LEFT, j], vectors[_OTHER_RIGHT, j]
@@ -69,22 +91,24 @@ def _radial_terms(loss: Loss, blur: float, curved: bool, size: int, vectors: Flo
                 outward = residual[i] * inverse[i]
                 turning = (slope[i] - mean_slope[i]) * inverse[i] * (index - lean[i] * outward)
                 bend = (1 + lean[i]) * over_c if length[i] < c else 0.0
-                diagonal[i], left[i], right[i] = pull[i], outward, (bend - pull[i]) * outward + turning
+                diagonal[i], left[i], right[i] = irls[i], outward, (bend - irls[i]) * outward + turning
                 other_left[i], other_right[i] = turning, outward
 
 
 @kernel(fastmath=VECTORISED)
-def _power_terms(loss: Loss, blur: float, curved: bool, size: int, vectors: Floats, scalars: Floats) -> None:
+def _power_terms(
+    loss: Loss, smoothing: float, curved: bool, size: int, vectors: Floats, scalars: Floats
+) -> None:
     r, dimension = loss.constant, len(loss.tilt)
     largest, total, norm, clearance = scalars[_SPARE], scalars[_STRENGTH], scalars[_LOSS], scalars[_CLEARANCE]
-    pull = scalars[_PULL]
+    irls = scalars[_IRLS]
     for i in range(size):
         largest[i], total[i], clearance[i] = 0.0, 0.0, np.inf
     for j in range(dimension):
         residual, smooth, part = vectors[_RESIDUAL, j], vectors[_OTHER_LEFT, j], vectors[_OTHER_RIGHT, j]
         skew = loss.skew[j]
         for i in range(size):
-            smooth[i] = np.sqrt(residual[i] * residual[i] + blur * blur)
+            smooth[i] = np.sqrt(residual[i] * residual[i] + smoothing * smoothing)
             part[i] = smooth[i] + skew * residual[i]
         for i in range(size):
             largest[i], clearance[i] = max(largest[i], part[i]), min(clearance[i], smooth[i])
@@ -101,7 +125,7 @@ def _power_terms(loss: Loss, blur: float, curved: bool, size: int, vectors: Floa
     for i in range(size):
         norm[i] *= largest[i]
     for i in range(size):
-        pull[i], largest[i], total[i] = 1 / norm[i], norm[i] / total[i], 1.0
+        irls[i], largest[i], total[i] = 1 / norm[i], norm[i] / total[i], 1.0
     for j in range(dimension):
         residual, smooth, part = vectors[_RESIDUAL, j], vectors[_OTHER_LEFT, j], vectors[_OTHER_RIGHT, j]
         score, diagonal, left, right = (
@@ -119,12 +143,14 @@ def _power_terms(loss: Loss, blur: float, curved: bool, size: int, vectors: Floa
         for i in range(size):
             left[i] *= largest[i] * part[i]
         for i in range(size if curved else 0):
-            diagonal[i] = left[i] * ((r - 1) * right[i] * right[i] * part[i] + blur * blur * smooth[i] ** 3)
+            diagonal[i] = left[i] * (
+                (r - 1) * right[i] * right[i] * part[i] + smoothing * smoothing * smooth[i] ** 3
+            )
         for i in range(size):
             left[i] *= right[i]
             score[i] = left[i] + index
         for i in range(size if curved else 0):
-            right[i] = (1 - r) * left[i] * pull[i]
+            right[i] = (1 - r) * left[i] * irls[i]
         for i in range(size):
             norm[i] += index * residual[i]
 
@@ -170,7 +196,7 @@ def sum_rows(
     stop: int,
     coef: Floats,
     terms: tuple,
-    blur: float,
+    smoothing: float,
     curved: bool,
 ) -> RowSums:
     """Sum over rows `start` to `stop` of X (k, n) and Y (d, n), at `coef` (k, d).
@@ -181,7 +207,7 @@ def sum_rows(
     (k, k) matrix of reweighted least squares; the scores' total size; and the distance to the nearest kink.
     """
     loss, (width, dimension) = Loss(*terms), coef.shape
-    score, pull = np.zeros((width, dimension)), np.zeros((width, width))
+    score, irls = np.zeros((width, dimension)), np.zeros((width, width))
     blocks = np.zeros((width, width, dimension, dimension) if curved else (0, 0, 0, 0))
     vectors, scalars = np.zeros((7, dimension, _BLOCK)), np.zeros((7, _BLOCK))
     weighted, paired = np.empty(_BLOCK), np.empty(_BLOCK)
@@ -198,9 +224,9 @@ def sum_rows(
                 for i in range(size):
                     residual[i] -= slope * column[i]
         if loss.kind == POWER:
-            _power_terms(loss, blur, curved, size, vectors, scalars)
+            _power_terms(loss, smoothing, curved, size, vectors, scalars)
         else:
-            _radial_terms(loss, blur, curved, size, vectors, scalars)
+            _radial_terms(loss, smoothing, curved, size, vectors, scalars)
         value += dot(weight, scalars[_LOSS], size)
         strength += dot(weight, scalars[_STRENGTH], size)
         for i in range(size):
@@ -215,7 +241,7 @@ def sum_rows(
                 column = X[b, first : first + size]
                 for i in range(size):
                     paired[i] = weighted[i] * column[i]
-                pull[a, b] = pull[b, a] = pull[a, b] + dot(paired, scalars[_PULL], size)
+                irls[a, b] = irls[b, a] = irls[a, b] + dot(paired, scalars[_IRLS], size)
                 if curved:
                     _add_jacobian(loss, vectors, paired, size, blocks[a, b])
     jacobian = np.empty((coef.size, coef.size) if curved else (0, 0))
@@ -223,5 +249,5 @@ def sum_rows(
         for other in range(len(jacobian)):
             a, b = row // dimension, other // dimension
             jacobian[row, other] = blocks[max(a, b), min(a, b), row % dimension, other % dimension]
-        jacobian[row, row] += RIDGE * pull[row // dimension, row // dimension]
-    return value, score, jacobian, pull, strength, clearances.min()
+        jacobian[row, row] += RIDGE * irls[row // dimension, row // dimension]
+    return value, score, jacobian, irls, strength, clearances.min()

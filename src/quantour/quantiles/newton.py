@@ -1,7 +1,7 @@
 """The one minimiser behind the norm-based quantiles and their regressions.
 
 Newton's method is tried first, and takes two or three passes from a good start. It stalls when the answer
-is on or beside a kink, such as a data point; the kinks are then blurred, and sharpened by stages.
+is on or beside a kink, such as a data point; the kinks are then smoothed, and sharpened by stages.
 """
 
 import math
@@ -15,7 +15,7 @@ from scipy.linalg.lapack import dgesv
 from quantour.base.arrays import Floats
 
 SHARP = 1e-11
-_BLURS = (1e-1, 1e-2, 1e-3, 1e-4, 1e-5, 1e-6, 1e-7, 1e-8, 1e-9, 1e-10, SHARP)
+_SMOOTHINGS = (1e-1, 1e-2, 1e-3, 1e-4, 1e-5, 1e-6, 1e-7, 1e-8, 1e-9, 1e-10, SHARP)
 _BALANCED = 1e-11
 _NEAR_ENOUGH = 1e-9
 _MANY_UNKNOWNS = 8
@@ -31,7 +31,7 @@ class Sums(NamedTuple):
     value: float
     score: Floats
     jacobian: Floats
-    pull: Floats
+    irls: Floats
     strength: float
     clearance: float
 
@@ -40,7 +40,7 @@ class Sums(NamedTuple):
         return _length(self.score) / self.strength
 
     def reweighted_step(self) -> Floats:
-        return np.asarray(np.linalg.solve(self.pull, self.score))
+        return np.asarray(np.linalg.solve(self.irls, self.score))
 
     def newton_step(self) -> Floats:
         return dgesv(self.jacobian, self.score.ravel())[2].reshape(self.score.shape)
@@ -55,7 +55,7 @@ class Sums(NamedTuple):
         return length * (length + 2 * since) * (1 + 1 / (self.strength * self.clearance**2))
 
 
-Evaluate = Callable[[Floats, float, bool], Sums]  # of the coefficients, the blur, and `curved`
+Evaluate = Callable[[Floats, float, bool], Sums]  # of the coefficients, the smoothing, and `curved`
 
 
 def suits_reweighting(width: int, dimension: int) -> bool:
@@ -82,8 +82,8 @@ def minimise(evaluate: Evaluate, start: Floats) -> tuple[Floats, float]:
         else:
             return coef, here.clearance
     coef, here, done = _descend(evaluate, coef, SHARP, hasty=True)
-    for blur in () if done else _BLURS:
-        coef, here, done = _descend(evaluate, coef, blur * max(abs(coef).max(), 1), hasty=False)
+    for smoothing in () if done else _SMOOTHINGS:
+        coef, here, done = _descend(evaluate, coef, smoothing * max(abs(coef).max(), 1), hasty=False)
     if not done:
         raise ValueError(
             "The quantile did not converge. Put the columns on comparable scales, or use a tau nearer 0.5."
@@ -92,15 +92,15 @@ def minimise(evaluate: Evaluate, start: Floats) -> tuple[Floats, float]:
 
 
 def approach(evaluate: Evaluate, start: Floats) -> Floats:
-    """Coefficients near the minimum, from a sample of the rows whose kinks are blurred."""
+    """Coefficients near the minimum, from a sample of the rows whose kinks are smoothed."""
     return _descend(evaluate, start, 1e-2, hasty=True, enough=1e-3)[0]
 
 
 def _descend(
-    evaluate: Evaluate, coef: Floats, blur: float, hasty: bool, enough: float = _BALANCED
+    evaluate: Evaluate, coef: Floats, smoothing: float, hasty: bool, enough: float = _BALANCED
 ) -> tuple[Floats, Sums, bool]:
-    """Damped Newton steps at one blur. If `hasty`, give up once they are being cut short."""
-    here = evaluate(coef, blur, True)
+    """Damped Newton steps at one smoothing. If `hasty`, give up once they are being cut short."""
+    here = evaluate(coef, smoothing, True)
     for _ in range(15 if hasty else 300):
         if here.imbalance <= enough:
             return coef, here, True
@@ -109,17 +109,17 @@ def _descend(
         if (miss := here.miss(length)) < _NEAR_ENOUGH:
             return coef + step, here, True
         if here.miss(miss, length) < _NEAR_ENOUGH:  # one more step will do, even on the old Jacobian
-            last = evaluate(coef + step, blur, False)._replace(jacobian=here.jacobian).newton_step()
+            last = evaluate(coef + step, smoothing, False)._replace(jacobian=here.jacobian).newton_step()
             if here.miss(_length(last), length) < _NEAR_ENOUGH:
                 return coef + step + last, here, True
-        if not hasty and length <= 1e-3 * blur + 1e-15 * reach:
+        if not hasty and length <= 1e-3 * smoothing + 1e-15 * reach:
             return coef, here, True
         if np.vdot(step, here.score) <= 0:
             step = here.reweighted_step()
         elif length > reach:
             step *= reach / length
         for _ in range(4 if hasty else 60):
-            there = evaluate(coef + step, blur, True)
+            there = evaluate(coef + step, smoothing, True)
             if _is_progress(here, there, step):
                 break
             step /= 2

@@ -84,18 +84,18 @@ class NormMethod(Method):
         terms, weights, dimension = tuple(loss), self.weights, len(loss.tilt)
         distances = self.X is None and loss.kind == HUBER and loss.constant == 0
 
-        def evaluate(coef: Floats, blur: float, curved: bool) -> Sums:
+        def evaluate(coef: Floats, smoothing: float, curved: bool) -> Sums:
             if distances and dimension == 2:
                 Y = self.residuals
                 return self._summed(
-                    lambda rows: sum_in_plane(Y, weights, rows.start, rows.stop, coef, loss.tilt, blur)
+                    lambda rows: sum_in_plane(Y, weights, rows.start, rows.stop, coef, loss.tilt, smoothing)
                 )
             if distances and not curved and self.rows is None and suits_reweighting(1, dimension):
-                rest = (self.origin[0], self.scale, coef, loss.tilt, blur)
+                rest = (self.origin[0], self.scale, coef, loss.tilt, smoothing)
                 return self._summed(lambda rows: sum_by_row(self.Y[rows], weights[rows], *rest))
             data = (self.design, self.residuals, weights)
             return self._summed(
-                lambda rows: sum_rows(*data, rows.start, rows.stop, coef, terms, blur, curved)
+                lambda rows: sum_rows(*data, rows.start, rows.stop, coef, terms, smoothing, curved)
             )
 
         return evaluate
@@ -117,7 +117,7 @@ class NormMethod(Method):
     def _minimum(self, loss: Loss, guess: Floats | None) -> Floats:
         coef, clearance = minimise(self._evaluator(loss), self._start(loss, guess))
         estimate = self.origin + self.basis @ coef @ self.from_frame
-        if self.X is None and clearance < 1e-7:  # the blur leaves an answer just beside its kink
+        if self.X is None and clearance < 1e-7:  # the smoothing leaves an answer just beside its kink
             gaps = abs(self.residuals - coef.T)
             if gaps[:, (row := gaps.max(axis=0).argmin())].max() < 1e-7:
                 return self.Y[[row]]

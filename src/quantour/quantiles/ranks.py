@@ -13,9 +13,8 @@ from quantour.base.progress import tracked
 from quantour.base.threads import run_tasks, slices
 from quantour.quantiles.common import mapped
 from quantour.quantiles.interface import prepare
-from quantour.quantiles.losses import VECTORISED, dot
+from quantour.quantiles.losses import VECTORISED, dot, raise_to
 from quantour.quantiles.norms import Geometric
-from quantour.quantiles.powers import raise_to
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -25,47 +24,47 @@ _BLOCK = 1024
 
 
 @kernel(fastmath=VECTORISED)
-def _power_gradients(pulls: Floats, r: float, size: int, factor: Floats, scratch: Floats) -> None:
+def _power_gradients(gaps: Floats, r: float, size: int, factor: Floats, scratch: Floats) -> None:
     """Turn gaps into their L_r norm's gradient, up to `factor`. Dividing by the largest avoids overflow."""
     largest, power = scratch[0], scratch[1]
     largest[:] = 1e-300
-    for j in range(len(pulls)):
+    for j in range(len(gaps)):
         for i in range(size):
-            largest[i] = max(largest[i], abs(pulls[j, i]))
-    for j in range(len(pulls)):
+            largest[i] = max(largest[i], abs(gaps[j, i]))
+    for j in range(len(gaps)):
         for i in range(size):
-            pulls[j, i] /= largest[i]
-            power[i] = abs(pulls[j, i]) + 1e-300
+            gaps[j, i] /= largest[i]
+            power[i] = abs(gaps[j, i]) + 1e-300
         raise_to(power, r - 1, size)
         for i in range(size):
-            factor[i] += power[i] * abs(pulls[j, i])
-            pulls[j, i] = np.sign(pulls[j, i]) * power[i]
+            factor[i] += power[i] * abs(gaps[j, i])
+            gaps[j, i] = np.sign(gaps[j, i]) * power[i]
     raise_to(factor, 1 / r - 1, size)
 
 
 @kernel(fastmath=VECTORISED)
 def _sum_signs(columns: Floats, weights: Floats, points: Floats, r: float, out: Floats) -> None:
     """Add to each row of `out` the weighted gradients of the L_r distances from the data to that point."""
-    factor, pulls, scratch = np.empty(_BLOCK), np.empty((len(columns), _BLOCK)), np.empty((2, _BLOCK))
+    factor, gaps, scratch = np.empty(_BLOCK), np.empty((len(columns), _BLOCK)), np.empty((2, _BLOCK))
     for first in range(0, len(weights), _BLOCK):
         weight = weights[first : first + _BLOCK]
         for point in range(len(points)):
             factor[:] = 1e-300
             for j in range(len(columns)):
-                column, here, pull = columns[j, first : first + _BLOCK], points[point, j], pulls[j]
+                column, here, gap = columns[j, first : first + _BLOCK], points[point, j], gaps[j]
                 for i in range(len(weight)):
-                    pull[i] = here - column[i]
+                    gap[i] = here - column[i]
                 for i in range(len(weight) if r == 2 else 0):
-                    factor[i] += pull[i] * pull[i]
+                    factor[i] += gap[i] * gap[i]
             if r == 2:
                 for i in range(len(weight)):
                     factor[i] = weight[i] / np.sqrt(factor[i])
             else:
-                _power_gradients(pulls, r, len(weight), factor, scratch)
+                _power_gradients(gaps, r, len(weight), factor, scratch)
                 for i in range(len(weight)):
                     factor[i] *= weight[i]
             for j in range(len(columns)):
-                out[point, j] += dot(factor, pulls[j], len(weight))
+                out[point, j] += dot(factor, gaps[j], len(weight))
 
 
 def _like(data: Any, other: Any) -> Any:

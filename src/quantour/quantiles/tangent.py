@@ -43,7 +43,11 @@ def direction_bins(planar: Floats) -> Ints:
 
 @kernel
 def lightest_halfplane(binned: Floats) -> float:
-    """The least mass on one side of a line through 0, given the mass in each of the `direction_bins`."""
+    """The least mass on one side of a line through 0, given the mass in each of the `direction_bins`.
+
+    `depth.least_mass` finds the same for points, with exact predicates. Here the vectors are computed
+    gradients, which tie only to within rounding, and their bins stay fixed while a search changes the masses.
+    """
     forward = backward = change = least = most = 0.0
     for line in range(len(binned) // 2):
         forward += binned[2 * line]
