@@ -1,4 +1,4 @@
-"""Exact depth in four and five dimensions."""
+"""Exact depth by branch and bound, in three to five dimensions."""
 
 import json
 from pathlib import Path
@@ -9,6 +9,7 @@ import pytest
 import quantour as qt
 from quantour.depth import hyperspace
 from quantour.depth.halfspace import least_masses
+from quantour.depth.least_mass import least_mass_in_space
 from tests.depth.oracles import UNITS, as_rationals, as_tuples, depth_by_removal, small_grids
 
 both = pytest.mark.parametrize("dimension", [4, 5])
@@ -73,6 +74,15 @@ def test_the_search_misses_no_corner(rows, dimension, name, monkeypatch):
     found = least_masses(points, masses, centers_for(points))
     monkeypatch.setattr(hyperspace, "_FEW", rows)
     assert found.tolist() == least_masses(points, masses, centers_for(points)).tolist()
+
+
+@pytest.mark.parametrize("name", awkward(10, 4))
+def test_the_search_in_space_equals_a_sweep_about_every_point(name, monkeypatch):
+    monkeypatch.setattr(hyperspace, "MOST_TO_SWEEP", 0)
+    points, masses = awkward(600, 3)[name], np.random.default_rng(1).integers(1, 4, 600)
+    centers = np.r_[centers_for(points), points[5:9]]
+    swept = [least_mass_in_space(points.T.copy(), masses, at, 0, 600, masses.sum()) for at in centers]
+    assert least_masses(points, masses, centers).tolist() == swept
 
 
 @both

@@ -17,23 +17,22 @@ import numpy as np
 from quantour.base.arrays import Floats, Ints
 from quantour.base.compiled import kernel
 
-BOX = np.dtype(
-    [
-        ("face", "i8"),
-        ("level", "i8"),  # how many halvings made it
-        ("start", "i8"),  # its stretch of the member lists
-        ("stop", "i8"),
-        ("focused", "i8"),  # how many members are in focus; they come first
-        ("free", "i8"),  # where its halves' members can go
-        ("below", "i8"),  # the mass that is always under the hyperplane
-        ("above", "i8"),
-        ("middle", "i8"),  # the mass of a halfspace in the direction of its middle
-        ("stalled", "i8"),  # halvings since it last lost a member in focus
-        ("opened", "i8"),  # whether its halves have been put on the stack
-        ("debtor", "i8"),  # the box around it whose halving will first have cost more than trying its corners
-        ("deadline", "f8"),  # the work done by then
-    ]
-)
+_FIELDS = [
+    ("face", "i8"),
+    ("level", "i8"),  # how many halvings made it
+    ("start", "i8"),  # its stretch of the member lists
+    ("stop", "i8"),
+    ("focused", "i8"),  # how many members are in focus; they come first
+    ("free", "i8"),  # where its halves' members can go
+    ("below", "i8"),  # the mass that is always under the hyperplane
+    ("above", "i8"),
+    ("middle", "i8"),  # the mass of a halfspace in the direction of its middle
+    ("stalled", "i8"),  # halvings since it last lost a member in focus
+    ("opened", "i8"),  # whether its halves have been put on the stack
+    ("debtor", "i8"),  # the box around it whose halving will first have cost more than trying its corners
+    ("deadline", "f8"),  # the work done by then
+]
+BOX = np.dtype((np.record, _FIELDS))
 PAUSED, STALLED, OVERDUE = 0, 1, 2
 _FINEST = 26  # halvings along each axis
 _WORK_PER_BOX = 20

@@ -8,13 +8,13 @@ from quantour.base.checks import as_count
 from quantour.base.progress import tracked
 from quantour.base.threads import run_tasks, slices
 from quantour.depth.determinants import MOST_DIMENSIONS
-from quantour.depth.hyperspace import least_masses_in_hyperspace
+from quantour.depth.hyperspace import MOST_TO_SWEEP, least_masses_in_hyperspace
 from quantour.depth.least_mass import least_mass_in_space, least_masses_in_plane
 from quantour.depth.projected import projected_masses
 from quantour.depth.sample import Sample, check_column_order
 
 MOST_STEPS = 1e12  # a step takes a nanosecond or two
-_MOST_ROWS = {4: 20_000, 5: 3_000}  # the deepest point then takes some seconds
+_MOST_ROWS = {3: 500_000, 4: 20_000, 5: 3_000}  # the deepest point then takes some seconds
 _STEPS_PER_TASK = 2**20
 _MOST_ROWS_TO_REFINE = 10_000
 
@@ -39,7 +39,7 @@ def halfspace_depth(
         Relative weights. Whole weights equal repeated rows.
     n_directions : int, optional
         Give an upper bound from this many directions, rather than the exact depth. Required above five
-        dimensions, and above 20,000 distinct rows in four or 3,000 in five.
+        dimensions, and above 500,000 distinct rows in three, 20,000 in four or 3,000 in five.
     refine : bool, optional
         With `n_directions`, whether to turn each point's best direction step by step to lower its bound. That
         takes time in proportion to m * n, so the default does it for up to 10,000 distinct rows of `data`.
@@ -86,19 +86,20 @@ def sample_depth(
 
 
 def own_masses(sample: Sample) -> Ints:
-    """The exact depth of each of a sample's points as a mass, from the deepest outward.
+    """The exact depth of each of a sample's points as a mass. Sweeps go from the deepest outward.
 
     The outermost mass k in any direction lies at depths of about k or less. So once a point is known to be
     deeper than a bound on all that remain, it can be left out.
     """
     points, masses = sample.points, sample.masses
     _check_work(len(points), sample.dimension, len(points))
-    if points.size * len(points) ** (sample.dimension - 1) < 4e6 or sample.dimension not in (2, 3):
+    swept = sample.dimension == 2 or (sample.dimension == 3 and len(points) <= MOST_TO_SWEEP)
+    if not swept or points.size * len(points) ** (sample.dimension - 1) < 4e6:
         return least_masses(points, masses, points)
     bounds = projected_masses(sample, points, 16 if sample.dimension == 2 else 200, refine=False)
     depths = np.zeros(len(points), dtype=np.int64)
     stages = [np.sort(stage) for stage in np.array_split(np.argsort(-bounds), 24)]
-    for stage in tracked(stages, "Depths" if len(points) ** sample.dimension > 1e9 else None, len(stages)):
+    for stage in tracked(stages, "Depths" if len(points) ** 2 > 1e9 else None, len(stages)):
         kept = depths - masses < bounds[stage].max()
         depths[stage] = least_masses(points.compress(kept, axis=0), masses[kept], points[stage])
     return depths
@@ -116,7 +117,7 @@ def least_masses(points: Floats, masses: Ints, centers: Floats) -> Ints:
         values, below = points[order, 0], np.r_[0, np.cumsum(masses[order])]
         at_most = below[np.searchsorted(values, centers[:, 0], "right")]
         return np.minimum(at_most, below[-1] - below[np.searchsorted(values, centers[:, 0])])
-    if dimension > 3:
+    if dimension > 3 or (dimension == 3 and count > MOST_TO_SWEEP):
         return least_masses_in_hyperspace(points, masses, centers)
     columns = np.ascontiguousarray(points.T)
     tasks = slices(len(centers), _STEPS_PER_TASK // count ** (dimension - 1) + 1)
@@ -125,23 +126,15 @@ def least_masses(points: Floats, masses: Ints, centers: Floats) -> Ints:
             run_tasks(lambda rows: least_masses_in_plane(columns, masses, centers[rows]), tasks)
         )
 
-    sights = slices(count, _STEPS_PER_TASK // count + 1)
-    jobs = range(len(tasks) * len(sights))
-    best = np.full(len(centers), masses.sum())
-
-    def search(task: int) -> Ints:
-        rows, part = tasks[task // len(sights)], sights[task % len(sights)]
-        found = [
-            least_mass_in_space(columns, masses, center, part.start, part.stop, bound)
-            for center, bound in zip(centers[rows], best[rows], strict=True)
-        ]
-        best[rows] = found  # any attained mass speeds later tasks, so threads may overwrite each other
-        return np.array(found)
-
-    for task, found in enumerate(run_tasks(search, jobs, "Depths" if len(jobs) > 2000 else None)):
-        rows = tasks[task // len(sights)]
-        best[rows] = np.minimum(best[rows], found)
-    return best
+    total = int(masses.sum())
+    return np.concatenate(
+        run_tasks(
+            lambda rows: [
+                least_mass_in_space(columns, masses, center, 0, count, total) for center in centers[rows]
+            ],
+            tasks,
+        )
+    )
 
 
 def _check_work(count: int, dimension: int, queries: int) -> None:
@@ -155,9 +148,10 @@ def _check_work(count: int, dimension: int, queries: int) -> None:
             f"Depth in {dimension} dimensions is exact for up to {_MOST_ROWS[dimension]:,} distinct rows; "
             f"data has {count:,}. Pass n_directions (say 1000) for an upper bound."
         )
-    steps = (
-        count ** (dimension - 1) * max(dimension - 1, 1) ** 2 if dimension <= 3 else 1000 * max(count, 300)
-    )
+    # Above the plane, a point takes about a microsecond for each row.
+    steps = count ** (dimension - 1) if dimension <= 2 else 1000 * max(count, 300)
+    if dimension == 3:
+        steps = min(steps, 4 * count**2)
     if queries * steps > MOST_STEPS:
         regions = (
             ", or use envelope(data, p).contains to compare depths with a level" if dimension == 2 else ""

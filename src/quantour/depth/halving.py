@@ -11,9 +11,10 @@ may keep too much but never too little.
 # Kernels cast to NumPy's integers to fix a compiled type.
 # mypy: disable-error-code="arg-type, assignment, return-value"
 
-from typing import Any
+from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from quantour.base.arrays import Floats, Ints
 from quantour.base.compiled import kernel
@@ -21,37 +22,68 @@ from quantour.depth.selection import level_bound, level_of, likely_share, sample
 from quantour.depth.turns import direction_at
 from quantour.geometry.predicates import EPSILON, orientation
 
-WEDGE = np.dtype(
-    [
-        ("turns", "f8", 2),  # its two borders, as `direction_at` counts them
-        ("heights", "f8", 2),  # at or under the lowest level's quantiles on those borders
-        ("rise", "f8"),  # how far the highest level can be above the chord between the heights
-        ("members", "i8", 2),  # its stretch of the member list
-        ("below", "i8"),  # the mass dropped from under the levels
-        ("tight", "i8"),  # whether the heights are those quantiles, to within rounding
-        ("settled", "i8"),  # whether halving it would not pay
-    ]
-)
+_FIELDS = [
+    ("turns", "f8", 2),  # its two borders, as `direction_at` counts them
+    ("heights", "f8", 2),  # at or under the lowest level's quantiles on those borders
+    ("rise", "f8"),  # how far the highest level can be above the chord between the heights
+    ("members", "i8", 2),  # its stretch of the member list
+    ("below", "i8"),  # the mass dropped from under the levels
+    ("tight", "i8"),  # whether the heights are those quantiles, to within rounding
+    ("settled", "i8"),  # whether halving it would not pay
+]
+WEDGE = np.dtype((np.record, _FIELDS))
 FEW = 40
 THINNEST = 2.0**-44
 _MANY = 3000
 _BLOCK = 512
-# Rows of the scratch array, after the projections on the first border, the middle and the last border.
-_ERRORS, _LOWS, _HIGHS, _SPARE = 3, 4, 5, 6
+
+Rows = NDArray[np.uint32]
+WedgeTable = NDArray[np.record]
+
+
+class _Points(NamedTuple):
+    sheared: Floats  # a `Frame`'s points
+    masses: Ints  # the same viewed as whole numbers, so that the third column is the masses
+    originals: Floats  # in lattice coordinates, for exact predicates
+
+
+class _Lines(NamedTuple):
+    """Room for the lines of one wedge's members."""
+
+    heights: Floats  # of shape (3, n): on the first border, the middle and the last border
+    errors: Floats
+    lows: Floats  # over one half, and measured from a chord
+    highs: Floats
+    masses: Ints
+    spare: Floats
+    spare_masses: Ints
+
+
+class _Split(NamedTuple):
+    """One wedge to be halved, and where its halves go."""
+
+    wedge: np.record
+    rows: Rows
+    least: int  # the lowest and highest levels, as masses among its members
+    most: int
+    halves: WedgeTable
+    kept: Rows  # the halves' members are put here
+    used: int  # from this place on
 
 
 @kernel
-def halve(data: Any, table: Any, members: Any, lowest: int, highest: int) -> tuple[Any, Any]:
-    """The halves of each wedge that is not settled, and their members.
-
-    `data` holds a frame's `points`, the same viewed as whole numbers, and the sample's own points.
-    """
+def halve(
+    sheared: Floats, originals: Floats, table: WedgeTable, members: Rows, lowest: int, highest: int
+) -> tuple[WedgeTable, Rows]:
+    """The halves of each wedge that is not settled, and their members."""
     longest = total = 0
     for wedge in table:
         size = wedge.members[1] - wedge.members[0]
         longest, total = max(longest, size), total + size
     halves, kept = np.zeros(2 * len(table), WEDGE), np.empty(2 * total + 2, np.uint32)
-    work = np.empty((7, longest + 1)), np.empty((2, longest + 1), np.int64)
+    points = _Points(sheared, sheared.view(np.int64), originals)
+    floats, ints = np.empty((7, longest + 1)), np.empty((2, longest + 1), np.int64)
+    lines = _Lines(floats[:3], floats[3], floats[4], floats[5], ints[0], floats[6], ints[1])
     count = used = np.int64(0)
     for wedge in table:
         rows, pair = members[wedge.members[0] : wedge.members[1]], halves[count : count + 2]
@@ -60,10 +92,10 @@ def halve(data: Any, table: Any, members: Any, lowest: int, highest: int) -> tup
             halves[count].members[0], halves[count].members[1] = used, _append(rows, kept, used)
             count += 1
         else:
-            least, most = lowest - wedge.below, highest - wedge.below
+            split = _Split(wedge, rows, lowest - wedge.below, highest - wedge.below, pair, kept, used)
             many = len(rows) > _MANY and wedge.turns[1] - wedge.turns[0] > 2 * THINNEST
-            if not many or not _halve_by_sample(data, wedge, rows, least, most, pair, kept, used, work):
-                _halve_tightly(data, wedge, rows, least, most, pair, kept, used, work)
+            if not many or not _halve_by_sample(points, split, lines):
+                _halve_tightly(points, split, lines)
             for side in range(2):
                 pair[side].turns[side] = wedge.turns[side]
                 pair[side].turns[1 - side] = (wedge.turns[0] + wedge.turns[1]) / 2
@@ -73,113 +105,105 @@ def halve(data: Any, table: Any, members: Any, lowest: int, highest: int) -> tup
 
 
 @kernel
-def _halve_tightly(
-    data: Any, wedge: Any, rows: Any, least: int, most: int, pair: Any, kept: Any, used: int, work: Any
-) -> None:
-    floats, mass, spare, spare_mass = work[0], work[1][0], work[0][_SPARE], work[1][1]
+def _halve_tightly(points: _Points, split: _Split, lines: _Lines) -> None:
+    """Halve a wedge with the brackets that its members' own levels give."""
+    wedge, rows, least, most, halves, kept, used = split
+    masses, spare, spare_masses = lines.masses, lines.spare, lines.spare_masses
     size, guess = len(rows), max(wedge.rise / 2, 1e-100)
-    _project(data[0], data[1], rows, wedge.turns[0], wedge.turns[1], floats, mass)
+    _project(points, rows, wedge.turns[0], wedge.turns[1], lines)
     start, end = wedge.heights[0], wedge.heights[1]
     if not wedge.tight:
-        start = sampled_level(floats[0], mass, size, least, spare, spare_mass)
-        end = sampled_level(floats[2], mass, size, least, spare, spare_mass)
+        start = sampled_level(lines.heights[0], masses, size, least, spare, spare_masses)
+        end = sampled_level(lines.heights[2], masses, size, least, spare, spare_masses)
     low, high = (start + end) / 2 - guess / 3, (start + end) / 2 + guess / 2
-    heights = start, level_of(floats[1], mass, size, least, low, high, spare, spare_mass), end
+    heights = start, level_of(lines.heights[1], masses, size, least, low, high, spare, spare_masses), end
     for side in range(2):
-        _spans(floats, size, side, heights[side], heights[side + 1])
-        floor = level_bound(floats[_LOWS], mass, size, least, -guess)
-        ceiling = level_bound(floats[_HIGHS], mass, size, most, guess)
-        stop, below = _keep(floats, mass, rows, floor, ceiling, kept, used)
-        half = pair[side]
+        _spans(lines, size, side, heights[side], heights[side + 1])
+        floor = level_bound(lines.lows, masses, size, least, -guess)
+        ceiling = level_bound(lines.highs, masses, size, most, guess)
+        stop, below = _keep(lines, rows, floor, ceiling, kept, used)
+        half = halves[side]
         half.heights[0], half.heights[1], half.rise, half.tight = heights[side], heights[side + 1], ceiling, 1
         half.members[0], half.members[1], half.below = used, stop, wedge.below + below
         typical = kept[(used + stop) // 2]
+        rounding = 512 * EPSILON * (abs(points.sheared[typical, 0]) + abs(points.sheared[typical, 1]))
         half.settled = (
             stop - used <= FEW
             or (most > least and ceiling > -2.5 * floor)  # the range of levels now sets its size
-            or ceiling - floor <= 512 * EPSILON * (abs(data[0][typical, 0]) + abs(data[0][typical, 1]))
+            or ceiling - floor <= rounding
             or wedge.turns[1] - wedge.turns[0] <= 2 * THINNEST
-            or (4 * (stop - used) > 3 * size and _nearly_collinear(data[2], kept[used:stop]))
+            or (4 * (stop - used) > 3 * size and _nearly_collinear(points.originals, kept[used:stop]))
         )
         used = stop
 
 
 @kernel
-def _halve_by_sample(
-    data: Any, wedge: Any, rows: Any, least: int, most: int, pair: Any, kept: Any, used: int, work: Any
-) -> bool:
+def _halve_by_sample(points: _Points, split: _Split, lines: _Lines) -> bool:
     """Guess the brackets from a sample, so that one pass does the rest. False if they are wrong or wide."""
-    floats, mass, spare, spare_mass = work[0], work[1][0], work[0][_SPARE], work[1][1]
+    wedge, rows, least, most, halves, kept, used = split
+    masses, spare, spare_masses = lines.masses, lines.spare, lines.spare_masses
     some = rows[:: int(len(rows) ** 0.3) | 1].copy()
     size, some_total = len(some), np.int64(0)
-    _project(data[0], data[1], some, wedge.turns[0], wedge.turns[1], floats, mass)
+    _project(points, some, wedge.turns[0], wedge.turns[1], lines)
     for place in range(size):
-        some_total += mass[place]
+        some_total += masses[place]
     total = some_total * (len(rows) / size)
     if 8 * (most - least) > total:
         return False
     heights, floors, ceilings = np.empty(3), np.empty(2), np.empty(2)
+    need = likely_share(least / total, 0.0, size, some_total)
+    lower = likely_share(least / total, -2.5, size, some_total)
+    upper = likely_share(most / total, 2.5, size, some_total)
     for border in range(3):
-        need = likely_share(least / total, 0.0, size, some_total)
-        heights[border] = sampled_level(floats[border], mass, size, need, spare, spare_mass)
+        heights[border] = sampled_level(lines.heights[border], masses, size, need, spare, spare_masses)
     for side in range(2):
-        _spans(floats, size, side, heights[side], heights[side + 1])
-        lower, upper = (
-            likely_share(least / total, -2.5, size, some_total),
-            likely_share(most / total, 2.5, size, some_total),
-        )
-        floors[side] = sampled_level(floats[_LOWS], mass, size, lower, spare, spare_mass)
-        ceilings[side] = sampled_level(floats[_HIGHS], mass, size, upper, spare, spare_mass)
+        _spans(lines, size, side, heights[side], heights[side + 1])
+        floors[side] = sampled_level(lines.lows, masses, size, lower, spare, spare_masses)
+        ceilings[side] = sampled_level(lines.highs, masses, size, upper, spare, spare_masses)
         start = used + side * (len(rows) + 1)
-        pair[side].members[0], pair[side].members[1], pair[side].below = start, start, wedge.below
+        halves[side].members[0], halves[side].members[1], halves[side].below = start, start, wedge.below
 
     under_floors, under_ceilings = np.zeros(2, np.int64), np.zeros(2, np.int64)
-    lows, highs = floats[_LOWS], floats[_HIGHS]
+    lows, highs = lines.lows, lines.highs
     for first in range(0, len(rows), _BLOCK):
         block = rows[first : first + _BLOCK]
-        _project(data[0], data[1], block, wedge.turns[0], wedge.turns[1], floats, mass)
+        _project(points, block, wedge.turns[0], wedge.turns[1], lines)
         for side in range(2):
-            half, floor, ceiling = pair[side], floors[side], ceilings[side]
-            _spans(floats, len(block), side, heights[side], heights[side + 1])
-            half.members[1], below = _keep(floats, mass, block, floor, ceiling, kept, half.members[1])
+            half, floor, ceiling = halves[side], floors[side], ceilings[side]
+            _spans(lines, len(block), side, heights[side], heights[side + 1])
+            half.members[1], below = _keep(lines, block, floor, ceiling, kept, half.members[1])
             half.below += below
             under_floor = under_ceiling = 0
             for place in range(len(block)):
-                under_floor += mass[place] * (lows[place] < floor)
-                under_ceiling += mass[place] * (highs[place] <= ceiling)
+                under_floor += masses[place] * (lows[place] < floor)
+                under_ceiling += masses[place] * (highs[place] <= ceiling)
             under_floors[side] += under_floor
             under_ceilings[side] += under_ceiling
     for side in range(2):
-        half = pair[side]
+        half = halves[side]
         start, stop = half.members[0], half.members[1]
         if under_floors[side] >= least or under_ceilings[side] < most or 5 * (stop - start) > 4 * len(rows):
             return False
-        rounding = (
-            4
-            * EPSILON
-            * (abs(heights[side]) + abs(heights[side + 1]) + abs(floors[side]) + abs(ceilings[side]))
-        )
+        sizes = abs(heights[side]) + abs(heights[side + 1]) + abs(floors[side]) + abs(ceilings[side])
+        rounding = 4 * EPSILON * sizes
         for end in range(2):
             half.heights[end] = heights[side + end] + floors[side] - rounding
         half.rise = ceilings[side] - floors[side] + 2 * rounding
-    second = kept[pair[1].members[0] : pair[1].members[1]]
-    pair[1].members[0], pair[1].members[1] = pair[0].members[1], _append(second, kept, pair[0].members[1])
+    second, middle = kept[halves[1].members[0] : halves[1].members[1]], halves[0].members[1]
+    halves[1].members[0], halves[1].members[1] = middle, _append(second, kept, middle)
     return True
 
 
 @kernel
-def _project(
-    points: Floats, masses: Ints, rows: Any, first: float, last: float, floats: Floats, mass: Ints
-) -> None:
+def _project(points: _Points, rows: Rows, first: float, last: float, lines: _Lines) -> None:
     """Each row's mass, and its projections on the borders and the middle, less their rounding error."""
     (ux, uy), (vx, vy) = direction_at(first), direction_at(last)
-    starts, middles, ends, errors = floats[0], floats[1], floats[2], floats[_ERRORS]
+    starts, middles, ends = lines.heights[0], lines.heights[1], lines.heights[2]
+    errors, masses = lines.errors, lines.masses
     for place in range(len(rows)):
-        starts[place], ends[place], mass[place] = (
-            points[rows[place], 0],
-            points[rows[place], 1],
-            masses[rows[place], 2],
-        )
+        row = rows[place]
+        x, y, mass = points.sheared[row, 0], points.sheared[row, 1], points.masses[row, 2]
+        starts[place], ends[place], masses[place] = x, y, mass
     for place in range(len(rows)):
         x, y = starts[place], ends[place]
         error = 32 * EPSILON * (abs(x) + abs(y))
@@ -188,15 +212,10 @@ def _project(
 
 
 @kernel
-def _spans(floats: Floats, size: int, side: int, start: float, end: float) -> None:
+def _spans(lines: _Lines, size: int, side: int, start: float, end: float) -> None:
     """The least and greatest height of each line, over one half, above the chord from `start` to `end`."""
-    first, second, errors, lows, highs = (
-        floats[side],
-        floats[side + 1],
-        floats[_ERRORS],
-        floats[_LOWS],
-        floats[_HIGHS],
-    )
+    first, second = lines.heights[side], lines.heights[side + 1]
+    errors, lows, highs = lines.errors, lines.lows, lines.highs
     rounding = 4 * EPSILON * (abs(start) + abs(end))
     for place in range(size):
         a, b = first[place] - start, second[place] - end
@@ -205,14 +224,12 @@ def _spans(floats: Floats, size: int, side: int, start: float, end: float) -> No
 
 
 @kernel
-def _keep(
-    floats: Floats, mass: Ints, rows: Any, floor: float, ceiling: float, kept: Any, used: int
-) -> tuple[int, int]:
+def _keep(lines: _Lines, rows: Rows, floor: float, ceiling: float, kept: Rows, used: int) -> tuple[int, int]:
     """Append the rows whose lines meet the bracket; return where they end, and the mass under it."""
-    lows, highs, meets = floats[_LOWS], floats[_HIGHS], floats[_SPARE].view(np.uint64)
+    lows, highs, masses, meets = lines.lows, lines.highs, lines.masses, lines.spare.view(np.uint64)
     below, slot = 0, np.uint64(used)
     for place in range(len(rows)):
-        below += mass[place] * (highs[place] < floor)
+        below += masses[place] * (highs[place] < floor)
         meets[place] = (highs[place] >= floor) & (lows[place] <= ceiling)
     for place in range(len(rows)):
         kept[slot] = rows[place]
@@ -221,14 +238,14 @@ def _keep(
 
 
 @kernel
-def _append(rows: Any, kept: Any, used: int) -> int:
+def _append(rows: Rows, kept: Rows, used: int) -> int:
     for place in range(len(rows)):
         kept[np.uint64(used + place)] = rows[place]
     return used + len(rows)
 
 
 @kernel
-def _nearly_collinear(points: Floats, rows: Any) -> bool:
+def _nearly_collinear(points: Floats, rows: Rows) -> bool:
     """Whether all but a few of the points lie on one line, which no halving would thin out."""
     a, b, strays = rows[len(rows) // 3], rows[2 * len(rows) // 3], 0
     for row in rows:

@@ -1,4 +1,4 @@
-"""Exact halfspace depth in four and five dimensions.
+"""Exact halfspace depth in three, four and five dimensions.
 
 The hyperplanes normal to the vectors from a centre to the points cut the directions into cells, and depth is
 the least mass under any cell. `boxes` searches for it in floating point. Where floats cannot tell, a cell is
@@ -25,10 +25,11 @@ from quantour.depth.determinants import (
     lighter_sides,
     merge_rays,
 )
-from quantour.depth.least_mass import least_mass_in_space
+from quantour.depth.least_mass import least_mass_in_space, least_masses_in_plane
 from quantour.geometry.lattice import binary_scale
 
 _FEW = 8  # among this many points, trying every corner is quicker than setting up a search
+MOST_TO_SWEEP = 500  # in three dimensions, a sweep about every point is quicker up to this many
 _MOST_WORK = 1e10
 _ROWS_PER_CALL = 2**15  # a row takes up to some microseconds in exact arithmetic
 
@@ -83,14 +84,14 @@ class _Solver:
         if rank == len(points):
             return 0
         if rank < len(center):
-            axes = np.argsort(~spanned, kind="stable")[: max(rank, 3)]
+            axes = np.argsort(~spanned, kind="stable")[: max(rank, 2)]
             points, center, basis = points.take(axes, axis=1), center[axes], basis[spanned]
-        if rank <= 3:
-            columns = np.ascontiguousarray(points.T)
-            for part in slices(len(points), 2**20 // len(points) + 1):
-                if not self.abandoned.is_set():
-                    best = least_mass_in_space(columns, masses, center, part.start, part.stop, best)
-            return best
+        if rank <= 2:
+            return min(
+                best, int(least_masses_in_plane(np.ascontiguousarray(points.T), masses, center[None])[0])
+            )
+        if rank == 3 and len(points) <= MOST_TO_SWEEP:
+            return least_mass_in_space(np.ascontiguousarray(points.T), masses, center, 0, len(points), best)
         problem = _Problem(points, masses, center, best, self)
         if len(points) <= _FEW:
             problem.try_corners(np.arange(len(points)))
@@ -101,7 +102,7 @@ class _Solver:
 
 @dataclass
 class _Problem:
-    """Vectors that span four or five dimensions, and the least mass found so far."""
+    """Vectors that span three or more dimensions, and the least mass found so far."""
 
     points: Floats
     masses: Ints

@@ -12,9 +12,10 @@ best so far are searched, with exact predicates. In space the same is done looki
 # Kernels cast to NumPy's integers to fix a compiled type.
 # mypy: disable-error-code="arg-type, assignment, return-value"
 
-from typing import Any
+from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from quantour.base.arrays import Floats, Ints
 from quantour.base.compiled import kernel
@@ -24,13 +25,28 @@ _MOST_SHEAR = 32.0
 _MOST_CANCELLATION = 1024.0
 
 
+class _Sight(NamedTuple):
+    """In space, the row along whose ray the others are seen, and the sign that keeps their turns."""
+
+    row: int
+    sign: int
+
+
+class _Workspace(NamedTuple):
+    buckets: NDArray[np.uint64]  # of each point
+    tables: Ints  # five numbers for each bucket
+    lists: Ints  # three for each point
+    stack: Ints  # for `_search_bucket`
+
+
 @kernel
-def _workspace(count: int, per_bucket: float) -> tuple[Any, ...]:
+def _workspace(count: int, per_bucket: float) -> _Workspace:
     half_turn = 8  # buckets in half a turn
     while half_turn * per_bucket < count and half_turn < 2**13:
         half_turn *= 2
     tables = np.empty((5, 2 * half_turn + 1), np.int64)
-    return np.empty(count, np.uint64), tables, np.empty((3, count + 1), np.int64), np.empty((64, 4), np.int64)
+    lists, stack = np.empty((3, count + 1), np.int64), np.empty((64, 4), np.int64)
+    return _Workspace(np.empty(count, np.uint64), tables, lists, stack)
 
 
 @kernel(forceinline=True)
@@ -62,7 +78,7 @@ def _fill_buckets(
     masses: Ints,
     twist: float,
     error: float,
-    buckets: Any,
+    buckets: NDArray[np.uint64],
     totals: Ints,
 ) -> bool:
     """Find each point's sector and each sector's mass. Opposite sectors are half the count apart.
@@ -92,15 +108,15 @@ def _fill_buckets(
 
 
 @kernel(forceinline=True)
-def _turn(columns: Floats, center: Floats, sight: Any, first: int, second: int) -> int:
-    """Whether `second` is counter-clockwise from `first`; in space, as seen along ``sight = (row, sign)``."""
+def _turn(columns: Floats, center: Floats, sight: _Sight | None, first: int, second: int) -> int:
+    """Whether `second` is counter-clockwise from `first`; in space, as seen along `sight`."""
     if sight is None:
         return orientation(
             center[0], center[1], columns[0, first], columns[1, first], columns[0, second], columns[1, second]
         )
-    return sight[1] * orientation_3d(
+    return sight.sign * orientation_3d(
         (center[0], center[1], center[2]),
-        (columns[0, sight[0]], columns[1, sight[0]], columns[2, sight[0]]),
+        (columns[0, sight.row], columns[1, sight.row], columns[2, sight.row]),
         (columns[0, first], columns[1, first], columns[2, first]),
         (columns[0, second], columns[1, second], columns[2, second]),
     )
@@ -108,7 +124,7 @@ def _turn(columns: Floats, center: Floats, sight: Any, first: int, second: int) 
 
 @kernel
 def _search_bucket(
-    columns: Floats, masses: Ints, center: Floats, sight: Any, members: Ints, stack: Ints, best: int
+    columns: Floats, masses: Ints, center: Floats, sight: _Sight | None, members: Ints, stack: Ints, best: int
 ) -> int:
     """Lower `best` over the lines within one bucket, splitting as quickselect does.
 
@@ -164,13 +180,24 @@ def _search_bucket(
 
 @kernel
 def _least_side(
-    xs: Floats, ys: Floats, columns: Floats, masses: Ints, center: Floats, sight: Any, best: int, work: Any
+    xs: Floats,
+    ys: Floats,
+    measured: bool,
+    columns: Floats,
+    masses: Ints,
+    center: Floats,
+    sight: _Sight | None,
+    best: int,
+    work: _Workspace,
 ) -> tuple[int, int]:
-    """The least mass beside a line through the centre (or `best`, if less), and the mass at the centre."""
+    """The least mass beside a line through the centre (or `best`, if less), and the mass at the centre.
+
+    `xs` and `ys` are the columns themselves, or else are measured from the centre by `_look_along`.
+    """
     buckets, tables, lists, stack = work
     totals, lefts, rights, firsts, open_buckets = tables[0], tables[1], tables[2], tables[3], tables[4]
     found, links, members = lists[0], lists[1], lists[2]
-    if sight is None:
+    if not measured:
         x, y, error = center[0], center[1], 1e-14 * _MOST_SHEAR
     else:
         x, y, error = 0.0, 0.0, 1e-15 * _MOST_SHEAR * _MOST_CANCELLATION
@@ -225,13 +252,44 @@ def _least_side(
 
 
 @kernel
+def _along_sliver(xs: Floats, ys: Floats, x: float, y: float) -> int:
+    """A row whose line through (x, y) most rows are very near, or else -1."""
+    stride = len(xs) // 9 + 1
+    for sight in range(stride // 2, min(len(xs), 3 * stride), stride):
+        near = 0
+        for row in range(stride // 2, len(xs), stride):
+            left, right = (xs[sight] - x) * (ys[row] - y), (ys[sight] - y) * (xs[row] - x)
+            near += abs(left - right) < 1e-5 * abs(left)
+        if near > 5:
+            return sight
+    return -1
+
+
+@kernel
 def least_masses_in_plane(columns: Floats, masses: Ints, centers: Floats) -> Ints:
     """The least closed halfplane mass at each row of `centers`, in about O(n) time each."""
     work = _workspace(len(masses), 6.0)
     least = np.empty(len(centers), np.int64)
+    xs, ys = np.empty(len(masses)), np.empty(len(masses))
     for index in range(len(centers)):
+        center = centers[index]
+        sight = _along_sliver(columns[0], columns[1], center[0], center[1])
+        thin = sight >= 0
+        if thin:  # all the points would share a bucket, so measure them across the sliver instead
+            sign = 1.0 if columns[0, sight] > center[0] else -1.0
+            for row in range(len(xs)):
+                xs[row] = sign * (columns[0, row] - center[0])
+            _look_along(columns, center, sight, np.int64(0), np.int64(1), ys)
         side, at_center = _least_side(
-            columns[0], columns[1], columns, masses, centers[index], None, np.int64(2**62), work
+            xs if thin else columns[0],
+            ys if thin else columns[1],
+            thin,
+            columns,
+            masses,
+            center,
+            None,
+            np.int64(2**62),
+            work,
         )
         least[index] = side + at_center
     return least
@@ -283,7 +341,7 @@ def least_mass_in_space(
         _look_along(columns, center, sight, axis, (axis + 1) % 3, xs)
         _look_along(columns, center, sight, axis, (axis + 2) % 3, ys)
         side, on_ray = _least_side(
-            xs, ys, columns, masses, center, (sight, 1 if ahead > 0 else -1), best, work
+            xs, ys, np.bool_(True), columns, masses, center, _Sight(sight, 1 if ahead > 0 else -1), best, work
         )
         if side < best:
             behind = 0

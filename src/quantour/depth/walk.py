@@ -1,12 +1,11 @@
 """Follow the directional quantile exactly through each wedge, to find the lines that may be edges."""
 
-from typing import Any
-
 import numpy as np
 
 from quantour.base.arrays import Floats, Ints
 from quantour.base.compiled import kernel
 from quantour.base.threads import run_tasks
+from quantour.depth.halving import Rows, WedgeTable
 from quantour.depth.turns import border_line
 from quantour.depth.wedges import Wedges
 from quantour.geometry.polygon import Polygon
@@ -36,7 +35,12 @@ def depth_polygon(wedges: Wedges, mass: int) -> Polygon:
 
 @kernel
 def _walk(
-    points: Floats, masses: Ints, shape: Any, table: Any, members: Any, mass: int
+    points: Floats,
+    masses: Ints,
+    shape: tuple[float, float, float],
+    table: WedgeTable,
+    members: Rows,
+    mass: int,
 ) -> tuple[Floats, bool]:
     """Turn a line about the point at the quantile until it meets another, and so on through each wedge."""
     longest = 0

@@ -9,14 +9,14 @@ any wedge whose halfplanes cannot touch that polygon is dropped.
 
 from dataclasses import dataclass, replace
 from itertools import pairwise
-from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from quantour.base.arrays import Floats, Ints
 from quantour.base.compiled import kernel
 from quantour.base.threads import run_tasks
-from quantour.depth.halving import FEW, THINNEST, WEDGE, halve
+from quantour.depth.halving import FEW, THINNEST, WEDGE, Rows, WedgeTable, halve
 from quantour.depth.sample import Sample
 from quantour.depth.turns import Frame, direction_at, directions_at
 from quantour.geometry.halfspaces import halfplane_lines
@@ -76,9 +76,9 @@ class Wedges:
         return [slice(*ends) for ends in pairwise(cuts)]
 
     def _halved(self) -> "Wedges":
-        data = self.frame.points, self.frame.points.view(np.int64), self.sample.points
+        data = self.frame.points, self.sample.points
         parts = run_tasks(
-            lambda rows: halve(data, self.table[rows], self.members, self.lowest, self.highest),
+            lambda rows: halve(*data, self.table[rows], self.members, self.lowest, self.highest),
             self.tasks(_MEMBERS_PER_TASK),
         )
         if len(parts) == 1:
@@ -117,9 +117,9 @@ def _bound_lines(bounds: Floats) -> Floats:
 def _may_touch(
     points: Floats,
     masses: Ints,
-    members: Any,
+    members: Rows,
     highest: int,
-    table: Any,
+    table: WedgeTable,
     bounds: Floats,
     corners: Floats,
     errors: Floats,
@@ -155,11 +155,11 @@ def _may_touch(
 def _least_mass_under(
     points: Floats,
     masses: Ints,
-    rows: Any,
+    rows: Rows,
     turns: Floats,
     supports: Floats,
     changes: Ints,
-    bins: Any,
+    bins: NDArray[np.uint32],
     gaps: Floats,
 ) -> int:
     """A lower bound, over the wedge, on the mass under the chord between two heights on its borders."""
