@@ -53,7 +53,9 @@ def many_fits():
     peer = run_r(QUANTREG + script, X=X, y=y)
     ours = our_time(lambda: qt.quantile_regression(formula, frame).std_errors("boot"))
     yield speedup("200 bootstrap fits, 10 columns, n = 10,000", ours, "boot.rq.pwxy", peer["pairs"], 3, 10)
-    ours = our_time(lambda: qt.quantile_regression(formula, frame).std_errors(cluster=frame.index // 5))
+    ours = our_time(
+        lambda: qt.quantile_regression(formula, frame).std_errors("boot", cluster=frame.index // 5)
+    )
     yield speedup("The same by clusters of 5", ours, "boot.rq", 10 * peer["cluster"])
 
 

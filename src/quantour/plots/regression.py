@@ -140,6 +140,8 @@ def plot_coefficients(fit: QuantileRegression, limits: Interval, terms: list[str
     """One panel per coefficient, against tau."""
     if np.size(fit.tau) < 2:
         raise ValueError("Drawing coefficients against tau needs several levels; fit with a list for tau.")
+    if not terms:
+        raise ValueError(f"{fit.formula!r} has no coefficient before the bar to draw.")
     if len(terms) > MOST_PANELS:
         raise ValueError(
             f"A figure holds {MOST_PANELS} coefficients; got {len(terms)}. Choose some with terms."

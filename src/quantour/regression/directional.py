@@ -60,8 +60,17 @@ class DirectionalRegression:
     def at(self, row: Any, p: float | None = None, *, ordered: bool = True) -> Region:
         """The envelope for one set of predictors, such as ``{"age": 24, "sex": "female"}``.
 
-        `row` may also be a frame of one row, and `p` may be left out if only one was fitted.
-        The envelopes are nested unless ``ordered=False``.
+        Parameters
+        ----------
+        row : dict, or a frame of one row
+        p : float, optional
+            One of the fitted tangent masses. It may be left out if there is only one.
+        ordered : bool
+            Sort each direction's quantiles, so that the envelopes are nested. False uses the plain fits.
+
+        Returns
+        -------
+        Region
         """
         design = self._design
         if design.predictors.side.variables:
@@ -77,7 +86,16 @@ class DirectionalRegression:
     def contains(self, data: Any = None, p: float | None = None) -> np.ma.MaskedArray:
         """Whether each row's responses lie in its own envelope; by default, for the rows used in the fit.
 
-        Rows that cannot be placed are masked, and one warning says which and why.
+        Parameters
+        ----------
+        data : table, optional
+        p : float, optional
+            As in `at`.
+
+        Returns
+        -------
+        masked array of bool
+            Rows that cannot be placed are masked, and one warning says which and why.
         """
         design = self._design
         X, Y = (design.X, design.Y) if data is None else design.with_responses_at(data)
@@ -86,8 +104,16 @@ class DirectionalRegression:
     def plot(self, ax: "Axes | None" = None, *, at: Mapping[str, Any] | None = None) -> "Axes":
         """Draw the envelopes of two responses over the data.
 
-        `at` gives predictors a value, or one of them a list of values. By default the first predictor
-        takes three values, and the others their median or commonest category.
+        Parameters
+        ----------
+        ax : matplotlib Axes, optional
+        at : dict, optional
+            A value for some predictors, or for one of them a list of values. By default the first predictor
+            takes three values, and the others their median or commonest category.
+
+        Returns
+        -------
+        matplotlib Axes
         """
         from quantour.plots.regression import plot_envelopes
 
@@ -134,7 +160,7 @@ def directional_regression(
 
     References
     ----------
-    Kong and Mizera (2012), Quantile tomography: using quantiles with multivariate data.
+    Kong (2009), section 5.3.
 
     Examples
     --------

@@ -33,7 +33,18 @@ class EnvelopeFit:
         """The envelope for one row `x` of the design, at one of the fitted tangent masses.
 
         Separate fits can cross, so each direction's quantiles are sorted across the levels, which makes
-        the envelopes nested. ``ordered=False`` uses the plain fits.
+        the envelopes nested.
+
+        Parameters
+        ----------
+        x : array-like of shape (k,)
+        p : float
+        ordered : bool
+            False uses the plain fits.
+
+        Returns
+        -------
+        Region
         """
         row = as_points(x, "x", columns=self.coef.shape[2])
         if len(row) != 1:
@@ -68,6 +79,20 @@ def fit_envelopes(
     n_directions : int
     sample_weight : array-like of shape (n,), optional
         Relative weights. Whole numbers equal repeated rows, and zero equals removal.
+
+    Returns
+    -------
+    EnvelopeFit
+
+    References
+    ----------
+    Kong (2009), section 5.3.
+
+    Examples
+    --------
+    >>> Y = np.random.default_rng(0).normal(size=(200, 2))
+    >>> fit_envelopes(np.ones((200, 1)), Y, 0.1).at([1], 0.1).contains([[0, 0], [3, 0]]).tolist()
+    [True, False]
     """
     masses, responses = as_tangent_masses(p), as_matrix(Y, "Y")
     if responses.shape[1] < 2:

@@ -42,7 +42,7 @@ def quantile_regression(
         Relative weights, or their column. Zero equals removal.
     leverage : {"idrgp", "idrgp-soft", "hat"}, optional
         Weigh down rows whose continuous predictors are far from the rest; see `leverage_points`.
-        "idrgp" leaves them out. "idrgp-soft" keeps some of their pull, and so some bias.
+        "idrgp" leaves them out. "idrgp-soft" keeps some of their influence, and so some bias.
         "hat" protects against nothing and serves for comparison.
     missing : list of floats
         Codes that mean "not measured", such as 999.

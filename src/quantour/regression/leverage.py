@@ -74,12 +74,30 @@ class LeveragePoints:
         return _left_out(self.hat)
 
     def weighting(self, name: str) -> Floats:
-        """The weights that ``leverage=name`` applies."""
+        """The weights that ``leverage=name`` applies.
+
+        Parameters
+        ----------
+        name : {"idrgp", "idrgp-soft", "hat"}
+
+        Returns
+        -------
+        ndarray of shape (n,)
+        """
         check_choice(name, "leverage", WEIGHTINGS)
         return {"idrgp": self.weights, "idrgp-soft": self.soft_weights, "hat": self.hat_weights}[name]
 
     def plot(self, ax: "Axes | None" = None) -> "Axes":
-        """Draw each row's potential, with the cut-off."""
+        """Draw each row's potential, with the cut-off.
+
+        Parameters
+        ----------
+        ax : matplotlib Axes, optional
+
+        Returns
+        -------
+        matplotlib Axes
+        """
         from quantour.plots.regression import plot_potentials
 
         return plot_potentials(self, ax)
@@ -181,6 +199,10 @@ def leverage_points(Z: ArrayLike, *, method: str = "idrgp", rng: Seed = 0) -> Le
     -------
     LeveragePoints
 
+    References
+    ----------
+    Habshah, Norazan and Imon (2009), for diagnostic robust generalised potentials.
+
     Examples
     --------
     >>> leverage_points([4.1, 4.3, 4.4, 4.2, 4.5, 4.0, 4.6, 44.0]).flagged.nonzero()[0]
@@ -220,9 +242,15 @@ def leverage_points(Z: ArrayLike, *, method: str = "idrgp", rng: Seed = 0) -> Le
     )
 
 
+def continuous_columns(X: Floats) -> Bools:
+    """The columns that take more than two values."""
+    return ((X.min(axis=0) < X) & (X.max(axis=0) > X)).any(axis=0)
+
+
 def design_leverage(design: "Design") -> LeveragePoints:
     """The leverage of a formula's numeric variables that take more than two values, untransformed."""
-    continuous = [name for name in design.covariates if design.frame[name].nunique() > 2]
-    if not continuous:
+    numbers = design.frame[design.covariates]
+    continuous = numbers.loc[:, continuous_columns(numbers.to_numpy(dtype=np.float64))]
+    if continuous.empty:
         raise ValueError(f"Leverage needs a continuous predictor, and {design.formula!r} has none.")
-    return leverage_points(design.frame[continuous])
+    return leverage_points(continuous)

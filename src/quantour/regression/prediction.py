@@ -24,6 +24,10 @@ def rearrange(values: ArrayLike, tau: ArrayLike) -> Floats:
     tau : list of floats
         The level of each column, in any order.
 
+    Returns
+    -------
+    ndarray in the shape of `values`
+
     Examples
     --------
     >>> rearrange([[3.0, 2.0, 5.0]], [0.1, 0.5, 0.9])

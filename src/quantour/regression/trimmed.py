@@ -109,6 +109,10 @@ def fit_trimmed(
     n_starts : int
         Random exact fits to try. The best ten are refined.
     rng : int or Generator
+
+    Returns
+    -------
+    TrimmedFit
     """
     tau, keep = as_level(tau), as_level(keep, "keep", allow_one=True)
     if keep < 0.5:

@@ -104,7 +104,7 @@ def command(
         typer.Option(
             metavar="METHOD",
             help="For rows with far-out predictors: idrgp leaves them out, idrgp-soft keeps some of their "
-            "pull, and hat, for comparison only, gives no protection.",
+            "influence, and hat, for comparison only, gives no protection.",
         ),
     ] = None,
     out: Annotated[Path | None, typer.Option(help="Save the coefficients: .csv, .xlsx or .parquet.")] = None,

@@ -11,8 +11,8 @@ from scipy import sparse
 from quantour.base.arrays import Bools, Floats, Ints, Seed
 from quantour.base.threads import run_tasks, slices
 from quantour.formulas.matrices import Matrix
+from quantour.regression.inference.arrays import FitArrays
 from quantour.regression.inference.categories import Categories
-from quantour.regression.inference.sample import Sample
 from quantour.regression.matrices import pieces
 from quantour.regression.ordering import canonical_order
 from quantour.solver import DependentColumnsError, Problem
@@ -57,7 +57,7 @@ class Draws:
         return np.full(1 if jointly else rows.shape[0], np.inf)
 
 
-def _own_groups(sample: Sample, categories: Categories) -> Ints:
+def _own_groups(sample: FitArrays, categories: Categories) -> Ints:
     """A number for each row that depends only on its values."""
     if sparse.issparse(sample.X):
         design = categories.design
@@ -70,7 +70,7 @@ def _own_groups(sample: Sample, categories: Categories) -> Ints:
     return groups
 
 
-def _refitter(sample: Sample) -> Callable[[Floats], Floats]:
+def _refitter(sample: FitArrays) -> Callable[[Floats], Floats]:
     taus = sample.fit.tau
     if sparse.issparse(sample.X):
         return lambda weight: sample.refit(taus, weight)
@@ -78,12 +78,12 @@ def _refitter(sample: Sample) -> Callable[[Floats], Floats]:
     return lambda weight: problem.reweighted(weight).solve(taus, guess=sample.fit.coef).coef
 
 
-def needs_smooth_weights(sample: Sample, categories: Categories) -> bool:
+def needs_smooth_weights(sample: FitArrays, categories: Categories) -> bool:
     """Whether resamples would so often miss a category that random weights must stand in for them all."""
     return sparse.issparse(sample.X) or bool(categories.large)
 
 
-def draw(sample: Sample, categories: Categories, cluster: Ints | None, n_boot: int, rng: Seed) -> Draws:
+def draw(sample: FitArrays, categories: Categories, cluster: Ints | None, n_boot: int, rng: Seed) -> Draws:
     """Refit `n_boot` times.
 
     A resample that misses a category has no fit. It is replaced by exponential weights, which have the

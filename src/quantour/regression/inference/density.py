@@ -69,7 +69,7 @@ def kernel_density(residual: Floats, weight: Floats, tau: float) -> Floats:
 def relative_spread(Z: Floats, residual: Floats, weight: Floats, factors: list[Ints]) -> Floats:
     """How widely each row scatters, up to a factor, given well-conditioned columns and large factors.
 
-    Sizes are squashed first, so outliers have no pull. Rows on the fit say nothing about the spread.
+    Sizes are squashed first, so outliers count for little. Rows on the fit say nothing about the spread.
     """
     size = np.abs(residual)
     squashed, mass = size / (size + np.median(size[size > 0])), weight * (size > 0)

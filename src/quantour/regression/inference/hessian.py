@@ -15,8 +15,8 @@ from scipy import sparse
 from quantour.base.arrays import Bools, Floats, Ints
 from quantour.base.progress import tracked
 from quantour.regression.inference import density
+from quantour.regression.inference.arrays import FitArrays
 from quantour.regression.inference.categories import Categories
-from quantour.regression.inference.sample import Sample
 from quantour.regression.matrices import dense, gram, group_sums, pieces
 from quantour.solver.conditioning import inverse_factor
 from quantour.solver.sparse import SparseDesign, weighted_gram
@@ -62,7 +62,7 @@ class InverseHessian:
 class Curvature:
     """Estimates H at each level of a fit."""
 
-    def __init__(self, sample: Sample, categories: Categories) -> None:
+    def __init__(self, sample: FitArrays, categories: Categories) -> None:
         self.sample, self.categories = sample, categories
         used = np.ones(sample.X.shape[1], dtype=bool)
         used[sample.fit.redundant] = False

@@ -7,10 +7,10 @@ import numpy as np
 from scipy import sparse
 
 from quantour.base.arrays import Bools, Floats, Ints, Seed
+from quantour.regression.inference.arrays import FitArrays
 from quantour.regression.inference.bootstrap import Draws, draw, needs_smooth_weights
 from quantour.regression.inference.categories import LEAST_CLUSTERS, Categories, least_rows
 from quantour.regression.inference.hessian import Curvature
-from quantour.regression.inference.sample import Sample
 from quantour.regression.inference.sandwich import Sandwich, TwoSandwiches
 from quantour.regression.inference.scores import Scores, cluster_scores, clusterings, likeness, row_scores
 from quantour.regression.inference.uncertainty import Spread, Uncertainty
@@ -41,7 +41,7 @@ def _independent_scores(curvature: Curvature) -> Scores:
 
 
 def _sandwich(
-    sample: Sample, categories: Categories, method: str, clusters: list[Ints], *, slopes_only: bool
+    sample: FitArrays, categories: Categories, method: str, clusters: list[Ints], *, slopes_only: bool
 ) -> Sandwich | TwoSandwiches:
     curvature, taus = Curvature(sample, categories), sample.fit.tau
     factor = categories.large[0] if categories.large else None
@@ -66,7 +66,7 @@ def _sandwich(
     return TwoSandwiches.of(whole, rows) if slopes_only else whole
 
 
-def _doubts(sample: Sample, categories: Categories) -> list[str]:
+def _doubts(sample: FitArrays, categories: Categories) -> list[str]:
     """What makes any method's standard errors unreliable."""
     count, taus, tails, notes = len(sample.y), sample.fit.tau, sample.tails, []
     width = np.count_nonzero(~categories.absorbed)
@@ -84,7 +84,7 @@ def _doubts(sample: Sample, categories: Categories) -> list[str]:
     return notes
 
 
-def _panel_notes(sample: Sample, categories: Categories, method: str) -> list[str]:
+def _panel_notes(sample: FitArrays, categories: Categories, method: str) -> list[str]:
     """What a factor with few rows to a category does to the other coefficients."""
     if not categories.large:
         return []
@@ -102,7 +102,7 @@ def _panel_notes(sample: Sample, categories: Categories, method: str) -> list[st
 
 
 def _level_notes(
-    sample: Sample, categories: Categories, method: str, spread: Spread, few: Bools
+    sample: FitArrays, categories: Categories, method: str, spread: Spread, few: Bools
 ) -> tuple[Bools, list[str]]:
     """The levels that have no standard errors, and the gravest trouble."""
     count, taus = len(sample.y), sample.fit.tau
@@ -140,7 +140,7 @@ def _described(method: str, clusters: Mapping[str, Ints], n_boot: int, *, smooth
 
 
 def assess(
-    sample: Sample,
+    sample: FitArrays,
     categories: Categories,
     method: str,
     clusters: Mapping[str, Ints],
@@ -195,19 +195,17 @@ def term_notes(uncertainty: Uncertainty) -> tuple[list[str], list[str]]:
             cause = why_unsupported(uncertainty, whole, effects=True)
             if not uncertainty.unsupported(int(whole.argmax()), shown[factor.columns]).any():
                 cause = "there are too many to work out"
-            verdict = "no" if uncertainty.withholds else "no sound"
-            usual.append(
-                f"The effects of {factor.name} have {verdict} standard errors of their own: {cause}."
-            )
+            which = "no" if uncertainty.withholds else "no sound"
+            usual.append(f"The effects of {factor.name} have {which} standard errors of their own: {cause}.")
             lacking[np.ix_(whole, np.r_[factor.columns, factor.margins])] = False
     if lacking.any():
         terms = listed([names[place] for place in np.flatnonzero(lacking.any(axis=0))], 4)
-        verdict = (
+        wording = (
             "There is no standard error for {}" if uncertainty.withholds else "Do not trust the error of {}"
         )
         only_effects = not lacking[:, ~categories.absorbed[: lacking.shape[1]]].any()
         cause = why_unsupported(uncertainty, lacking.any(axis=1), effects=only_effects)
         notes.append(
-            f"{verdict.format(terms)}: {cause}. Merge rare categories, or choose a commoner baseline."
+            f"{wording.format(terms)}: {cause}. Merge rare categories, or choose a commoner baseline."
         )
     return usual, notes

@@ -7,8 +7,8 @@ import pandas as pd
 
 from quantour.base.arrays import Floats, Ints
 from quantour.formulas.matrices import Matrix
+from quantour.regression.inference.arrays import FitArrays
 from quantour.regression.inference.categories import Factor, clusters_per_cell
-from quantour.regression.inference.sample import Sample
 from quantour.regression.matrices import group_sums, pieces
 
 
@@ -47,7 +47,7 @@ def _freed(factor: Factor | None, groups: Ints | None) -> Floats | float:
     return np.sqrt(parts / np.maximum(parts - 1, 1))[factor.cells]
 
 
-def row_scores(sample: Sample, signs: Floats, factor: Factor) -> Meat:
+def row_scores(sample: FitArrays, signs: Floats, factor: Factor) -> Meat:
     """For independent rows in a short panel, where the scores' variance is not tau (1 - tau)."""
     count, levels = len(signs), min(factor.levels, sample.rank)
     values = sample.weight * signs * _freed(factor, None) * np.sqrt((count - levels) / (count - sample.rank))
@@ -55,7 +55,7 @@ def row_scores(sample: Sample, signs: Floats, factor: Factor) -> Meat:
 
 
 def cluster_scores(
-    sample: Sample,
+    sample: FitArrays,
     signs: Floats,
     parts: list[tuple[int, Ints]],
     root: Floats,
@@ -64,14 +64,14 @@ def cluster_scores(
 ) -> Meat:
     """The sums within clusters (Parente and Santos Silva 2016), corrected for each cluster's leverage.
 
-    A cluster pulls the fit towards itself, and so shrinks its own sum s. Adding H_g H^-1 s / 2, with H_g
+    A cluster draws the fit towards itself, and so shrinks its own sum s. Adding H_g H^-1 s / 2, with H_g
     its part of H, is the first term of Bell and McCaffrey's (2002) correction.
     """
     Z, plain, meat = sample.X @ root, sample.weight * signs, []
     for sign, groups in parts:
-        pulls, values = group_sums(groups, plain) @ Z, plain.copy()
+        totals, values = group_sums(groups, plain) @ Z, plain.copy()
         for rows in pieces(*Z.shape):
-            values[rows] += curvature[rows] / 2 * np.einsum("ij,ij->i", Z[rows], pulls[groups[rows]])
+            values[rows] += curvature[rows] / 2 * np.einsum("ij,ij->i", Z[rows], totals[groups[rows]])
         meat.append((sign, Scores(sample.X, group_sums(groups, values * _freed(factor, groups)))))
     return meat
 

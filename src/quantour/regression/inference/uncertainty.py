@@ -12,10 +12,10 @@ from quantour.base.arrays import Bools, Floats, Ints
 from quantour.base.checks import as_level
 from quantour.base.threads import slices
 from quantour.formulas.matrices import Matrix
+from quantour.regression.inference.arrays import FitArrays
 from quantour.regression.inference.bootstrap import Draws
 from quantour.regression.inference.categories import Categories, Lack
 from quantour.regression.inference.hessian import SMALL_CELL
-from quantour.regression.inference.sample import Sample
 from quantour.regression.inference.sandwich import Sandwich, TwoSandwiches
 from quantour.regression.matrices import unit_rows
 
@@ -54,7 +54,7 @@ class Estimates(NamedTuple):
 class Uncertainty:
     """One method's account of a fit's sampling error. A matrix `rows` holds one combination in each row."""
 
-    sample: Sample
+    sample: FitArrays
     categories: Categories
     spread: Spread
     method: str

@@ -11,8 +11,8 @@ from quantour.base.arrays import Floats, Ints
 from quantour.base.checks import check_choice
 from quantour.base.weighted import weighted_quantile
 from quantour.formulas.design import Design
+from quantour.regression.inference.arrays import FitArrays
 from quantour.regression.inference.categories import Categories
-from quantour.regression.inference.sample import Sample
 from quantour.regression.inference.uncertainty import Uncertainty
 from quantour.regression.leverage import LeveragePoints
 from quantour.solver import QuantileFit
@@ -32,9 +32,9 @@ class Fitted:
     _known: dict[Any, Uncertainty] = field(default_factory=dict)
 
     @cached_property
-    def _sample(self) -> Sample:
+    def _sample(self) -> FitArrays:
         design = self._design
-        return Sample(
+        return FitArrays(
             design.X, design.Y[:, 0], design.weight / design.weight.max(), self._fit, design.effects
         )
 

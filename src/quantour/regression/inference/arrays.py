@@ -15,7 +15,7 @@ from quantour.solver import QuantileFit, fit_quantile
 
 
 @dataclass(frozen=True, eq=False)
-class Sample:
+class FitArrays:
     """A design, its response and weights, and their fit at a list of levels."""
 
     X: Matrix
