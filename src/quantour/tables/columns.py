@@ -37,7 +37,8 @@ def numbers(frame: pd.DataFrame, name: Hashable, *, missing: ArrayLike = ()) -> 
     return values, invalid
 
 
-def _natural_order(key: str) -> tuple[float, str]:
+def natural_order(key: str) -> tuple[float, str]:
+    """Sorts the keys of labels: numbers in order, then words."""
     return readings(key).get(".", np.inf), key
 
 
@@ -68,7 +69,7 @@ def labels(frame: pd.DataFrame, name: Hashable) -> tuple[Ints, list[str]]:
     for key, cell, count in zip(keys, cells, counts.tolist(), strict=True):
         if key not in gaps:
             spellings[key][label_text(cell)] += count
-    places = {key: place for place, key in enumerate(sorted(spellings, key=_natural_order))}
+    places = {key: place for place, key in enumerate(sorted(spellings, key=natural_order))}
     names = [max(spellings[key].items(), key=lambda item: item[::-1])[0] for key in places]
     return np.array([*(places.get(key, -1) for key in keys), -1], dtype=np.int64).take(codes), names
 

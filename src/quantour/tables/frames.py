@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from quantour.tables.columns import natural_order
 from quantour.tables.names import label_key
 
 _COPIES_ON_WRITE = int(pd.__version__.partition(".")[0]) >= 3
@@ -97,7 +98,11 @@ def _pandas_column(column: Any, *, coded: bool = False) -> Any:
 
     dtype = column.dtype
     if dtype in (nw.Categorical, nw.Enum) or (coded and dtype == nw.String):
-        return _categories(column)
+        found = _categories(column)
+        if coded or found.ordered or dtype == nw.Enum:
+            return found
+        # These stand in order of first appearance, which must not decide a model's baseline.
+        return found.reorder_categories(sorted(found.categories, key=lambda c: natural_order(label_key(c))))
     if isinstance(dtype, nw.Datetime) and dtype.time_zone:
         return pd.DatetimeIndex(column.to_numpy()).tz_localize("UTC").tz_convert(dtype.time_zone)
     if dtype.is_integer() and column.null_count():
@@ -109,16 +114,15 @@ def _pandas_column(column: Any, *, coded: bool = False) -> Any:
     return column.to_numpy()
 
 
-def _categories(column: Any) -> Any:
-    """Categories in the order that the column declares, or else sorted."""
+def _categories(column: Any) -> pd.Categorical:
     import narwhals as nw
 
     if column.implementation.is_pyarrow() and column.dtype != nw.String:
         return column.to_native().to_pandas().array
     texts = column.cast(nw.String)
-    distinct = getattr(column.dtype, "categories", None) or texts.drop_nulls().unique().sort().to_list()
+    distinct = getattr(column.dtype, "categories", None) or texts.drop_nulls().unique().to_list()
     if not distinct:
-        return np.full(len(column), np.nan)
+        return pd.Categorical([None] * len(column))
     codes = texts.replace_strict(list(distinct), list(range(len(distinct))), return_dtype=nw.Int32)
     return pd.Categorical.from_codes(codes.fill_null(-1).to_numpy(), distinct, validate=False)
 

@@ -28,7 +28,9 @@ def _counted_index(schema: Any, n_rows: int) -> dict[str, range]:
 
 def read_parquet(path: Path, request: Request) -> Iterator[pd.DataFrame]:
     """The table, whole or in chunks, touching only the columns that are kept."""
-    datasets = import_extra("pyarrow.dataset", "parquet", "Reading Parquet")
+    arrow, datasets = (
+        import_extra(name, "parquet", "Reading Parquet") for name in ("pyarrow", "pyarrow.dataset")
+    )
     with damage_reported(path):
         table = datasets.dataset(path, format="parquet", partitioning="hive" if path.is_dir() else None)
         index = _counted_index(table.schema, table.count_rows())
@@ -43,7 +45,9 @@ def read_parquet(path: Path, request: Request) -> Iterator[pd.DataFrame]:
             reading = {"batch_size": rows, "batch_readahead": 1, "fragment_readahead": 1} if rows else {}
             scanner = table.scanner(columns=stored, **reading)
             for part in scanner.to_batches() if rows else [scanner.to_table()]:
-                frame = as_frame(import_extra("pyarrow", "parquet", "Reading Parquet").table(part))
+                frame = as_frame(arrow.table(part))
+                for name in frame.select_dtypes("category"):  # a saved factor keeps its order of levels
+                    frame[name] = part[name].to_pandas()
                 for name, ids in index.items():
                     frame.insert(0, name, np.asarray(ids[done : done + len(part)]))
                 done += len(part)
