@@ -1,12 +1,12 @@
 """Halfspace depth.
 
-The peer is R's ddalpha, and a row says so if any exact depth differs. Its exact method is timed on a fifth of
-the points and scaled up. "Real" is children's height, weight and age from NHANES, as rounded in the survey.
-Past the survey's size, its rows are redrawn, blurred and rounded again.
+The peer is R's ddalpha, and a row says so if any exact depth differs. In two and three dimensions its exact
+method is timed on a fifth of the points and scaled up. In four and five it is timed on them all, by
+`method = "plane"`, the quickest of its three there. "Real" is children's height, weight and age from NHANES,
+as rounded in the survey. Past the survey's size, its rows are redrawn with noise and rounded again.
 """
 
 import numpy as np
-from sklearn.covariance import EllipticEnvelope
 
 import quantour as qt
 from benchmarks.harness import Result, best_time, load, our_time, run_r, speedup
@@ -35,10 +35,11 @@ def _ddalpha(data, points, options="exact = TRUE"):
 
 
 def _exact(work, data, points, at_least, aim):
-    some = (data if points is None else points)[::5]
-    seconds, theirs = _ddalpha(data, some)
+    step, method = (5, "recursive") if data.shape[1] <= 3 else (1, "plane")
+    some = (data if points is None else points)[::step]
+    seconds, theirs = _ddalpha(data, some, f'exact = TRUE, method = "{method}"')
     row = speedup(
-        work, our_time(lambda: qt.halfspace_depth(data, points)), "ddalpha", 5 * seconds, at_least, aim
+        work, our_time(lambda: qt.halfspace_depth(data, points)), "ddalpha", step * seconds, at_least, aim
     )
     differing = np.abs(qt.halfspace_depth(data, some) - theirs) > 1e-9
     if differing.any():
@@ -53,6 +54,15 @@ def run():
         yield _exact(f"20 depths among 1,000 in space, {name}", data, data[:20], 10, 30)
 
     rng = np.random.default_rng(0)
+    for rows, dimension in ((150, 4), (60, 5)):
+        data = rng.normal(size=(rows, dimension))
+        for name, reference, points in (
+            ("rows of normal data", data, data[:10]),
+            ("central points of normal data", data, 0.3 * rng.normal(size=(10, dimension))),
+            ("rows of skewed, rounded data", rounded := np.exp(data).round(1), rounded[:10]),
+        ):
+            yield _exact(f"10 depths among {rows} in {dimension}-D, {name}", reference, points, 10, 50)
+
     data = rng.normal(size=(50_000, 2))
     yield _exact("500 new points among 50,000 in the plane", data, rng.normal(size=(500, 2)), 2, None)
 
@@ -67,9 +77,3 @@ def run():
         yield Result(
             "  their mean; lower is nearer the truth", mean, peer, f"{ours.mean() / theirs.mean():.2f}"
         )
-
-    for shape in ((50_000, 2), (10_000, 4)):
-        data = rng.standard_t(4, shape)
-        ours = our_time(lambda data=data: qt.DepthOutlierDetector().fit_predict(data))
-        peer = best_time(lambda data=data: EllipticEnvelope(random_state=0).fit_predict(data))
-        yield speedup(f"DepthOutlierDetector, {shape[0]:,} x {shape[1]}", ours, "EllipticEnvelope", peer)

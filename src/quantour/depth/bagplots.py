@@ -3,7 +3,7 @@
 import warnings
 from dataclasses import dataclass, replace
 from numbers import Real
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -19,6 +19,7 @@ from quantour.geometry.predicates import EPSILON
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
+    from matplotlib.typing import ColorType
 
 _SAME_ANGLE = 1e-9
 
@@ -34,6 +35,15 @@ def tukey_median(data: ArrayLike, *, sample_weight: ArrayLike | None = None) -> 
     Returns
     -------
     ndarray of shape (d,)
+
+    References
+    ----------
+    Tukey (1975); Donoho and Gasko (1992).
+
+    Examples
+    --------
+    >>> tukey_median([(0, 0), (4, 0), (0, 4), (1, 1), (90, 90)]).round(6)
+    array([1.5, 1.5])
     """
     points = as_points(data)
     if points.shape[1] > 2:
@@ -77,11 +87,37 @@ class Bagplot:
     data: Floats
     names: tuple[str, ...]
 
-    def plot(self, ax: "Axes | None" = None, **options: Any) -> "Axes":
-        """Draw on `ax` or on new axes. The options are `color`, `label`, `points` and `fence`."""
+    def plot(
+        self,
+        ax: "Axes | None" = None,
+        *,
+        color: "ColorType | None" = None,
+        label: object = None,
+        points: bool = True,
+        fence: bool = False,
+    ) -> "Axes":
+        """Draw the bag, the loop, the centre and the flagged rows.
+
+        Parameters
+        ----------
+        ax : matplotlib.axes.Axes, optional
+            New axes by default.
+        color : matplotlib colour, optional
+            One colour for every part, to tell several bagplots apart.
+        label : str, optional
+            The bag's name in a legend.
+        points : bool
+            Whether to draw the rows that are not flagged.
+        fence : bool
+            Whether to draw the fence.
+
+        Returns
+        -------
+        matplotlib.axes.Axes
+        """
         from quantour.plots.depth import plot_bagplot
 
-        return plot_bagplot(self, ax, **options)
+        return plot_bagplot(self, ax, color=color, label=label, points=points, fence=fence)
 
     def __repr__(self) -> str:
         x, y = self.center
@@ -105,6 +141,16 @@ def bagplot(data: ArrayLike, *, sample_weight: ArrayLike | None = None, factor: 
     Returns
     -------
     Bagplot
+
+    References
+    ----------
+    Rousseeuw, Ruts and Tukey (1999), The bagplot: a bivariate boxplot.
+
+    Examples
+    --------
+    >>> grid = [(x, y) for x in range(5) for y in range(5)]
+    >>> np.flatnonzero(bagplot([*grid, (20, 2)]).flagged)
+    array([25])
     """
     if not isinstance(factor, Real) or not 1 <= factor <= 1e6:
         raise ValueError(f"factor must be a number from 1 to 1,000,000, and is usually 3; got {factor!r}.")

@@ -41,7 +41,19 @@ class Biplot:
         return self.origin + self.values[:, None] * self.directions
 
     def plot(self, ax: "Axes | None" = None, **style: Any) -> "Axes":
-        """Draw the curve and its origin on `ax` or on new axes. `style` takes matplotlib's line options."""
+        """Draw the curve and its origin, on equal scales.
+
+        Parameters
+        ----------
+        ax : matplotlib.axes.Axes, optional
+            New axes by default.
+        **style
+            matplotlib's line options, such as `color` and `label`.
+
+        Returns
+        -------
+        matplotlib.axes.Axes
+        """
         from quantour.plots.depth import plot_biplot
 
         return plot_biplot(self, ax, **style)

@@ -53,7 +53,12 @@ class DirectionalQuantiles:
     values: Floats = field(repr=False)
 
     def envelope(self) -> Region:
-        """The region on the upper side of them all."""
+        """The region on the upper side of them all.
+
+        Returns
+        -------
+        Region
+        """
         return intersect_halfspaces(self.directions, self.values)
 
     @property
@@ -69,7 +74,19 @@ class DirectionalQuantiles:
         )
 
     def plot(self, ax: "Axes | None" = None, **style: Any) -> "Axes":
-        """Draw the lines across `ax`, or across new axes. `style` takes matplotlib's line options."""
+        """Draw the lines from edge to edge of the axes.
+
+        Parameters
+        ----------
+        ax : matplotlib.axes.Axes, optional
+            New axes by default.
+        **style
+            matplotlib's line options, such as `color` and `label`.
+
+        Returns
+        -------
+        matplotlib.axes.Axes
+        """
         from quantour.plots.depth import plot_quantile_lines
 
         return plot_quantile_lines(self.directions, self.values, ax, **style)

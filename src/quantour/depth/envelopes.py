@@ -61,6 +61,10 @@ def envelope(
         Or a list of them for a list of levels. Its `exact` is False on finite directions. It may be a
         segment, a point, or (for `p` above 1 / (d + 1)) empty.
 
+    References
+    ----------
+    Kong (2009), On multivariate quantile regression, chapters 3 to 6.
+
     Examples
     --------
     >>> grid = [(x, y) for x in range(3) for y in range(3)]
@@ -178,7 +182,19 @@ class ScaleCurve:
     exact: bool
 
     def plot(self, ax: "Axes | None" = None, **style: Any) -> "Axes":
-        """Draw the curve on `ax` or on new axes. `style` takes matplotlib's line options."""
+        """Draw the volume against the coverage.
+
+        Parameters
+        ----------
+        ax : matplotlib.axes.Axes, optional
+            New axes by default.
+        **style
+            matplotlib's line options, such as `color` and `label`.
+
+        Returns
+        -------
+        matplotlib.axes.Axes
+        """
         from quantour.plots.depth import plot_scale_curve
 
         return plot_scale_curve(self, ax, **style)

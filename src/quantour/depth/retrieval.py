@@ -37,7 +37,19 @@ class Tangent:
     mass_bounds: tuple[float, float]
 
     def plot(self, ax: "Axes | None" = None, **style: Any) -> "Axes":
-        """Draw the line across `ax`, or across new axes. `style` takes matplotlib's line options."""
+        """Draw the line from edge to edge of the axes.
+
+        Parameters
+        ----------
+        ax : matplotlib.axes.Axes, optional
+            New axes by default.
+        **style
+            matplotlib's line options, such as `color` and `label`.
+
+        Returns
+        -------
+        matplotlib.axes.Axes
+        """
         from quantour.plots.depth import plot_quantile_lines
 
         return plot_quantile_lines(self.direction[None], np.array([self.value]), ax, **style)

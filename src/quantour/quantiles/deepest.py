@@ -67,7 +67,17 @@ class DepthQuantile:
     _response: Floats | None = field(repr=False, default=None)
 
     def plot(self, ax: "Axes | None" = None) -> "Axes":
-        """Draw a point in the plane, or a fit on one covariate, over its data."""
+        """Draw a point in the plane, or a fit on one covariate, over its data.
+
+        Parameters
+        ----------
+        ax : matplotlib.axes.Axes, optional
+            New axes by default.
+
+        Returns
+        -------
+        matplotlib.axes.Axes
+        """
         from quantour.plots.quantiles import plot_line, plot_point
 
         if self._response is None:
@@ -114,6 +124,19 @@ def depth_quantile(
         As in `quantile_depth`.
     rng : int or numpy.random.Generator
         Seeds the search.
+
+    Returns
+    -------
+    DepthQuantile
+
+    References
+    ----------
+    Kong (2009), On multivariate quantile regression, chapter 8.
+
+    Examples
+    --------
+    >>> depth_quantile([1, 2, 3, 4, 5], 0.25).estimate
+    array([2.])
     """
     check_choice(form, "form", GRADIENT_FORMS)
     data, tau = as_points(data), as_level(tau)
@@ -225,6 +248,20 @@ def regression_depth_quantile(
         As in `regression_depth`.
     rng : int or numpy.random.Generator
         Seeds the search.
+
+    Returns
+    -------
+    DepthQuantile
+
+    References
+    ----------
+    Kong (2009), On multivariate quantile regression, chapter 8; Rousseeuw and Hubert (1999).
+
+    Examples
+    --------
+    >>> x, y = [0, 1, 2, 3, 4, 50], [1, 3, 5, 7, 9, -50]
+    >>> regression_depth_quantile(np.column_stack([np.ones(6), x]), y).estimate.round(6)
+    array([1., 2.])
     """
     check_choice(form, "form", REGRESSION_FORMS)
     X, tau = as_points(X, "X"), as_level(tau)

@@ -38,13 +38,23 @@ class DirectionalRegressionQuantile:
     _data: Floats = field(repr=False)
 
     def plot(self, ax: "Axes | None" = None) -> "Axes":
-        """Draw a line in the plane over its data."""
+        """Draw a line in the plane over its data.
+
+        Parameters
+        ----------
+        ax : matplotlib.axes.Axes, optional
+            New axes by default.
+
+        Returns
+        -------
+        matplotlib.axes.Axes
+        """
         from quantour.plots.quantiles import plot_hyperplane
 
         return plot_hyperplane(self._data, self.normal, self.offset, ax)
 
 
-class _Sample:
+class _WhitenedRows:
     """Whitened rows. The fits do not depend on the coordinates, since directions map like the data."""
 
     def __init__(self, data: Floats, sample_weight: ArrayLike | None) -> None:
@@ -76,9 +86,13 @@ def directional_regression_quantile(
     tau : float
     direction : array_like of shape (d,)
     sample_weight : array_like of shape (n,), optional
+
+    Returns
+    -------
+    DirectionalRegressionQuantile
     """
     data, tau = as_points(data), as_level(tau)
-    direction, sample = as_direction(direction, data.shape[1]), _Sample(data, sample_weight)
+    direction, sample = as_direction(direction, data.shape[1]), _WhitenedRows(data, sample_weight)
     normal, offset = sample.restore(*sample.fit(tau, unit(sample.whitening.inverse @ direction))[:2])
     along = normal @ direction
     return DirectionalRegressionQuantile(normal / along, float(offset / along), tau, direction, data)
@@ -100,6 +114,11 @@ def directional_regression_region(
     n_directions : int or None
         They are evenly spaced after whitening. None finds every line, for up to 2,000 rows in the plane.
     sample_weight : array_like of shape (n,), optional
+
+    Returns
+    -------
+    Region
+        Its `exact` is True only if every line was found.
     """
     data, tau = as_points(data), as_level(as_tangent_masses(p), "p")
     n, d = data.shape
@@ -108,7 +127,7 @@ def directional_regression_region(
             f"n_directions=None takes at most {MOST_ROWS_FOR_EVERY_LINE:,} rows of 2 columns; "
             f"got {n:,} of {d}. Give n_directions, or use qt.envelope."
         )
-    sample = _Sample(data, sample_weight)
+    sample = _WhitenedRows(data, sample_weight)
     directions = unit_directions(8 if n_directions is None else n_directions, d)
     fits = run_tasks(lambda direction: sample.fit(tau, direction), list(directions), "Fitting directions")
     if n_directions is None:

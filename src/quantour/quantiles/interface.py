@@ -1,6 +1,7 @@
 """One way to ask for any multivariate quantile: a level, a direction and a method."""
 
 import inspect
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import cache
 from typing import TYPE_CHECKING, Any
@@ -75,7 +76,16 @@ class MultivariateQuantile:
     _data: Floats = field(repr=False)
 
     def predict(self, X: ArrayLike) -> Floats:
-        """A regression's quantile at each row of X, of shape (m, d)."""
+        """A regression's quantile at new covariates.
+
+        Parameters
+        ----------
+        X : array_like of shape (m, k)
+
+        Returns
+        -------
+        ndarray of shape (m, d)
+        """
         if self.estimate.ndim == 1:
             raise ValueError(
                 "This quantile was fitted without X, so there is nothing to predict; see .estimate."
@@ -83,7 +93,17 @@ class MultivariateQuantile:
         return as_points(X, "X", columns=self.estimate.shape[1]) @ self.estimate.T
 
     def plot(self, ax: "Axes | None" = None) -> "Axes":
-        """Draw a point in the plane over its data."""
+        """Draw a point in the plane over its data.
+
+        Parameters
+        ----------
+        ax : matplotlib.axes.Axes, optional
+            New axes by default.
+
+        Returns
+        -------
+        matplotlib.axes.Axes
+        """
         from quantour.plots.quantiles import plot_point
 
         return plot_point(self._data, self.estimate, ax)
@@ -109,7 +129,19 @@ class QuantileContour:
     exact: bool
 
     def plot(self, ax: "Axes | None" = None, **style: Any) -> "Axes":
-        """Draw the closed curve; `style` takes matplotlib's line options."""
+        """Draw the closed curve.
+
+        Parameters
+        ----------
+        ax : matplotlib.axes.Axes, optional
+            New axes by default.
+        **style
+            matplotlib's line options, such as `color` and `label`.
+
+        Returns
+        -------
+        matplotlib.axes.Axes
+        """
         from quantour.plots.regions import plot_outline
 
         return plot_outline(self.vertices, ax, **style)
@@ -120,9 +152,10 @@ def _options_of(method: str) -> list[str]:
     return list(inspect.signature(METHODS[method]).parameters)[2:]
 
 
-def prepare(method: str, Y: Floats, X: ArrayLike | None, options: dict[str, Any]) -> Any:
-    """A `Method` ready to solve on these data, once its name and options are checked."""
+def prepare(method: str, Y: Floats, X: ArrayLike | None, **options: object) -> Any:
+    """A `Method` ready to solve on these data, once its name and options are checked. None is not given."""
     check_choice(method, "method", METHODS)
+    options = {name: value for name, value in options.items() if value is not None}
     for name in options.keys() - _options_of(method):
         known = ", ".join(_options_of(method)) or "no options"
         raise ValueError(f"method={method!r} has no option {name!r}; it takes {known}.")
@@ -140,7 +173,13 @@ def multivariate_quantile(
     *,
     method: str = "geometric",
     X: ArrayLike | None = None,
-    **options: Any,
+    r: float | None = None,
+    c: float | None = None,
+    sample_weight: ArrayLike | None = None,
+    rows: ArrayLike | None = None,
+    function: Callable[[Floats, Floats], ArrayLike] | None = None,
+    form: str | None = None,
+    rng: Seed | None = None,
 ) -> MultivariateQuantile:
     """A quantile of several columns, by any of the classical definitions.
 
@@ -153,20 +192,40 @@ def multivariate_quantile(
     direction : array_like of shape (d,)
         It may be left out at tau = 0.5, in one dimension, and for "abdous-theodorescu", where it is all ones.
     method : str
-        One of these, each followed by its options:
-
-        - "geometric", "abdous-theodorescu": `r`, the order of the norm, 2 by default; `sample_weight`.
-        - "chakraborty": `r`; `rows`, the k + d rows that set the coordinates, chosen by default.
-        - "m-quantile", "revised-m-quantile": `c`, Huber's constant in the data's units, 0 by default;
-          `sample_weight`.
-        - "koltchinskii": `function(point, data)`, convex in the point, with one value per row.
-        - "oja": none.
-        - "depth": `form` and `rng`, as in `depth_quantile`.
+        "geometric", "chakraborty", "abdous-theodorescu", "m-quantile", "revised-m-quantile", "koltchinskii",
+        "oja" or "depth". An option below that the method does not take is refused.
     X : array_like of shape (n, k), optional
         Covariates for a regression, by any of the first five methods. No intercept is added.
+    r : float, optional
+        For the first three methods, the order of the norm; 2 by default.
+    c : float, optional
+        For the two M-quantiles, Huber's constant in the data's units; 0 by default.
+    sample_weight : array_like of shape (n,), optional
+        Relative weights, for "geometric", "abdous-theodorescu" and the M-quantiles.
+    rows : array_like of int, optional
+        For "chakraborty", the k + d rows that set the coordinates. By default they are chosen for you.
+    function : callable, optional
+        For "koltchinskii", ``function(point, data)``: convex in the point, with one value per row.
+    form, rng : optional
+        For "depth", as in `depth_quantile`.
+
+    Returns
+    -------
+    MultivariateQuantile
+
+    References
+    ----------
+    Kong (2009), On multivariate quantile regression, chapter 2, which reviews these methods.
+
+    Examples
+    --------
+    >>> multivariate_quantile([(0, 0), (2, 0), (0, 2), (2, 2)]).estimate.round(6)
+    array([1., 1.])
     """
     Y, tau = as_points(data), as_level(tau)
-    solver = prepare(method, Y, X, options)
+    solver = prepare(
+        method, Y, X, r=r, c=c, sample_weight=sample_weight, rows=rows, function=function, form=form, rng=rng
+    )
     if direction is None:
         direction = np.ones(Y.shape[1]) if tau == 0.5 or Y.shape[1] == 1 else solver.usual_direction
     direction = as_direction(direction, Y.shape[1])
@@ -184,23 +243,35 @@ def quantile_contour(
     n_directions: int | None = None,
     X: ArrayLike | None = None,
     at: ArrayLike | None = None,
-    **options: Any,
+    r: float | None = None,
+    c: float | None = None,
+    sample_weight: ArrayLike | None = None,
+    rows: ArrayLike | None = None,
+    function: Callable[[Floats, Floats], ArrayLike] | None = None,
+    form: str | None = None,
+    rng: Seed | None = None,
 ) -> QuantileContour:
     """`multivariate_quantile` of two columns in every direction, each solve starting from the last ones.
 
     Parameters
     ----------
-    data, tau, method, X, options
+    data, tau, method, X, r, c, sample_weight, rows, function, form, rng
         As in `multivariate_quantile`. Levels tau and 1 - tau give the same curve.
     n_directions : int, optional
         360 by default, or 72 for "depth".
     at : array_like of shape (k,)
         With `X`, the covariates at which to draw the contour.
+
+    Returns
+    -------
+    QuantileContour
     """
     Y, tau = as_points(data, columns=2), as_level(tau)
     if (X is None) != (at is None):
         raise ValueError("A regression's contour needs both X and at, the row of covariates to draw it for.")
-    solver = prepare(method, Y, X, options)
+    solver = prepare(
+        method, Y, X, r=r, c=c, sample_weight=sample_weight, rows=rows, function=function, form=form, rng=rng
+    )
     row = np.ones((1, 1)) if at is None else as_points(at, "at", columns=solver.X.shape[1])
     if len(row) > 1:
         raise ValueError(f"at must be one row of covariates; got {len(row)}.")
@@ -214,7 +285,18 @@ def quantile_contour(
 
 
 def spatial_median(data: ArrayLike, *, sample_weight: ArrayLike | None = None) -> Floats:
-    """The point with the least sum of Euclidean distances to the rows of `data`."""
+    """The point with the least sum of Euclidean distances to the rows of `data`.
+
+    Parameters
+    ----------
+    data : array_like of shape (n, d)
+    sample_weight : array_like of shape (n,), optional
+        Relative weights.
+
+    Returns
+    -------
+    ndarray of shape (d,)
+    """
     return multivariate_quantile(data, sample_weight=sample_weight).estimate
 
 
@@ -228,6 +310,10 @@ def oja_median(data: ArrayLike, *, exponent: float = 1) -> MultivariateQuantile:
     exponent : float
         The power to which each volume is raised; 2 gives the mean. Below 1 the sum is not convex, and the
         result is exact only for small samples: 41 rows in the plane.
+
+    Returns
+    -------
+    MultivariateQuantile
     """
     Y, exponent = as_points(data), as_number(exponent, "exponent", 0.01, 100)
     point, exact = Oja(Y, None).median(exponent)

@@ -73,9 +73,9 @@ def _like(data: Any, other: Any) -> Any:
     return other[names] if names != others and set(names) == set(others) else other
 
 
-def _prepare(data: ArrayLike, method: str, options: dict[str, Any]) -> Geometric:
+def _prepare(data: ArrayLike, method: str, **options: object) -> Geometric:
     check_choice(method, "method", ["geometric", "chakraborty"])
-    return prepare(method, as_points(data), None, options)
+    return prepare(method, as_points(data), None, **options)
 
 
 def _ranks(sample: Geometric, points: Floats) -> Floats:
@@ -90,7 +90,13 @@ def _ranks(sample: Geometric, points: Floats) -> Floats:
 
 
 def spatial_ranks(
-    data: ArrayLike, points: ArrayLike | None = None, *, method: str = "geometric", **options: Any
+    data: ArrayLike,
+    points: ArrayLike | None = None,
+    *,
+    method: str = "geometric",
+    r: float = 2,
+    sample_weight: ArrayLike | None = None,
+    rows: ArrayLike | None = None,
 ) -> Floats:
     """For each point, the mean of the unit vectors from the data to it: the index of the quantile there.
 
@@ -101,7 +107,7 @@ def spatial_ranks(
         By default the data's own rows. The work grows as n times m.
     method : {"geometric", "chakraborty"}
         Chakraborty's ranks are in his coordinates, so no affine map of the data changes them.
-    options
+    r, sample_weight, rows
         As in `multivariate_quantile`.
 
     Returns
@@ -109,7 +115,7 @@ def spatial_ranks(
     ndarray of shape (m, d)
         Near 0 at the median, and of length near 1 far outside.
     """
-    sample = _prepare(data, method, options)
+    sample = _prepare(data, method, r=r, sample_weight=sample_weight, rows=rows)
     queries = data if points is None else _like(data, points)
     return _ranks(sample, as_points(queries, "points", columns=sample.Y.shape[1]))
 
@@ -131,7 +137,12 @@ class QQ:
     _names: list[str] = field(repr=False)
 
     def plot(self) -> "Figure":
-        """One panel per column, with the line on which equal distributions fall."""
+        """One panel per column, with the line on which equal distributions fall.
+
+        Returns
+        -------
+        matplotlib.figure.Figure
+        """
         from quantour.plots.quantiles import plot_qq
 
         return plot_qq(self.sample, self.reference, self._names)
@@ -149,12 +160,14 @@ def multivariate_qq(
         Another sample, or a large one simulated from a model. Each row of `sample` costs one solve on it.
     method, r
         As in `spatial_ranks`.
+
+    Returns
+    -------
+    QQ
     """
     points = as_points(sample, "sample")
-    own = _prepare(points, method, {"r": r})
-    other = _prepare(
-        as_points(_like(sample, reference), "reference", columns=points.shape[1]), method, {"r": r}
-    )
+    own = _prepare(points, method, r=r)
+    other = _prepare(as_points(_like(sample, reference), "reference", columns=points.shape[1]), method, r=r)
     # A row of Chakraborty's frame is ranked without itself; shrinking keeps every rank inside the ball.
     ranks = _ranks(own, points) * (1 if own.rows is None else 1 / (1 + 0.5 / own.weights.sum()))
     levels = (1 + np.linalg.norm(ranks, np.inf if r == 1 else r / (r - 1), axis=1)) / 2

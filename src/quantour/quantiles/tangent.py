@@ -105,6 +105,11 @@ def tangent_depth(gradients: ArrayLike, *, n_planes: int | None = None) -> float
         Each observation's gradient of its own loss at the fit. For a location, ``theta - data``.
     n_planes : int, optional
         Sweep only this many planes of directions, which gives an upper bound. Needed when k exceeds 3.
+
+    Returns
+    -------
+    float
+        A share from 0 to 1.
     """
     gradients = as_points(gradients, "gradients")
     return quantile_depth(gradients, 0.5, np.eye(1, gradients.shape[1])[0], n_planes=n_planes)
@@ -123,6 +128,11 @@ def quantile_depth(
     direction : array_like of shape (k,)
     form : {"8.2", "8.3", "8.4"}
         Kong's equation. A gradient at right angles to `direction`, or zero, weighs 1, 2 or 2 (1 - tau).
+
+    Returns
+    -------
+    float
+        The least weight in a halfspace, over the number of rows.
     """
     check_choice(form, "form", GRADIENT_FORMS)
     gradients = as_points(gradients, "gradients")
@@ -199,6 +209,11 @@ def regression_depth(
         2 (1 - tau) according to its side of the dividing plane.
     n_planes : int, optional
         As in `tangent_depth`.
+
+    Returns
+    -------
+    float
+        Larger for a fit that is harder to improve.
     """
     check_choice(form, "form", REGRESSION_FORMS)
     X = as_points(X, "X")
