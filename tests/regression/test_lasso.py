@@ -52,7 +52,9 @@ def test_cross_validation_finds_few_columns_among_more_than_there_are_rows():
     fit = fit_lasso(X[:120], truth[:120] + rng.standard_cauchy(120) / 4)
     sparser = fit.at(fit.alpha_1se)
     assert fit.cv.kept.iloc[0] == 0 and fit.cv.loss.idxmin() == fit.alpha < fit.alpha_1se
-    assert {"x0", "x1", "x2"} <= set(sparser.selected) and len(sparser.selected) < 20
+    assert {"x0", "x1", "x2"} <= set(sparser.selected) and len(
+        sparser.selected
+    ) < 30  # a tenth of the columns
     assert np.std(fit.predict(X[120:]) - truth[120:]) < 0.2 * truth.std()
 
 
@@ -86,7 +88,7 @@ def test_row_order_units_threads_and_the_kind_of_input_do_not_matter(table):
         arrays = fit_lasso(kind(X), table.y)
         assert_allclose(arrays.path, fit.path, atol=1e-10)
         assert_allclose(arrays.predict(kind(X[:5])), fit.predict(table[:5]))
-    assert not np.allclose(quantile_lasso(formula, table, rng=1).cv.loss, fit.cv.loss)
+    assert quantile_lasso(formula, table, rng=1).cv.loss.min() != fit.cv.loss.min()
 
 
 @pytest.mark.parametrize("size", [8, 1.4])
@@ -115,6 +117,21 @@ def test_redundant_constant_and_empty_columns_do_no_harm(table):
     fit = quantile_lasso("y ~ x0 + twin + flat + arm * ward", table, alpha=ALPHAS)
     assert not fit.path.flat.any() and not (fit.path.x0 * fit.path.twin).any()
     assert quantile_lasso("flat ~ x0 + x1", table).coef.tolist() == [0.1, 0, 0]
+
+
+def test_the_default_penalties_go_low_enough_for_correlated_columns():
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(400, 1)) + 0.001 * rng.normal(size=(400, 3))
+    fit = fit_lasso(X, X[:, 2] + 1000 * (X[:, 0] - X[:, 1]) + rng.normal(0, 0.3, 400))
+    assert fit.coef["x0"] == pytest.approx(1000, rel=0.1)
+
+
+def test_many_penalised_dummies_may_sit_beside_dependent_columns(table):
+    table = (
+        pd.concat([table, table.assign(y=table.y + 0.5)]).assign(ward=np.arange(320) // 3).eval("twin = x0")
+    )
+    fit = quantile_lasso("y ~ x0 + twin + x1 + C(ward)", table, alpha=[0.05, 1e-12])
+    assert_allclose(fit.path.x0 + fit.path.twin, 2, atol=0.5)
 
 
 def test_the_result_prints_pickles_and_plots(table):

@@ -115,3 +115,14 @@ def test_a_fit_that_keeps_too_many_columns_is_refused(monkeypatch):
     X, y = make_problem("normal", "normal", 100, 300, np.random.default_rng(0))
     with pytest.raises(ValueError, match=r"at most 20 columns.*Raise alpha"):
         next(Lasso(X, y, 0.5, np.ones(100), all_but_first(301)).path([1e-4]))
+
+
+@pytest.mark.parametrize("alpha", [1e-5, 1e-9, 1e-200])
+def test_a_tiny_penalty_leaves_out_what_the_effects_absorb(alpha):
+    rng, person = np.random.default_rng(0), np.arange(600) // 4
+    x, y = rng.normal(size=(2, 600))
+    X = sparse.csr_array(np.column_stack([person % 7, x, 2 * x, np.eye(150)[person]]))
+    factor = np.repeat([1.0, 0], [3, 150])
+    (coef,) = Lasso(X, x + y, 0.4, np.ones(600), factor).path([alpha])
+    assert_optimal(X, x + y, 0.4, np.ones(600), alpha * factor, coef)
+    assert list(coef[:3] != 0) == [False, False, True]

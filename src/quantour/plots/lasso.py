@@ -1,5 +1,7 @@
 """Draw a lasso's coefficients and held-out loss against its penalty."""
 
+from typing import Any
+
 import numpy as np
 import pandas as pd
 from matplotlib.figure import Figure
@@ -7,10 +9,18 @@ from matplotlib.figure import Figure
 from quantour.base.arrays import Floats
 from quantour.plots.style import LINE, POINTS, SERIES, new_panels, plain
 
+_BELOW: dict[str, Any] = {
+    "loc": "upper center",
+    "bbox_to_anchor": (0.5, -0.16),
+    "ncols": 2,
+    "fontsize": "small",
+    "frameon": False,
+}
+
 
 def plot_lasso(path: Floats, names: list[str], cv: pd.DataFrame, alpha: float, alpha_1se: float) -> Figure:
     """`path` has a row for each penalty in `cv`. The columns that are largest at `alpha` are named."""
-    left, right = new_panels(1, 2, size=(5.4, 4.4))[0]
+    left, right = new_panels(1, 2, size=(5.4, 4.8))[0]
     alphas = cv.index.to_numpy()
     sizes = np.abs(path[np.flatnonzero(alphas == alpha)[0]])
     named = np.argsort(-sizes, kind="stable")[: min(len(SERIES), np.count_nonzero(sizes))]
@@ -22,8 +32,8 @@ def plot_lasso(path: Floats, names: list[str], cv: pd.DataFrame, alpha: float, a
         for place, colour in zip(named, SERIES, strict=False)
     ]
     if lines:
-        left.legend(lines, [plain(names[place][:40]) for place in named], fontsize="small", loc="best")
-    left.set_ylabel("coefficient times its column's standard deviation")
+        left.legend(lines, [plain(names[place][:36]) for place in named], **_BELOW)
+    left.set_ylabel("standardised coefficient")
 
     right.fill_between(
         alphas, cv.loss - cv.std_error, cv.loss + cv.std_error, color=LINE, alpha=0.2, linewidth=0
@@ -36,5 +46,5 @@ def plot_lasso(path: Floats, names: list[str], cv: pd.DataFrame, alpha: float, a
             label = f"{name} = {value:.3g}, keeping {cv.kept[value]:,}"
             panel.axvline(value, color="black", linewidth=0.8, linestyle=style, label=label)
         panel.set(xscale="log", xlabel="penalty, alpha")
-    right.legend(fontsize="small", loc="best")
+    right.legend(**_BELOW)
     return left.get_figure()

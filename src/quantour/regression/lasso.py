@@ -58,7 +58,7 @@ def quantile_lasso(
     tau : float
         A level strictly between 0 and 1.
     alpha : float or list of floats, optional
-        One positive penalty, or several for cross-validation to choose from. By default it tries 50.
+        One positive penalty, or several for cross-validation to choose from. By default it tries up to 50.
     unpenalized : str or list of str
         Terms to keep in the model whatever the penalty, such as a treatment.
     standardize : bool
@@ -153,7 +153,7 @@ def fit_lasso(
     tau : float
         A level strictly between 0 and 1.
     alpha : float or list of floats, optional
-        One positive penalty, or several for cross-validation to choose from. By default it tries 50.
+        One positive penalty, or several for cross-validation to choose from. By default it tries up to 50.
     unpenalized : list of str or int
         The names or positions of columns to keep in the model whatever the penalty.
     standardize : bool
@@ -241,6 +241,4 @@ def _fit(
         path = np.array(list(data.prepare(tau, data.effects).path(alphas)))
         return QuantileLasso(tau, float(alphas[0]), alphas, path, data, None, design)
     alphas, path, validation = cross_validate(data, tau, alphas, folds, rng)
-    # Penalties that give the same fits differ in their losses only by rounding. The largest is taken.
-    best = np.argmax(validation.loss <= validation.loss.min() * (1 + 1e-10) + 1e-12 * validation.loss[0])
-    return QuantileLasso(tau, float(alphas[best]), alphas, path, data, validation, design)
+    return QuantileLasso(tau, float(alphas[validation.best]), alphas, path, data, validation, design)

@@ -14,7 +14,8 @@ from quantour.regression.ordering import canonical_order
 from quantour.solver.fit import check_losses
 from quantour.solver.lasso import Lasso
 
-N_ALPHAS = 50
+# Shares of the largest penalty. The best is mostly in the close steps; correlated columns need the rest.
+_GRID = np.concatenate([np.geomspace(1 + 1e-6, 0.01, 38), np.geomspace(0.01, 1e-6, 13)[1:]])
 _BATCHES_PER_FOLD = (
     200  # held-out losses are summed within random batches, which their standard error compares
 )
@@ -69,6 +70,11 @@ class Validation(NamedTuple):
     folds: int
     unscored: int  # rows of a category that the other folds lack
 
+    @property
+    def best(self) -> int:
+        """The place of the least loss. Of penalties whose losses differ only by rounding, the largest."""
+        return int(np.argmax(self.loss <= self.loss.min() * (1 + 1e-10) + 1e-12 * self.loss[0]))
+
 
 def _in_canonical_order(data: LassoData) -> LassoData:
     """Rows in an order that neither their given order nor the columns' units affect."""
@@ -86,11 +92,12 @@ def _in_canonical_order(data: LassoData) -> LassoData:
     return data.take(canonical_order(keys))
 
 
-def _default_alphas(lasso: Lasso, data: LassoData) -> Floats:
-    """From just above the penalty that keeps no column, down to one that hardly shrinks any."""
-    count = len(data.y)
-    ratio = 0.01 if data.X.shape[1] >= count else min(0.001, 0.1 / np.sqrt(count))
-    return (lasso.largest_alpha() * (1 + 1e-6) or 1.0) * np.geomspace(1, ratio, N_ALPHAS)
+def _still_changing(coef: Floats, loss: Floats) -> int:
+    """How many penalties come before the fits stop changing, as they do once the penalty is small enough."""
+    moved = ~np.isclose(coef, coef[-1], rtol=1e-9, atol=0).all(axis=1) | ~np.isclose(
+        loss, loss[-1], rtol=1e-9, atol=0
+    )
+    return int(np.flatnonzero(moved).max(initial=0)) + 2
 
 
 def _deal(data: LassoData, folds: int, rng: Any) -> Ints:
@@ -116,7 +123,7 @@ def cross_validate(
     """The falling penalties, the coefficients at each on all the rows, and how well each predicts."""
     data = _in_canonical_order(data)
     batch, whole = _deal(data, folds, rng), data.prepare(tau, data.effects)
-    grid = _default_alphas(whole, data) if alphas is None else alphas
+    grid = (whole.largest_alpha() or 1.0) * _GRID if alphas is None else alphas
     tests = [np.flatnonzero(_scorable(data, batch % folds == fold)) for fold in range(folds)]
     scored = np.concatenate(tests)
     mass = np.bincount(batch[scored], data.weight[scored], batch.max() + 1)
@@ -149,4 +156,5 @@ def cross_validate(
     excess = losses - losses[loss.argmin()]
     excess -= np.outer(excess.sum(axis=1), mass / mass.sum())
     std_error = np.sqrt((excess**2).sum(axis=1) * batches / (batches - 1))
-    return grid, coef, Validation(loss, std_error, folds, len(data.y) - len(scored))
+    kept = slice(_still_changing(coef, loss) if alphas is None else None)
+    return grid[kept], coef[kept], Validation(loss[kept], std_error[kept], folds, len(data.y) - len(scored))

@@ -103,7 +103,7 @@ class QuantileLasso:
     def alpha_1se(self) -> float:
         """The largest penalty whose held-out loss is within one standard error of the least."""
         found = self._validated()
-        return float(self.alphas[np.argmax(found.loss - found.std_error <= found.loss.min())])
+        return float(self.alphas[np.argmax(found.loss - found.std_error <= found.loss[found.best])])
 
     def at(self, alpha: float) -> "QuantileLasso":
         """The same path, seen at another of its penalties.
@@ -181,12 +181,12 @@ class QuantileLasso:
         lines = [repr(self), f"{rows}.", ""]
         lines += [coef.to_string(max_rows=_MOST_SHOWN, float_format="{:.4g}".format), ""] if len(coef) else []
         if (found := self._validation) is not None:
-            best = int(found.loss.argmin())
+            best = found.best
             lines.append(
                 f"In {found.folds} folds, the held-out loss is least at alpha = {self.alphas[best]:.3g}."
             )
             if best == len(self.alphas) - 1:
-                lines.append("That is the smallest penalty tried, so a smaller one may predict better.")
+                lines.append("That is the smallest penalty tried, so the data may need none.")
             if found.unscored:
                 lines.append(
                     f"Rows not scored, since the other folds lack their category: {found.unscored:,}."

@@ -11,10 +11,11 @@ from scipy import sparse
 
 from quantour.base.arrays import Bools, Floats
 from quantour.base.checks import MOST_COLUMNS, as_matrix
+from quantour.solver.conditioning import DependentColumnsError
 from quantour.solver.fit import fit_quantile
 from quantour.solver.lasso_simplex import ROUNDING, LassoSimplex, Vertex, column_sizes
 from quantour.solver.routing import as_design, is_mostly_zeros
-from quantour.solver.sparse import SparseDesign
+from quantour.solver.sparse.design import factor_sizes
 from quantour.solver.sparse.gram import MOST_COUPLED
 
 _MOST_DUMMIES = 100  # more dummies than this are better eliminated by the sparse solver than pivoted on
@@ -42,7 +43,7 @@ def with_intercept(X: Any) -> Any:
 def _is_mostly_one_factor(X: Any) -> bool:
     """Whether the sparse solver can eliminate so many dummies that few columns remain."""
     count, width = X.shape
-    levels = SparseDesign(X).levels if count >= width > _MOST_DUMMIES else 0
+    levels = len(factor_sizes(as_design(X, count))[1]) if count >= width > _MOST_DUMMIES else 0
     return levels > _MOST_DUMMIES and width - levels <= min(levels, MOST_COUPLED)
 
 
@@ -151,11 +152,26 @@ class Lasso:
         penalised = factor > 0
         y = np.concatenate([self._y, np.zeros(2 * penalised.sum())])
         weight = np.concatenate([count * self._weight, np.ones(2 * penalised.sum())])
-        for alpha in alphas:
+
+        def fit(alpha: float) -> Floats:
             rows = sparse.diags_array(count * np.minimum(alpha * factor, ceiling), format="csr")[penalised]
             rows = sparse.vstack([rows, -rows])
             design = sparse.vstack([X, rows]) if sparse.issparse(X) else np.vstack([X, rows.toarray()])
-            found = fit_quantile(design, y, self._tau, sample_weight=weight).coef
-            coef = np.zeros(len(self._base))
+            found, coef = (
+                fit_quantile(design, y, self._tau, sample_weight=weight).coef,
+                np.zeros(len(self._base)),
+            )
             coef[used] = np.where(penalised & (np.abs(found) * size <= ROUNDING), 0, found)
-            yield coef
+            return coef
+
+        # Only these rows tell dependent columns apart, so they need a penalty that rounding does not drown.
+        ratios, least = size[penalised] / factor[penalised], 0.0
+        for alpha in alphas:
+            while True:
+                try:
+                    yield fit(max(alpha, least))
+                    break
+                except DependentColumnsError:
+                    least = 10 * max(alpha, least, 1e-9 * ratios.min())
+                    if least > 1e-3 * ratios.max():
+                        raise
