@@ -10,7 +10,6 @@ from sklearn.linear_model import QuantileRegressor
 
 import quantour as qt
 from benchmarks.harness import Result, best_time, our_time, run_r, speedup
-from quantour.regression.lasso import fit_lasso
 
 _QUANTREG = """
 library(quantreg)
@@ -83,8 +82,10 @@ def run():
 
     for n, width in [(5000, 100), (200, 500)]:
         X, y = simulated(n, width)
-        ours = our_time(lambda X=X, y=y: fit_lasso(X, y, standardize=False))
-        fold, alphas = slice(n * 4 // 5), fit_lasso(X, y, standardize=False).alphas[8::16]
-        peers = [fastest_peer(X[fold], y[fold], 0.5, alpha, with_highs=n == 200) for alpha in alphas]
-        work = f"{n:,} x {width:,}, 50 penalties on all rows and in 5 folds"
-        yield speedup(work, ours, f"{peers[1][0]}, scaled up", 300 * np.mean([peer[1] for peer in peers]))
+        ours = our_time(lambda X=X, y=y: qt.fit_lasso(X, y, standardize=False))
+        fold, alphas = slice(n * 4 // 5), qt.fit_lasso(X, y, standardize=False).alphas
+        peers = [fastest_peer(X[fold], y[fold], 0.5, alpha, with_highs=n == 200) for alpha in alphas[4:32:13]]
+        work = f"{n:,} x {width:,}, {len(alphas)} penalties on all rows and in 5 folds"
+        yield speedup(
+            work, ours, f"{peers[1][0]}, scaled up", 6 * len(alphas) * np.mean([peer[1] for peer in peers])
+        )

@@ -10,7 +10,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse
 
 import quantour as qt
-from quantour.regression.lasso import fit_lasso, quantile_lasso
+from quantour import fit_lasso, quantile_lasso
 from tests.solver.lasso_oracle import highs_objective
 from tests.solver.oracle import check_loss
 
@@ -179,3 +179,9 @@ def test_mistakes_with_arrays_and_results_get_a_sentence(table):
     ]:
         with pytest.raises(ValueError, match=message):
             call()
+
+
+def test_the_default_path_ends_when_too_many_columns_are_kept(table, monkeypatch):
+    monkeypatch.setattr("quantour.regression.lasso_folds._MOST_KEPT", 1)
+    fit = quantile_lasso("y ~ .", table)
+    assert fit.cv.kept.iloc[-2:].tolist() == [1, 2] and "smallest penalty tried" in str(fit)

@@ -55,6 +55,10 @@ class Coding:
         """Some variables in every row of a new table, and the rows that lack one."""
         columns, gaps = {}, {}
         for name in names:
+            is_plain = name not in self.categories and name not in self.date_orders
+            if is_plain and (values := _clean_numbers(table, name, self.missing)) is not None:
+                columns[name] = values
+                continue
             if name in self.categories:
                 columns[name] = self._recoded(table, name)
                 invalid = np.zeros(len(table), dtype=bool)
@@ -96,6 +100,9 @@ def read_cases(
     """
     reader, columns, date_orders = CaseReader(table, missing), dict[str, Any](), {}
     for name in names:
+        if name not in declared and (values := _clean_numbers(table, name, missing)) is not None:
+            columns[name] = values
+            continue
         column = table[find_column(table, name)]
         if name not in declared and not _is_categorical(column) and holds_dates(column):
             date_orders[name] = date_order or shown_date_order(table, [name])
@@ -136,6 +143,17 @@ def take_rows(frame: pd.DataFrame, rows: Ints) -> pd.DataFrame:
         if unused.any():
             frame[name] = coded.set_categories(coded.categories[~unused])
     return frame
+
+
+def _clean_numbers(table: pd.DataFrame, name: str, missing: ArrayLike) -> Floats | None:
+    """A column of finite numbers as it stands, or else None. A wide table has thousands, so this is quick."""
+    if np.size(missing) or name not in table.columns or not table.columns.is_unique:
+        return None
+    column = table[name]
+    if column.dtype not in (np.float64, np.int64) or not len(column):
+        return None
+    values = column.to_numpy(np.float64)
+    return values if np.isfinite(values).all() else None
 
 
 def _is_categorical(column: pd.Series) -> bool:

@@ -9,6 +9,7 @@ import numpy as np
 from scipy import sparse
 
 from quantour.base.arrays import Bools, Floats, Ints
+from quantour.base.progress import tracked
 from quantour.base.threads import run_tasks
 from quantour.regression.ordering import canonical_order
 from quantour.solver.fit import check_losses
@@ -16,6 +17,7 @@ from quantour.solver.lasso import Lasso
 
 # Shares of the largest penalty. The best is mostly in the close steps; correlated columns need the rest.
 _GRID = np.concatenate([np.geomspace(1 + 1e-6, 0.01, 38), np.geomspace(0.01, 1e-6, 13)[1:]])
+_MOST_KEPT = 1000  # the default path ends at a fit that keeps more columns, since each then takes seconds
 _BATCHES_PER_FOLD = (
     200  # held-out losses are summed within random batches, which their standard error compares
 )
@@ -132,22 +134,26 @@ def cross_validate(
             "Cross-validation cannot predict a category that it holds out whole. Leave out the effects "
             "that lie within a cluster, or leave out cluster, or give one alpha."
         )
-    stopped = threading.Event()
+    fits = []
+    for fit in tracked(whole.path(grid), "Fitting penalties", len(grid)):
+        fits.append(fit)
+        if (
+            alphas is None
+            and np.count_nonzero(fit[data.penalised]) > _MOST_KEPT
+            and not whole.has_many_dummies
+        ):
+            break
+    grid, coef, stopped = grid[: len(fits)], np.array(fits), threading.Event()
 
-    def fit(fold: int | None) -> Floats:
-        """The whole path, or a fold's held-out loss by penalty and batch."""
-        lasso = whole
-        if fold is not None:
-            lasso = data.take(np.flatnonzero(batch % folds != fold)).prepare(tau, ~data.penalised)
-        path = takewhile(lambda _: not stopped.is_set(), lasso.path(grid))
-        if fold is None:
-            return np.array(list(path))
-        test = data.take(tests[fold])
-        losses = (test.weight * check_losses(test.y - test.X @ coef, tau) for coef in path)
+    def held_out_losses(fold: int) -> Floats:
+        """By penalty and batch."""
+        lasso = data.take(np.flatnonzero(batch % folds != fold)).prepare(tau, ~data.penalised)
+        path, test = takewhile(lambda _: not stopped.is_set(), lasso.path(grid)), data.take(tests[fold])
+        losses = (test.weight * check_losses(test.y - test.X @ fit, tau) for fit in path)
         return np.array([np.bincount(batch[tests[fold]], loss, len(mass)) for loss in losses])
 
     try:
-        coef, *by_fold = run_tasks(fit, [None, *range(folds)], "Cross-validating")
+        by_fold = run_tasks(held_out_losses, range(folds), "Cross-validating")
     finally:
         stopped.set()  # after Ctrl-C, the other threads end too
     losses, batches = np.sum(by_fold, axis=0) / mass.sum(), np.count_nonzero(mass)

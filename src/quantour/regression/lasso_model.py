@@ -186,7 +186,7 @@ class QuantileLasso:
                 f"In {found.folds} folds, the held-out loss is least at alpha = {self.alphas[best]:.3g}."
             )
             if best == len(self.alphas) - 1:
-                lines.append("That is the smallest penalty tried, so the data may need none.")
+                lines.append("That is the smallest penalty tried, so a smaller one, or none, may do better.")
             if found.unscored:
                 lines.append(
                     f"Rows not scored, since the other folds lack their category: {found.unscored:,}."

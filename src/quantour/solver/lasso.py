@@ -4,6 +4,7 @@ The linear programme is: minimise ``sum(w * check_loss(y - X @ b)) / sum(w) + al
 """
 
 from collections.abc import Iterator, Sequence
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -13,7 +14,7 @@ from quantour.base.arrays import Bools, Floats
 from quantour.base.checks import MOST_COLUMNS, as_matrix
 from quantour.solver.conditioning import DependentColumnsError
 from quantour.solver.fit import fit_quantile
-from quantour.solver.lasso_simplex import ROUNDING, LassoSimplex, Vertex, column_sizes
+from quantour.solver.lasso_simplex import MOST_ACTIVE, ROUNDING, LassoSimplex, Vertex, column_sizes
 from quantour.solver.routing import as_design, is_mostly_zeros
 from quantour.solver.sparse.design import factor_sizes
 from quantour.solver.sparse.gram import MOST_COUPLED
@@ -38,13 +39,6 @@ def with_intercept(X: Any) -> Any:
         if sparse.issparse(X)
         else np.hstack([ones, X])
     )
-
-
-def _is_mostly_one_factor(X: Any) -> bool:
-    """Whether the sparse solver can eliminate so many dummies that few columns remain."""
-    count, width = X.shape
-    levels = len(factor_sizes(as_design(X, count))[1]) if count >= width > _MOST_DUMMIES else 0
-    return levels > _MOST_DUMMIES and width - levels <= min(levels, MOST_COUPLED)
 
 
 class Lasso:
@@ -112,14 +106,22 @@ class Lasso:
         penalised = self._factor > 0
         return float((np.abs(products[penalised]) / self._factor[penalised]).max(initial=0))
 
+    @cached_property
+    def has_many_dummies(self) -> bool:
+        """Whether the sparse solver takes the fits. It is the faster if it can eliminate most columns."""
+        (count, width), free = self._X.shape, len(self._start.active)
+        if not sparse.issparse(self._X) or width <= _MOST_DUMMIES:
+            return False
+        levels = len(factor_sizes(as_design(self._X, count))[1]) if count >= width else 0
+        dummies = max(free, levels)
+        others = width - dummies
+        return free > MOST_ACTIVE / 2 or (dummies > _MOST_DUMMIES and others <= min(dummies, MOST_COUPLED))
+
     def path(self, alphas: Floats) -> Iterator[Floats]:
         """The coefficients for each positive penalty in turn. Each fit starts from the last."""
         count, width = self._X.shape
-        if sparse.issparse(self._X):
-            extra_rows = len(self._start.active) > _MOST_DUMMIES or _is_mostly_one_factor(self._X)
-        else:
-            extra_rows = len(alphas) == 1 and count >= _TALL * max(width, 20) and width <= MOST_COLUMNS
-        for coef in (self._by_extra_rows if extra_rows else self._by_simplex)(alphas):
+        is_tall = len(alphas) == 1 and count >= _TALL * max(width, 20) and width <= MOST_COLUMNS
+        for coef in (self._by_extra_rows if is_tall or self.has_many_dummies else self._by_simplex)(alphas):
             yield self._base + self._typical * coef
 
     def _by_simplex(self, alphas: Floats) -> Iterator[Floats]:
