@@ -6,6 +6,7 @@ import pytest
 
 import quantour as qt
 from benchmarks import chart_accuracy
+from quantour.charts.joint.quantile_curves import QuantileCurves
 from quantour.charts.joint.shell import model_of
 from scripts.make_nhanes_chart import nhanes_chart
 from tests.datasets import data_path, load, nepal
@@ -88,3 +89,16 @@ def test_the_bundled_chart_screens_a_clinics_sheet_with_no_option(cli, tmp_path)
     done = cli("screen", "nhanes", tmp_path / "c.csv")
     assert [row.split(",")[5:7] for row in done.out.splitlines()[1:]] == [["ok", "False"], ["ok", "True"]]
     assert "no standard of health" in done.err
+
+
+@pytest.mark.parametrize("lopsided", [0.0, 1.0, 3.0])
+def test_searching_an_arc_finds_the_least_score_of_all_directions(lopsided):
+    curves, rng = model_of(qt.charts.nhanes_chart()).fit("male").curves, np.random.default_rng(0)
+    # Moving the quantiles away from the origin puts the deciding direction far from the opposite one.
+    shift = (curves.joint.normals @ [lopsided, -lopsided / 2])[None, None]
+    joint = QuantileCurves(curves.joint.scores, curves.joint.normals, curves.joint.coef + shift)
+    design = curves.terms.design(curves.terms.average_child(np.r_[0, 240, rng.uniform(0, 240, 19_998)]))
+    points, rows = rng.normal(size=(20_000, 2)) * rng.lognormal(0, 1, (20_000, 1)), np.arange(20_000)
+    points[:3] = [[0, 0], [-1, 0], [-1, -0.0]]
+    in_each = joint.score(design, rows, points, np.arange(len(joint.normals)))
+    np.testing.assert_allclose(joint.least_score(design, rows, points), in_each.min(axis=1), atol=1e-10)

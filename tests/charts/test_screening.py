@@ -19,14 +19,16 @@ def slow_score(curves, age, point):
     (log_first, _), (slope, log_second) = np.tensordot(design, curves.factor, 1)
     height, weight = np.log(point) - design @ curves.centre
     whitened = np.array([height / np.exp(log_first), (weight - slope * height) / np.exp(log_second)])
-    ladders = np.tensordot(curves.terms.design(predictors, held=True)[0], curves.joint.coef, 1).T
+    offsets = np.tensordot(curves.terms.design(predictors, held=True)[0], curves.joint.coef, 1).T
     scores = []
-    for normal, rungs in zip(curves.joint.normals, np.sort(ladders), strict=True):
+    for normal, quantiles in zip(curves.joint.normals, np.sort(offsets), strict=True):
         for level in reversed(range(len(levels) - 1)):
-            rungs[level] = min(rungs[level], rungs[level + 1] - 0.25 * (levels[level + 1] - levels[level]))
+            quantiles[level] = min(
+                quantiles[level], quantiles[level + 1] - 0.25 * (levels[level + 1] - levels[level])
+            )
         reach = normal @ whitened
-        slope = (levels[-2] - levels[0]) / (rungs[-2] - rungs[0])
-        scores.append(np.interp(reach, rungs, levels) + slope * min(reach - rungs[0], 0))
+        slope = (levels[-2] - levels[0]) / (quantiles[-2] - quantiles[0])
+        scores.append(np.interp(reach, quantiles, levels) + slope * min(reach - quantiles[0], 0))
     return min(scores)
 
 

@@ -1,4 +1,4 @@
-"""One group's fitted curves: ladders of quantiles around a centre and a whitening that follow age."""
+"""One group's fitted curves: directional quantiles around a centre and a whitening that follow age."""
 
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -8,8 +8,8 @@ import numpy as np
 
 from quantour.base.arrays import Floats, Ints
 from quantour.base.threads import run_tasks, slices
-from quantour.charts.joint.ladders import Ladders
 from quantour.charts.joint.moments import Moments
+from quantour.charts.joint.quantile_curves import QuantileCurves
 from quantour.geometry.directions import unit_rows
 
 _ROWS_PER_TASK = 25_000
@@ -28,17 +28,17 @@ class Curves(Moments):
 
     Attributes
     ----------
-    joint : Ladders
+    joint : QuantileCurves
         Levels up to the median, in evenly spaced whitened directions.
-    single : Ladders
+    single : QuantileCurves
         Levels on both sides, for each measure and named index. Its normals act on unwhitened residuals.
     """
 
-    joint: Ladders
-    single: Ladders
+    joint: QuantileCurves
+    single: QuantileCurves
 
-    def ladders_for(self, contrasts: Floats) -> Ladders:
-        """Two-sided ladders for combinations of the measures: stored ones, or else from the joint ladders."""
+    def singles_for(self, contrasts: Floats) -> QuantileCurves:
+        """Two-sided curves of combinations of the measures: stored ones, or else from the joint curves."""
         stored, normals, coef = unit_rows(self.single.normals), [], []
         for contrast in contrasts:
             if (found := np.flatnonzero(np.abs(stored - unit_rows(contrast[None])).max(axis=1) < 1e-9)).size:
@@ -47,11 +47,11 @@ class Curves(Moments):
             else:
                 (normal, along), (_, against) = self._projected(contrast), self._projected(-contrast)
                 normals.append(normal)
-                coef.append(self._with_far_rungs(two_sided(along, against)))
-        return Ladders(self.single.scores, np.array(normals), np.stack(coef, axis=2))
+                coef.append(self._with_far_levels(two_sided(along, against)))
+        return QuantileCurves(self.single.scores, np.array(normals), np.stack(coef, axis=2))
 
-    def _with_far_rungs(self, coef: Floats) -> Floats:
-        """Add any outer rungs that the single ladders have, on the lines that scores follow out there."""
+    def _with_far_levels(self, coef: Floats) -> Floats:
+        """Add any outer levels that the single curves have, on the lines that scores follow out there."""
         scores, far = self.joint.scores, self.single.scores[0]
         if far == scores[0]:
             return coef
@@ -84,39 +84,44 @@ class Curves(Moments):
         )
 
     def with_singles(self, contrasts: Floats, scores: Floats) -> "Curves":
-        """These curves, with single ladders on `scores` taken from the joint ones."""
+        """These curves, with single ones on `scores` taken from the joint ones."""
         bare = replace(
-            self, single=Ladders(scores, contrasts[:0], np.empty((self.terms.width, len(scores), 0)))
+            self, single=QuantileCurves(scores, contrasts[:0], np.empty((self.terms.width, len(scores), 0)))
         )
-        return replace(self, single=bare.ladders_for(contrasts))
+        return replace(self, single=bare.singles_for(contrasts))
 
     def score(
         self, predictors: Floats, values: Floats, contrasts: Floats, label: str | None = None
     ) -> Scores:
         """Score transformed measurements jointly, and singly along each of `contrasts`."""
-        single, order = self.ladders_for(contrasts), coarse_order(predictors[:, 0], np.uint16)
+        single = self.singles_for(contrasts)
         on_axes, each = replace(single, normals=np.eye(len(contrasts))), np.arange(len(contrasts))
-        out = np.empty((len(order), 1 + len(contrasts)))
+        joint, z = np.empty(len(values)), np.empty((len(contrasts), len(values)))
 
         def score_rows(piece: slice) -> None:
-            rows = order[piece]
-            distinct, counts = _runs(predictors.take(rows, axis=0))
+            rows = coarse_order(predictors[piece, 0], np.uint16)  # so that rows of one age share the work
+            distinct, counts = _runs(predictors[piece].take(rows, axis=0))
             local = self.at(distinct, design := self.terms.design(distinct))
             near_end = (distinct[:, 0] < self.terms.steady[0]) | (distinct[:, 0] > self.terms.steady[1])
-            design[near_end] = self.terms.design(distinct[near_end], held=True)
-            centre, inverse, narrowing = (
-                np.repeat(part, counts, axis=-1)
-                for part in (local.centre, local.inverse(), local.narrowing(contrasts))
+            if near_end.any():
+                design[near_end] = self.terms.design(distinct[near_end], held=True)
+            parts, design_row = (
+                [local.centre, local.inverse(), local.narrowing(contrasts)],
+                np.arange(len(counts)),
             )
-            residuals = (values.take(rows, axis=0).T - centre).clip(-1e100, 1e100)
-            design_row = np.repeat(np.arange(len(counts)), counts)
-            joint = self.joint.score(design, design_row, (inverse * residuals).sum(axis=1).T)
-            out[rows] = np.hstack(
-                [joint, on_axes.score(design, design_row, (single.normals @ residuals / narrowing).T, each)]
-            )
+            if len(counts) < len(rows):
+                design_row = np.repeat(design_row, counts)
+                parts = [part.take(design_row, axis=-1) for part in parts]
+            centre, inverse, narrowing = parts
+            residuals = (values[piece].take(rows, axis=0).T - centre).clip(-1e100, 1e100)
+            whitened = np.einsum("ijn,jn->in", inverse, residuals)
+            joint[piece][rows] = self.joint.least_score(design, design_row, whitened.T)
+            singly = on_axes.score(design, design_row, (single.normals @ residuals / narrowing).T, each)
+            for out, column in zip(z, singly.T, strict=True):
+                out[piece][rows] = column
 
-        run_tasks(score_rows, slices(len(order), _ROWS_PER_TASK), label)
-        return Scores(out[:, 0], out[:, 1:])
+        run_tasks(score_rows, slices(len(values), _ROWS_PER_TASK), label)
+        return Scores(joint, z.T)
 
     def whitened_in_pieces(self, predictors: Floats, values: Floats) -> Floats:
         """The first of `whitened`, for more rows than its design should be held for."""
@@ -126,11 +131,11 @@ class Curves(Moments):
         )
 
     @cached_property
-    def _axes(self) -> Ladders:
-        """The joint ladders for being low and being high on each whitened axis."""
+    def _axes(self) -> QuantileCurves:
+        """The joint curves for being low and being high on each whitened axis."""
         signed = np.kron(np.eye(self.centre.shape[1]), [[1.0], [-1.0]])
         axes = (signed @ self.joint.normals.T).argmax(axis=1)
-        return Ladders(self.joint.scores, self.joint.normals[axes], self.joint.coef[..., axes])
+        return QuantileCurves(self.joint.scores, self.joint.normals[axes], self.joint.coef[..., axes])
 
     def axis_scores(self, predictors: Floats, values: Floats) -> Floats:
         """Each row's scores for being low and being high on each whitened axis: shape (rows, d, 2)."""
@@ -155,9 +160,9 @@ class Curves(Moments):
 
     def quantiles(self, predictors: Floats, contrast: Floats, scores: Floats) -> Floats:
         """The values of one combination of the measures at normal `scores`: shape (rows, len(scores))."""
-        ladders, local = self.ladders_for(contrast[None]), self.at(predictors)
-        offsets = ladders.offsets(self.terms.design(predictors, held=True), scores)[..., 0]
-        scale = np.linalg.norm(contrast) / np.linalg.norm(ladders.normals) * local.narrowing(contrast[None]).T
+        single, local = self.singles_for(contrast[None]), self.at(predictors)
+        offsets = single.offsets(self.terms.design(predictors, held=True), scores)[..., 0]
+        scale = np.linalg.norm(contrast) / np.linalg.norm(single.normals) * local.narrowing(contrast[None]).T
         return (contrast @ local.centre)[:, None] + scale * offsets
 
     def halfspaces(self, predictors: Floats, score: float) -> tuple[Floats, Floats]:
@@ -169,7 +174,7 @@ class Curves(Moments):
 
 
 def two_sided(along: Floats, against: Floats) -> Floats:
-    """Join the one-sided coefficients (k, L, ...) of opposite directions into one ladder."""
+    """Join the one-sided coefficients (k, L, ...) of opposite directions into a two-sided set."""
     return np.concatenate([along[:, :-1], (along[:, -1:] - against[:, -1:]) / 2, -against[:, -2::-1]], axis=1)
 
 
@@ -186,4 +191,4 @@ def _runs(predictors: Floats) -> tuple[Floats, Ints]:
     """The first of each run of equal rows, and the runs' lengths."""
     changes = np.logical_or.reduce([column[1:] != column[:-1] for column in predictors.T])
     starts = np.flatnonzero(np.concatenate([[True], changes]))
-    return predictors[starts], np.diff(starts, append=len(predictors))
+    return predictors.take(starts, axis=0), np.diff(starts, append=len(predictors))

@@ -45,7 +45,7 @@ def _curves(curves: Json, step: float) -> Json:
     youngest, oldest = terms["span"]
     knots = np.array([*[youngest] * 4, *terms["knots"], *[oldest] * 4], dtype=np.float64)
 
-    def ladders(stored: Json, normals: list[list[float]]) -> Json:
+    def quantiles(stored: Json, normals: list[list[float]]) -> Json:
         return {
             "scores": stored["scores"],
             "normals": normals,
@@ -63,6 +63,8 @@ def _curves(curves: Json, step: float) -> Json:
         "covariates": terms["covariates"],
         "centre": curves["centre"],
         "whitening": constant_factor(cholesky, len(knots) - 4).tolist(),
-        "joint": ladders(curves["joint"], curves["joint"]["normals"]),
-        "single": ladders(curves["single"], (curves["single"]["normals"] @ np.linalg.inv(cholesky)).tolist()),
+        "joint": quantiles(curves["joint"], curves["joint"]["normals"]),
+        "single": quantiles(
+            curves["single"], (curves["single"]["normals"] @ np.linalg.inv(cholesky)).tolist()
+        ),
     }

@@ -42,14 +42,15 @@ class Local(NamedTuple):
             inverse[j] /= self.factor[j, j]
         if not self.sign.any():
             return inverse
-        along = (inverse * self.growth).sum(axis=1)
+        along = np.einsum("ijn,jn->in", inverse, self.growth)
         share = (along**2).sum(axis=0)
         stretch = (1 / np.sqrt(1 - np.minimum(self.sign * share, _MOST_GROWTH)) - 1) / (share + 1e-300)
-        return inverse + (stretch * along)[:, None] * (along[:, None] * inverse).sum(axis=0)
+        return inverse + (stretch * along)[:, None] * np.einsum("in,ijn->jn", along, inverse)
 
     def spread(self, contrasts: Floats) -> Floats:
         """The sample's spread in each combination of the measures, of shape (len(contrasts), n)."""
-        return np.sqrt((np.tensordot(contrasts, self.factor, 1) ** 2).sum(axis=1))
+        loadings = np.tensordot(contrasts, self.factor, 1)
+        return np.sqrt(np.einsum("cjn,cjn->cn", loadings, loadings))
 
     def narrowing(self, contrasts: Floats) -> Floats:
         """These rows' spread in each combination, over the sample's."""

@@ -12,8 +12,8 @@ from quantour.base.checks import as_count
 from quantour.base.progress import tracked
 from quantour.charts.joint.curves import Curves, two_sided
 from quantour.charts.joint.harmonics import ENVELOPE_DIRECTIONS, LEVELS, SCORES
-from quantour.charts.joint.ladders import Ladders
 from quantour.charts.joint.moments import constant_factor
+from quantour.charts.joint.quantile_curves import QuantileCurves
 from quantour.charts.joint.sample import FOLDS, Sample
 from quantour.charts.joint.terms import Terms
 from quantour.charts.splines import knots_at_quantiles, knots_within
@@ -101,8 +101,8 @@ class PlainFitter:
             self.terms,
             self.centre + shift @ self.whitening.factor.T,
             constant_factor(self.whitening.factor, self.terms.splines),
-            Ladders(scores, joint_normals, np.ascontiguousarray(joint)),
-            Ladders(
+            QuantileCurves(scores, joint_normals, np.ascontiguousarray(joint)),
+            QuantileCurves(
                 np.r_[scores, -scores[-2::-1]],
                 self.single_normals @ self.whitening.inverse,
                 two_sided(along, against),

@@ -7,7 +7,7 @@ from quantour.charts.joint.calibration import WORM_LEVELS, AgeBands, Calibration
 from quantour.charts.joint.change import ChangeModel
 from quantour.charts.joint.curves import Curves
 from quantour.charts.joint.group import GroupFit
-from quantour.charts.joint.ladders import Ladders
+from quantour.charts.joint.quantile_curves import QuantileCurves
 from quantour.charts.joint.spec import MOST_MEASURES, ChartSpec
 from quantour.charts.joint.terms import Terms
 from quantour.charts.screening.vocabulary import AGE_UNITS
@@ -87,16 +87,16 @@ def _encode_curves(curves: Curves) -> Json:
         "covariates": terms.covariates.tolist(),
         "centre": curves.centre.tolist(),
         "whitening": curves.factor.tolist(),
-        "joint": _encode_ladders(curves.joint),
-        "single": _encode_ladders(curves.single),
+        "joint": _encode_quantiles(curves.joint),
+        "single": _encode_quantiles(curves.single),
     }
 
 
-def _encode_ladders(ladders: Ladders) -> Json:
-    columns, offsets = ladders.factors or (None, ladders.coef)
+def _encode_quantiles(quantiles: QuantileCurves) -> Json:
+    columns, offsets = quantiles.factors or (None, quantiles.coef)
     return {
-        "scores": ladders.scores.tolist(),
-        "normals": ladders.normals.tolist(),
+        "scores": quantiles.scores.tolist(),
+        "normals": quantiles.normals.tolist(),
         "age_columns": None if columns is None else columns.tolist(),
         "offsets": offsets.tolist(),
     }
@@ -207,7 +207,7 @@ def _decode_curves(stored: Json, dimension: int, covariates: int, step: float) -
         np.abs(factor.diagonal(axis1=1, axis2=2)).max() < 300 and not np.triu(factor, 1).any(),
         "its whitening is singular",
     )
-    joint, single = (_decode_ladders(stored[name], terms.width, dimension) for name in ("joint", "single"))
+    joint, single = (_decode_quantiles(stored[name], terms.width, dimension) for name in ("joint", "single"))
     require(np.allclose(np.linalg.norm(joint.normals, axis=1), 1), "its directions are wrong")
     mirrored, far = np.r_[joint.scores, -joint.scores[-2::-1]], single.scores[0]
     alike = any(np.array_equal(single.scores, scores) for scores in (mirrored, np.r_[far, mirrored, -far]))
@@ -215,12 +215,12 @@ def _decode_curves(stored: Json, dimension: int, covariates: int, step: float) -
     return Curves(terms, array(stored["centre"], terms.width, dimension), factor, joint, single)
 
 
-def _decode_ladders(stored: Json, width: int, dimension: int) -> Ladders:
+def _decode_quantiles(stored: Json, width: int, dimension: int) -> QuantileCurves:
     scores, normals = array(stored["scores"], ANY), array(stored["normals"], ANY, dimension)
     require(np.all(np.diff(scores) > 1e-3) and 0 in scores[2:], "its levels are out of order")
     require(len(normals) >= dimension and normals.any(axis=1).all(), "its directions are wrong")
     if stored["age_columns"] is None:
-        return Ladders(scores, normals, array(stored["offsets"], width, len(scores), len(normals)))
+        return QuantileCurves(scores, normals, array(stored["offsets"], width, len(scores), len(normals)))
     columns = array(stored["age_columns"], width, ANY)
     offsets = array(stored["offsets"], columns.shape[1], len(scores), len(normals))
-    return Ladders.from_factors(scores, normals, columns, offsets)
+    return QuantileCurves.from_factors(scores, normals, columns, offsets)

@@ -11,14 +11,14 @@ from quantour.base.arrays import Floats, Ints
 from quantour.base.threads import run_tasks
 from quantour.charts.joint.curves import Curves
 from quantour.charts.joint.harmonics import SCORES
-from quantour.charts.joint.ladders import Ladders
+from quantour.charts.joint.quantile_curves import QuantileCurves
 from quantour.charts.joint.sample import Sample
 from quantour.charts.joint.shape import ShapeFitter, age_columns
 from quantour.charts.joint.terms import Terms
 from quantour.charts.joint.whitening import Whitened, Whitener, running_spread
 from quantour.charts.splines import AGE_POWERS, COLUMNS, FROM_SPLINE, basis
 
-_FAR_SCORE = 4.0  # single ladders reach this far, so that height centiles out to it can be kept from falling
+_FAR_SCORE = 4.0  # single curves reach this far, so that height centiles out to it can be kept from falling
 _SINGLE_SCORES = np.r_[-_FAR_SCORE, SCORES, -SCORES[-2::-1], _FAR_SCORE]
 
 
@@ -126,7 +126,7 @@ class SmoothFitter:
         offsets[0] += SCORES[:, None]
         centre = moments.centre
         columns = np.vstack([self.columns, np.zeros((len(centre) - COLUMNS, len(offsets)))])
-        joint = Ladders.from_factors(SCORES, self.shape.sphere.normals, columns, offsets)
+        joint = QuantileCurves.from_factors(SCORES, self.shape.sphere.normals, columns, offsets)
         if self.rising is not None:
             centre[:COLUMNS, self.rising] = self._rising(centre[:COLUMNS, self.rising])
         curves = Curves(self.terms, centre, moments.factor, joint, joint).with_singles(
@@ -134,8 +134,8 @@ class SmoothFitter:
         )
         if self.rising is not None:
             middle = centre[:COLUMNS, self.rising] * curves.single.normals[self.rising, self.rising]
-            for rung in curves.single.coef[:COLUMNS, :, self.rising].T:
-                rung[:] = self._rising(middle + rung) - middle
+            for offset in curves.single.coef[:COLUMNS, :, self.rising].T:
+                offset[:] = self._rising(middle + offset) - middle
         return curves
 
     def _rising(self, coef: Floats) -> Floats:
