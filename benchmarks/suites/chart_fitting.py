@@ -3,7 +3,8 @@
 No peer fits this chart, so the baseline is quantour 0.1.0 (commit 332ed64), which the suite takes from git.
 The two versions take turns on the same rows, each in its own process. Each screens on a chart that it fitted
 by sex to 8,000 simulated children, whose ages are exact unless the row says otherwise. Default screening
-includes WHO's findings, which the release does not give, and `standard=None` leaves them out.
+includes WHO's findings, which the release does not give, and `standard=None` leaves them out. On a chart of
+completed months the release rounds exact ages down, so it evaluates its curves at only 61 of them.
 """
 
 from functools import partial

@@ -46,7 +46,7 @@ def at_scale():
     age = rng.uniform(0, 60, 1_000_000)
     y = (3 + 1.6 * np.sqrt(age)) * rng.lognormal(0, 0.12, len(age))
     yield Result("Fit 1,000,000 rows, all of different ages", duration(our_time(lambda: qt.fit_lms(age, y))))
-    table = qt.fit_lms(age.round(), y).table(range(61))
+    table = qt.fit_lms(age.round(), y, exact_ages=True).table(range(61))
     reference, children = lms_table(table), pd.DataFrame({"age": age, "kg": y})
 
     def by_hand():
@@ -54,10 +54,11 @@ def at_scale():
         z = ((children.kg / M) ** L - 1) / (L * S)
         return children.assign(z=z, centile=100 * ndtr(z))
 
-    ours, plain = (
-        our_time(lambda: screen_lms(reference, children, age="age", measure="kg")),
-        best_time(by_hand),
-    )
+    def screen():
+        return screen_lms(reference, children, age="age", measure="kg")
+
+    np.testing.assert_allclose(screen().kg_z, by_hand().z, atol=1e-9)
+    ours, plain = (our_time(screen), best_time(by_hand))
     baseline = f"the bare formula in pandas, with no checks, {duration(plain)}"
     yield Result("Screen 1,000,000 rows on a table", duration(ours), baseline, f"{plain / ours:.1f}x")
 

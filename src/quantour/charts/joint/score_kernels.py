@@ -144,8 +144,9 @@ def _evaluated(level: int, row: Floats, coef: Floats, used: Ints, quantiles: Flo
 
 
 @inner_kernel
-def _least_of(values: Floats, width: int) -> float:
-    """The least of the first `width` values, which are overwritten."""
+def _least_of(values: Floats) -> float:
+    """The least of the values, which are overwritten."""
+    width = len(values)
     while width > 4:  # folding in halves vectorises, as a running minimum does not
         half = width // 2
         left, right = values[:half], values[width - half : width]
@@ -186,7 +187,7 @@ def _share_on_arc(
             a * coef[high, k, at] + b * coef[high, k1, at] + c * coef[high, k2, at] + d * coef[high, k3, at]
         )
         shares[j] = (x * normals[0, at] + y * normals[1, at] - outer) / (inner - outer)
-    share = _least_of(shares, ARC)
+    share = _least_of(shares[:ARC])
     highest = 0.0  # of the lines at that share
     for column in range(first, first + 4):
         highest += row[column] * (
@@ -204,7 +205,7 @@ def _share_in_any(row: Floats, used: Ints, lower: int, upper: int, coef: Floats,
     reach, shares = work.reach, work.shares
     for j in range(len(reach)):
         shares[j] = (reach[j] - outer[j]) / (inner[j] - outer[j])
-    return _least_of(shares, len(reach))
+    return _least_of(shares)
 
 
 @inner_kernel
