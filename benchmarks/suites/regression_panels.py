@@ -2,8 +2,8 @@
 
 Times are for a formula, from the frame to the answer. quantreg's objective or test statistic is
 checked. Its bootstrap makes 10 of the 200 resamples, and that time is scaled. Coverage is that of
-the default 95% intervals, from the least to the most covered coefficient and level, in seeded samples.
-A figure from 1,000 samples has a standard error of 0.7 points.
+the default 95% intervals, from the least to the most covered coefficient and level, in 1,000 seeded
+samples, which gives a standard error of 0.7 points. The equal clusters have 4,000.
 """
 
 import warnings
@@ -134,7 +134,7 @@ def run():
     yield from against_quantreg()
     yield from million_rows()
     with warnings.catch_warnings(action="error"):  # a withheld error would count as a miss
-        yield coverage("50 clusters of 20", clustered, [0.25, 0.5, 0.9], 0)
+        yield coverage("50 clusters of 20", clustered, [0.25, 0.5, 0.9], 0, samples=4000)
         yield coverage("50 clusters of lognormal sizes", clustered, [0.25, 0.5, 0.9], 1)
         yield coverage("50 by 50 clusters, two ways", two_way, [0.5, 0.9])
         yield coverage("50 people by 8 years, correlated over time", panel, [0.25, 0.5], 50, 8, 0.7)

@@ -98,7 +98,7 @@ def as_html(layout: Layout) -> str:
     """With three rules, and no style sheet."""
 
     def tag(name: str, content: str, style: str = "text-align:center", more: str = "") -> str:
-        return f'<{name}{more} style="padding:0.1em 0.8em;{style}">{content}</{name}>'
+        return f'<{name}{more} style="padding:0.1em 1.3em;{style}">{content}</{name}>'
 
     def cell(cell: Cell) -> str:
         # Stars take no width, so that numbers stay centred above their errors.

@@ -91,7 +91,7 @@ def _panel_notes(sample: FitArrays, categories: Categories, method: str) -> list
     factor, taus, notes = categories.large[0], sample.fit.tau, []
     length = len(sample.y) / factor.levels
     rows = f"With about {length:.0f} rows for each {factor.name}"
-    if (biased := (length * sample.tails < 3) & (sample.tails < 0.4)).any():
+    if (biased := (length * sample.tails < 5) & (sample.tails < 0.4)).any():
         notes.append(
             f"{rows}, the slopes at tau = {listed(taus[biased])} are drawn towards those at the median, "
             "if the two differ. The limits do not allow for that; only a longer panel removes it."
