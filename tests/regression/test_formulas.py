@@ -249,8 +249,8 @@ def test_declared_categories_survive_in_every_kind_of_frame(children):
     assert fit.summary().to_frame()["term"].to_list() == [
         "Intercept",
         "sex[T.female]",
-        "ward[T.10]",
         "ward[T.2]",
+        "ward[T.10]",
     ]
     arrow = children.convert_dtypes(dtype_backend="pyarrow")
     assert qt.quantile_regression("weight ~ sex", arrow).terms[1] == "sex[T.male]"
