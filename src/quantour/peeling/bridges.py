@@ -33,7 +33,7 @@ class _Tree(NamedTuple):
     alive: Links  # each point's neighbours in sorted order; the last row closes the ring
 
 
-@kernel(_nrt=False)
+@kernel
 def _lay(points: Floats, links: Links, bridges: Links, turn: int, node: int, left: int, right: int) -> None:
     """Walk from a point on each half's chain to their common tangent, and join the chains there."""
     while True:
@@ -63,7 +63,7 @@ def _build_level(tree: _Tree, half: int) -> None:
             _lay(tree.points, tree.links[side], tree.bridges[side], 1 - 2 * side, node, node - 1, node)
 
 
-@kernel(_nrt=False)
+@kernel
 def _remove(tree: _Tree, side: int, point: int, around: Links) -> None:
     """Take a point off one side's chains. `around` has a row for each level."""
     points, links, bridges, count = tree.points, tree.links[side], tree.bridges[side], len(tree.points)
