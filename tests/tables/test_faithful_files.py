@@ -8,11 +8,14 @@ import tempfile
 
 import numpy as np
 import pandas as pd
+import polars as pl
+import pyarrow as pa
 import pyreadstat
 import pytest
 import xlsxwriter
 
 from quantour.tables import ReadOptions, dates, numbers, read_chunks, read_table, write_table
+from quantour.tables.calendar import holds_dates
 
 CHILDREN = (
     "name,sex,age_months,height_cm,weight_kg\nAnn,F,30,90.1,12.4\nBo,M,40,99.0,15.1\nCy,M,20,83.5,11.0\n"
@@ -62,10 +65,16 @@ def test_ditto_marks_do_not_swallow_rows(place, second):
     rows = [["Ward", "F", f"{90 + row}.5", "ok"] for row in range(5)]
     rows[1][place] = rows[second - 1][place] = '"'
     path = saved("village,sex,height,note\n" + "".join(",".join(row) + "\n" for row in rows))
-    with pytest.raises(ValueError, match=f"quote marks in data rows 2 and {second} "):
+    with pytest.raises(ValueError, match=f"quote marks in data rows 2 and {second},"):
         read_table(path, numeric=["height"])
     with pytest.raises(ValueError, match="quote marks"):
         list(read_chunks(path, ["height"]))
+
+
+@pytest.mark.parametrize("rows", ['B,",M,85,ok\nC,Y,M,86,"', 'B,",",85,ok'])
+def test_ditto_marks_in_different_columns_are_refused(rows):
+    with pytest.raises(ValueError, match="quote marks in data row"):
+        read_table(saved(f"name,village,sex,height,note\nA,X,M,84,ok\n{rows}\nE,Y,M,87,ok\n"))
 
 
 def test_a_cell_of_several_lines_and_an_inch_mark_are_text():
@@ -73,9 +82,10 @@ def test_a_cell_of_several_lines_and_an_inch_mark_are_text():
         saved('id,note,height\n1,"seen, well\nback in May, 2020",90\n2,grew 2",91\n3,grew 1",92\n')
     )
     assert table["note"].tolist() == ["seen, well\nback in May, 2020", 'grew 2"', 'grew 1"']
+    assert len(read_table(saved('id,address,age\n1,"Rose Cottage\n12, Main Street",24\n2,x,25\n'))) == 2
 
 
-@pytest.mark.parametrize("name", ["Sum", "Mean"])
+@pytest.mark.parametrize("name", ["Sum", "Mean", "average", "total"])
 def test_a_last_child_with_a_summarys_name_is_kept(name):
     assert read_table(saved(CHILDREN.replace("Cy", name)))["name"].tolist() == ["Ann", "Bo", name]
     assert len(read_table(saved(f"name,height,weight\nAnn,90.1,12.4\nBo,99,15.1\n{name},83.5,11\n"))) == 3
@@ -131,6 +141,36 @@ def test_a_partitioned_folder_is_one_table(folder, cli):
     assert "part of the input" in cli("screen", "who", folder, "--out", f"{folder}/o.parquet").err
 
 
+def test_the_parts_of_a_folder_keep_their_own_columns_and_keys():
+    frame = pd.DataFrame({"site": ["007", "7", None], "kg": [1.0, 2.0, 3.0]})
+    frame.to_parquet("by pandas", partition_cols=["site"])
+    pl.from_pandas(frame).write_parquet("by polars", partition_by="site")
+    for folder in ("by pandas", "by polars"):
+        assert read_table(folder).sort_values("kg")["site"].fillna("").tolist() == ["007", "7", ""]
+    os.mkdir("parts")
+    frame.set_axis(pd.RangeIndex(1, 4, name="id")).to_parquet("parts/a.parquet")
+    frame.set_axis(pd.RangeIndex(4, 7, name="id")).assign(cm=9).to_parquet("parts/b.parquet")
+    assert read_table("parts")[["id", "cm"]].fillna(0).to_numpy().T.tolist() == [
+        [1, 2, 3, 4, 5, 6],
+        [0, 0, 0, 9, 9, 9],
+    ]
+
+
+def test_a_saved_factor_keeps_its_levels_and_a_mere_dictionary_is_sorted():
+    factor = pd.Categorical(["3", "1", "2"], categories=["2", "3", "1"])
+    pd.DataFrame({"region": factor}).to_parquet("t.parquet")
+    assert read_table("t.parquet", numeric=None)["region"].cat.categories.tolist() == ["2", "3", "1"]
+    pl.DataFrame({"region": pl.Series(list(factor), dtype=pl.Categorical)}).write_parquet("t.parquet")
+    assert read_table("t.parquet", numeric=None)["region"].cat.categories.tolist() == ["1", "2", "3"]
+
+
+def test_maps_and_bytes_can_be_written():
+    table = pa.table({"map": pa.array([[("a", 1)]], pa.map_(pa.string(), pa.int8())), "raw": [b"\xff"]})
+    for out in ("o.parquet", "o.xlsx", "o.csv"):
+        write_table(table, out)
+        assert read_table(out)["map"].tolist() == ["[('a', 1)]"]
+
+
 def workbook(fill):
     with xlsxwriter.Workbook("t.xlsx") as book:
         sheet = book.add_worksheet("Visits")
@@ -177,11 +217,11 @@ def test_labelled_numbers_stay_numbers(ending, cli):
     rng = np.random.default_rng(0)
     frame = pd.DataFrame({"visits": rng.poisson(0.7, 200), "age": rng.integers(10, 19, 200)})
     frame = frame.assign(weight=rng.integers(30, 70, 200), sex=rng.integers(1, 3, 200))
-    frame.loc[:2, "weight"], frame.loc[3, "weight"], frame.loc[4, "sex"] = 999, 996, 3
+    frame.loc[:2, "weight"], frame.loc[3, "weight"], frame.loc[4, "sex"] = 999, 888, 3
     meanings = {
         "visits": {0: "None"},
         "age": {18: "18 or older"},
-        "weight": {999: "Missing value", 996: "Other"},
+        "weight": {999: "999. Missing value", 888: "Non mesuré"},
         "sex": {1: "female", 2: "male"},
     }
     getattr(pyreadstat, f"write_{ending}")(frame, path := f"t.{ending}", variable_value_labels=meanings)
@@ -189,12 +229,29 @@ def test_labelled_numbers_stay_numbers(ending, cli):
         table = read_table(path, numeric=numeric)
         assert table[["visits", "age"]].to_numpy().tolist() == frame[["visits", "age"]].to_numpy().tolist()
         values, invalid = numbers(table, "weight")
-        np.testing.assert_array_equal(values, frame["weight"].where(frame["weight"] < 900))
+        np.testing.assert_array_equal(values, frame["weight"].where(frame["weight"] < 800))
         assert np.flatnonzero(invalid).tolist() == [3]
         assert set(table["sex"]) == {"female", "male", 3}
     run = cli("envelope", path, "--measure", "age", "--measure", "weight", "--p", "0.001", "--out", "o.csv")
     assert "Left out 4 of 200" in run.err
     assert pd.read_csv("o.csv")["weight"].max() < 70
+
+
+def test_a_label_that_speaks_of_missing_things_is_a_category():
+    meanings = {"teeth": {0: "No teeth missing", 1: "Missing one"}, "lost": {0: "No teeth missing"}}
+    pyreadstat.write_sav(
+        pd.DataFrame({"teeth": [0, 1], "lost": [0, 5]}), "t.sav", variable_value_labels=meanings
+    )
+    assert read_table("t.sav").to_numpy().T.tolist() == [["No teeth missing", "Missing one"], [0, 5]]
+
+
+@pytest.mark.parametrize(
+    "text", ["13Sep20", "13Sep2020:00:00:00", "13/09/2020, 08:30", "Sunday, September 13th, 2020"]
+)
+def test_dates_as_other_programs_print_them(text):
+    frame = pd.DataFrame({"seen": [text]})
+    assert holds_dates(frame["seen"])
+    assert dates(frame, "seen")[0].tolist() == [datetime.date(2020, 9, 13)]
 
 
 def test_stata_dates_are_dates_however_they_are_shown():

@@ -14,8 +14,9 @@ from quantour.tables.options import DATE_ORDERS
 Days = NDArray[np.datetime64]
 
 _MONTHS = "january|february|march|april|may|june|july|august|september|sept|october|november|december"
-_TIME = r"[ t](\d\d?):(\d\d)(?::(\d\d(?:\.\d+)?))? ?(?:([ap])\.?m)?.*$"
-_PLAIN = ("%Y-%m-%d", "%Y-%b-%d", "%d-%b-%Y", "%b-%d-%Y", "%b-%d-%y", "%d%b%Y")  # these need no order
+_TIME = r"(?:,? |t|(?<=[a-z]\d\d):|(?<=\d{4}):)(\d\d?):(\d\d)(?::(\d\d(?:\.\d+)?))? ?(?:([ap])\.?m)?.*$"
+# Spellings that need no order:
+_PLAIN = ("%Y-%m-%d", "%Y-%b-%d", "%d-%b-%Y", "%b-%d-%Y", "%b-%d-%y", "%d%b%Y", "%d%b%y")
 _BY_ORDER = {"dmy": ("%d-%m-%Y", "%d-%m-%y"), "mdy": ("%m-%d-%Y", "%m-%d-%y"), "ymd": ("%y-%m-%d",)}
 
 
@@ -35,6 +36,7 @@ def _keys(cells: Sequence[object]) -> pd.Series:
 def _spelled_alike(keys: pd.Series) -> pd.Series:
     """Each date without its time, with dashes between its parts and three letters for a month."""
     days = keys.str.replace(_TIME, "", regex=True).str.replace(r"(\d)(?:st|nd|rd|th)\b", r"\1", regex=True)
+    days = days.str.replace(r"^(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*\W+", "", regex=True)
     days = days.str.replace(rf"\b(?:{_MONTHS})\b", lambda month: month[0][:3], regex=True)
     days = days.str.replace(r"^(\d{4})(\d\d)(\d\d)$", r"\1-\2-\3", regex=True)
     return days.str.replace(r"[-/., ]+", "-", regex=True)
@@ -141,7 +143,7 @@ def holds_dates(column: pd.Series) -> bool:
         return column.dtype.kind == "M"
     keys = _keys(distinct_cells(column.iloc[:: len(column) // 500 + 1])[1].tolist())
     keys = keys[~keys.isin(MISSING_WORDS)]
-    shaped = keys[keys.str.contains(r"\d[-/., ]\w+[-/., ]+\d|[a-z]{3}[-/., ]*\d+[a-z]{0,2}[-/., ]*\d\d")]
+    shaped = keys[keys.str.contains(r"\d[-/., ]\w+[-/., ]+\d|\d[a-z]{3}\d\d|[a-z]{3}\W+\d+[a-z]*\W+\d\d")]
     return 2 * len(shaped) > len(keys) and 2 * (~np.isnat(_typed_days(shaped, None))).sum() > len(keys)
 
 

@@ -116,20 +116,30 @@ def _too_many_cells(where: str, head: _Head) -> ValueError:
     )
 
 
+def _swallows_rows(cell: str, place: int, head: _Head) -> bool:
+    """Whether a cell of several lines is really the end of its row and the start of a later one."""
+    first, *_, last = lines = [line.split(head.separator) for line in cell.split("\n")]
+    ends_its_row = len(first) == len(head.header) - place
+    has_number = any(map(readings, [field for line in lines for field in line][1:-1]))
+    if first[0] == last[-1] == "":  # each mark stood alone in its cell
+        return head.separator in cell and (ends_its_row or has_number)
+    return ends_its_row and has_number and (first[0] == "" or len(last) == place + 1)
+
+
 def _check_quotes(chunk: pd.DataFrame, head: _Head) -> None:
-    """Refuse a cell that has swallowed rows, as the text between two ditto marks does."""
+    """Refuse cells or rows that were joined because ditto marks were read as quotes."""
+    advice = "If they mean 'ditto', write the values out."
+    is_short = chunk[len(head.header) - 1].isna()
     for place, column in chunk.select_dtypes(exclude=["number", "bool"]).items():
         texts = column if isinstance(column.dtype, pd.StringDtype) else column.astype(str)
         for row, cell in texts[texts.str.contains("\n", regex=False, na=False)].items():
-            first, *_, last = lines = [line.split(head.separator) for line in cell.split("\n")]
-            in_place = len(last) == place + 1 and len(first) <= len(head.header) - place
-            fields = [field for line in lines for field in line][1:-1]
-            if in_place and (any(map(readings, fields)) or first[0] == last[-1] == ""):
+            if _swallows_rows(cell, place, head):
                 raise ValueError(
-                    f"the quote marks in data rows {row + 1} and {row + len(lines)} of the column "
-                    f"{head.header[place]!r} join those rows into one. "
-                    "If they mean 'ditto', write the value out."
+                    f"the quote marks in data rows {row + 1} and {row + len(cell.split(chr(10)))}, from the "
+                    f"column {head.header[place]!r} on, join those rows into one. {advice}"
                 )
+        for row in texts.index[is_short][texts[is_short] == head.separator]:
+            raise ValueError(f"the quote marks in data row {row + 1} join two cells into one. {advice}")
 
 
 def _parse(text: IO[str], head: _Head, rows: int | None, **settings: Any) -> Iterator[pd.DataFrame]:

@@ -55,8 +55,24 @@ def as_frame(data: Any) -> pd.DataFrame:
         except ValueError as error:
             raise ValueError(f"data needs columns that are lists of one length ({error}).") from None
     # Column by column, since polars needs pyarrow to convert a whole frame.
-    columns = {column.name: _pandas_column(column) for column in _through_narwhals(data).iter_columns()}
+    frame = _through_narwhals(data)
+    columns = {column.name: _pandas_column(column) for column in frame.iter_columns()}
+    for name, column in columns.items():
+        if isinstance(column, pd.Categorical) and not (column.ordered or _order_was_chosen(frame, name)):
+            order = sorted(column.categories, key=lambda label: natural_order(label_key(label)))
+            columns[name] = column.reorder_categories(order)
     return pd.DataFrame(columns, copy=False)
+
+
+def _order_was_chosen(frame: Any, name: str) -> bool:
+    """Whether categories are a factor's levels. Others stand as they first appeared, which is no baseline."""
+    import narwhals as nw
+
+    if not frame.implementation.is_pyarrow():
+        return bool(frame.schema[name] == nw.Enum)
+    schema = frame.to_native().schema
+    kinds = {note["name"]: note["pandas_type"] for note in (schema.pandas_metadata or {}).get("columns", [])}
+    return kinds.get(name) == "categorical" or b"r" in (schema.metadata or {})
 
 
 def frame_and_backend(data: Any) -> tuple[pd.DataFrame, Any]:
@@ -98,11 +114,7 @@ def _pandas_column(column: Any, *, coded: bool = False) -> Any:
 
     dtype = column.dtype
     if dtype in (nw.Categorical, nw.Enum) or (coded and dtype == nw.String):
-        found = _categories(column)
-        if coded or found.ordered or dtype == nw.Enum:
-            return found
-        # These stand in order of first appearance, which must not decide a model's baseline.
-        return found.reorder_categories(sorted(found.categories, key=lambda c: natural_order(label_key(c))))
+        return _categories(column)
     if isinstance(dtype, nw.Datetime) and dtype.time_zone:
         return pd.DatetimeIndex(column.to_numpy()).tz_localize("UTC").tz_convert(dtype.time_zone)
     if dtype.is_integer() and column.null_count():

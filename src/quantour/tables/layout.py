@@ -94,25 +94,24 @@ def _drop_blank_rows(frame: pd.DataFrame) -> pd.DataFrame:
 
 def _summary_label(frame: pd.DataFrame, row: int) -> str | None:
     """The word that opens a row, if it may head a summary and is no group of the table."""
-    texts = ((name, cell) for name, cell in frame.iloc[row].items() if isinstance(cell, str))
-    name, label = next(texts, (None, ""))
-    is_word = label_key(label).rstrip(":") in _SUMMARY_WORDS
+    name, label = next(iter(frame.iloc[row].dropna().items()))
+    is_word = isinstance(label, str) and label_key(label).rstrip(":") in _SUMMARY_WORDS
     return label if is_word and (frame[name] == label).sum() == 1 else None
 
 
-def _adds_up(body: pd.DataFrame, row: pd.Series, word: str) -> bool:
-    """Whether a row holds the sums or the means of those above, to within rounding, and no other text."""
+def _is_summary(body: pd.DataFrame, row: pd.Series, word: str) -> bool:
+    """Whether a row's numbers are those of a summary, or else it has gaps that the row above has not."""
     cells = row.dropna()
     shown = parse_numbers(cells.astype(object), decimal=".")[0]
-    agreed = []
+    sums, means = [], []
     for name, value in zip(cells.index[~np.isnan(shown)], shown[~np.isnan(shown)], strict=True):
         above = parse_numbers(body[name], decimal=".")[0]
         if (above := above[~np.isnan(above)]).size:
-            slack = 0.5 if value % 1 == 0 else 0.05 + 0.01 * above.std()
-            agreed.append(
-                abs(value) >= 0.99 * abs(above.sum()) if word == "sum" else abs(value - above.mean()) <= slack
-            )
-    return np.isnan(shown).sum() == 1 and all(agreed)
+            sums.append(abs(value) >= min(0.99 * abs(above.sum()), 3 * np.abs(above).max()))
+            means.append(abs(value - above.mean()) <= (0.5 if value % 1 == 0 else 0.05 + 0.01 * above.std()))
+    if word in _ALSO_NAMES:
+        return np.isnan(shown).sum() == 1 and all(sums if word == "sum" else means)
+    return all(np.logical_or(sums, means)) or bool((row.isna() & body.iloc[-1].notna()).any())
 
 
 def _drop_summary_rows(frame: pd.DataFrame) -> pd.DataFrame:
@@ -122,7 +121,7 @@ def _drop_summary_rows(frame: pd.DataFrame) -> pd.DataFrame:
         labels.append(label)
     body = frame.iloc[: len(frame) - len(labels)]
     for label in labels:
-        if (word := label_key(label)) in _ALSO_NAMES and not _adds_up(body, frame.iloc[-1], word):
+        if not _is_summary(body, frame.iloc[-1], label_key(label)):
             break
         warnings.warn(f"The closing row {label!r} is a summary, so it is left out.", stacklevel=2)
         frame = frame.iloc[:-1]

@@ -13,7 +13,9 @@ if TYPE_CHECKING:
 
     from quantour.base.arrays import Ints
 
-MISSING_WORDS = frozenset("|na|n/a|n.a|#n/a|<na>|nan|nat|null|#null!|missing|?|-|--|\u2013|\u2014".split("|"))  # noqa: SIM905
+_SIGNS_OF_A_GAP = ["", "?", "-", "--", "\N{EN DASH}", "\N{EM DASH}", "#n/a", "#null!", "<na>"]
+_WORDS_FOR_A_GAP = ["na", "n/a", "n.a", "nan", "nat", "null", "missing", "missing value", "missing data"]
+MISSING_WORDS = frozenset(_SIGNS_OF_A_GAP + _WORDS_FOR_A_GAP)
 
 _WHOLE_WITH_POINT = re.compile(r"(-?\d+)\.0+")
 

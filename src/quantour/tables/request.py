@@ -87,7 +87,7 @@ class Request:
         wanted = list(dict.fromkeys(find_column(frame, name) for name in self.wanted))
         frame = (frame if self.keep_others else frame[wanted]).copy(deep=False)
         if self.numeric is None:
-            numeric = [name for name in frame.columns if holds_numbers(frame[name])]
+            numeric = [name for name in frame.select_dtypes(exclude="category") if holds_numbers(frame[name])]
         else:
             numeric = list(dict.fromkeys(find_column(frame, name) for name in self.numeric))
         for name in numeric:

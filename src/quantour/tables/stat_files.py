@@ -10,36 +10,44 @@ import pandas as pd
 
 from quantour.base.extras import import_extra
 from quantour.tables.encodings import encoding_of
-from quantour.tables.names import MISSING_WORDS, find_column, label_key
+from quantour.tables.names import MISSING_WORDS, find_column, label_key, label_text
 from quantour.tables.request import Request, damage_reported
 
 STAT_FILES = {".sav": "sav", ".zsav": "sav", ".dta": "dta", ".sas7bdat": "sas7bdat", ".xpt": "xport"}
 
 _NO_ANSWER = re.compile(
-    r"missing|refus|declin|unknown|n.t know|not (?:known|measured|present|applicable|stated|recorded|asked)"
-    r"|no (?:answer|response|data)|flagged|inconsistent|plausible|^dk$"
+    r"refus|declin|unknown|do ?n.t know|not (?:known|measured|present|applicable|stated|recorded|asked)"
+    r"|no (?:answer|response|data)|flagged|inconsistent|implausible|dk$"
 )
+_TOP_CODE = re.compile(r"\d|\b(?:or|and) (?:more|over|older|above|less|under|below)|top.?cod")
 _NINES = re.compile(r"-.*|9+\d(?:\.\d*)?")  # such as 99, 996, 999.4 and any negative code
 _STATA_UNITS = {"%td": "D", "%d": "D", "%tc": "ms"}  # counted from 1960
+
+
+def _without_code(code: Any, label: str) -> str:
+    """Stata's numlabel writes each code before its label, as in "9. Refused"."""
+    return label.removeprefix(f"{label_text(code)}. ")
+
+
+def _is_no_measurement(code: float, plain: pd.Index) -> bool:
+    """Whether a labelled code lies apart from a column's own values. A labelled 0 is a real none."""
+    step = 0 if _NINES.fullmatch(f"{code:g}") else 1
+    return code != 0 and not plain.empty and not plain.min() - step <= code <= plain.max() + step
 
 
 def _with_labels(column: pd.Series, meanings: dict[Any, str], role: str | None) -> pd.Series:
     """A column of categories as its labels, or one of numbers with only its no-answer codes as words."""
     seen = column.value_counts()
-    meanings = {code: label for code, label in meanings.items() if code in seen.index}
+    meanings = {code: _without_code(code, label) for code, label in meanings.items() if code in seen.index}
     keys = {code: label_key(label) for code, label in meanings.items()}
-    gaps = {code for code, key in keys.items() if key in MISSING_WORDS or _NO_ANSWER.search(key)}
-    words = [code for code, key in keys.items() if code not in gaps and not re.search(r"\d", key)]
+    gaps = {code for code, key in keys.items() if key in MISSING_WORDS or _NO_ANSWER.match(key)}
+    words = [code for code, key in keys.items() if code not in gaps and not _TOP_CODE.search(key)]
     plain = seen.drop(list(meanings))
     # A few stray codes beside male and female leave it a column of categories.
-    mostly_labelled = len(words) > 1 and 5 * plain.sum() < seen[words].sum()
-    if seen.index.inferred_type != "string" and (
-        role == "numbers" or not (plain.empty or mostly_labelled or role)
-    ):
-        beyond = [code for code in words if not plain.index.min() <= code <= plain.index.max()]
-        gaps |= {code for code in beyond if plain.size and _NINES.fullmatch(f"{code:g}")}
+    categories = plain.empty or (len(words) > 1 and 5 * plain.sum() < seen[words].sum())
+    if seen.index.inferred_type != "string" and (role == "numbers" or not (categories or role)):
+        gaps |= {code for code in words if _is_no_measurement(code, plain.index)}
         meanings = {code: meanings[code] for code in gaps}
-    meanings |= {code: "missing" for code in gaps if "missing" in keys[code] and keys[code] != "missing"}
     if not meanings:
         return column
     return column.astype(object).mask(column.isin(meanings), column.map(meanings)).infer_objects()

@@ -73,8 +73,8 @@ def _write_sheet(book: Any, title: str | None, frame: pd.DataFrame) -> None:
     sheet.freeze_panes(1, 0)
     sheet.set_row(0, None, book.add_format({"bold": True}))
     for place, (name, column) in enumerate(frame.items()):
-        longest = column[:200].astype(str).str.len().max() if column.dtype.kind == "O" else 0
-        sheet.set_column(place, place, min(np.nanmax([len(str(name)), longest, 9]) + 2, 50))
+        longest = max(map(len, map(str, column[:200])), default=0) if column.dtype.kind == "O" else 0
+        sheet.set_column(place, place, min(max(len(str(name)), longest, 9) + 2, 50))
         _write_cell(sheet, 0, place, str(name))
     starts = range(0, len(frame), 5000)
     for start in tracked(starts, "Writing", len(starts)):
@@ -113,8 +113,16 @@ def write_sheets(sheets: Mapping[str, pd.DataFrame], path: PathLike) -> None:
 
 def _write_parquet(frame: pd.DataFrame, path: Path) -> None:
     """A Parquet column has one type, so one that mixes words and numbers is stored as text."""
-    mixed = [name for name, column in frame.items() if "mixed" in pd.api.types.infer_dtype(column)]
-    mixed = [name for name in mixed if not frame[name].dropna().map(pd.api.types.is_list_like).all()]
+    import pyarrow as pa
+
+    def is_mixed(column: pd.Series) -> bool:
+        try:
+            pa.array(column)
+        except (pa.ArrowException, OverflowError):
+            return True
+        return False
+
+    mixed = [name for name, column in frame.items() if column.dtype == object and is_mixed(column)]
     frame.astype(dict.fromkeys(mixed, "string")).rename(columns=str).to_parquet(path, index=False)
 
 
