@@ -58,7 +58,7 @@ def test_order_and_affine_maps_change_nothing(sizes):
 
 def test_degenerate_samples():
     assert two_sample_test(np.ones((5, 2)), np.ones((9, 2))).pvalue == 1
-    assert two_sample_test(np.zeros(20), np.ones(20)).location_pvalue < 0.01
+    assert two_sample_test(np.zeros(20), np.ones(20)).location_pvalue == 0.001
     assert two_sample_test([1], [2]).pvalue == 1
 
 

@@ -172,13 +172,20 @@ def two_sample_test(
     for deal in tracked(range(1, n_resamples + 1), "Permuting" if len(rows) > 10**5 else None, n_resamples):
         chosen = generator.choice(len(rows), len(smaller), replace=False, shuffle=False)
         statistics[deal] = _differences(scores.take(rows[chosen], axis=0))
-    # How many deals are as extreme as each, where ties that rounding has split still count.
-    as_extreme = np.array(
-        [len(column) - np.searchsorted(np.sort(column), column - 1e-7) for column in statistics.T]
-    )
-    location, scale, shape = (as_extreme.min(axis=0) <= as_extreme[:, :1]).mean(axis=1).tolist()
+    location, scale, shape = _joint_pvalues(statistics).tolist()
     farther = 0.5 + ranks[np.sort(places[1])].mean() - ranks[np.sort(places[0])].mean()
     return TwoSampleTest(min(location, scale, shape), location, scale, shape, float(farther), n_resamples)
+
+
+def _joint_pvalues(statistics: Floats) -> Floats:
+    """For each statistic of the first deal, the share of deals in which any statistic is as extreme."""
+    statistics = statistics.T
+    # Ties that rounding has split still count.
+    as_extreme = np.array([len(row) - np.searchsorted(np.sort(row), row - 1e-7) for row in statistics])
+    # Equal ranks in different statistics go by size, or the least p-value would be three times as large.
+    sizes = statistics / (statistics.mean(axis=1, keepdims=True) + 1e-3)
+    rarity = as_extreme + 1 / (2 + sizes)
+    return (rarity.min(axis=0) <= rarity[:, :1] + 1e-7).mean(axis=1)
 
 
 def _two_samples(first: ArrayLike, second: ArrayLike) -> tuple[Floats, Floats]:

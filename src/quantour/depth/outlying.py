@@ -49,7 +49,7 @@ def outlyingness(
         Relative weights. Whole weights equal repeated rows.
     n_directions : int, optional
         How many evenly spread directions to try, besides those found by searching for clusters. The default
-        is 180 for two columns, 500 for three and 1,000 for more.
+        is 180 for two columns (60 above 5,000 distinct rows), 500 for three and 1,000 for more.
 
     Returns
     -------
@@ -85,7 +85,8 @@ class Outlyingness:
                 "Choose fewer columns, or use their first principal components."
             )
         if n_directions is None:
-            n_directions = {1: 1, 2: 180, 3: 500}.get(sample.dimension, 1000)
+            # In a large sample the MAD changes smoothly with the direction.
+            n_directions = {1: 1, 2: 180 if len(sample.points) <= 5000 else 60, 3: 500}.get(sample.dimension, 1000)
         self.n_directions = as_count(n_directions, "n_directions", most=MOST_DIRECTIONS // 2)
         self.sample, self.skewed = sample, skewed
         found = self._choose_coordinates()

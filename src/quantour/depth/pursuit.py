@@ -16,6 +16,7 @@ from quantour.geometry import whiten
 _ROUNDS = 8
 _STARTS = 8
 _STEPS = 12
+_SLIGHT = 0.25
 _FAR = 3.5  # robust standard deviations along one direction
 
 
@@ -42,7 +43,7 @@ def spread_rows(whitened: Floats, masses: Ints, count: int) -> tuple[Ints, Ints]
 
 
 def find_bulk(points: Floats, masses: Ints, noise: Noise) -> tuple[Floats, Floats, Floats]:
-    """Set far rows aside and whiten the rest, until none is far or only half the mass is left.
+    """Set far rows aside and whiten the rest, until that changes little or only half the mass is left.
 
     `points` are whitened already. Returns the centre, the matrix whose rows whiten the bulk, and the
     directions along which rows were set aside.
@@ -53,10 +54,11 @@ def find_bulk(points: Floats, masses: Ints, noise: Noise) -> tuple[Floats, Float
     chance = (dimension + 3 * np.sqrt(2 * dimension)) * (count / max(count - dimension - 1, 1)) ** 2
     widest = np.sqrt(chdtri(dimension, 1e-3) / chdtri(dimension, 0.5))
     kept, found = np.ones(count, dtype=bool), [np.empty((0, dimension))]
+    shift = np.inf  # a bound on the share of any variance that the last round took away
     for remaining in range(_ROUNDS, -1, -1):
         whitening = whiten(points[kept], masses[kept].astype(np.float64))
         found.append(whitening.inverse[list(whitening.flat)])
-        if remaining == 0:
+        if remaining == 0 or shift < _SLIGHT:
             break
         # A yes/no column is as skewed as any cluster, and would draw the search away from the real ones.
         axes = noise.along(whitening.inverse).shrinkage(0.5) @ whitening.inverse
@@ -74,7 +76,7 @@ def find_bulk(points: Floats, masses: Ints, noise: Noise) -> tuple[Floats, Float
         within = _at_least_half(np.where(kept, excess, np.inf), masses)
         if within.sum() >= kept.sum() or within.sum() <= 2 * dimension:
             break
-        kept = within
+        shift, kept = (masses * distances**2)[kept & ~within].sum() / masses[kept].sum(), within
     axes = noise.along(whitening.inverse).shrinkage(1.0) @ whitening.inverse
     return whitening.center, axes, np.vstack(found)
 
