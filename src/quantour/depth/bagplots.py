@@ -11,7 +11,7 @@ from numpy.typing import ArrayLike
 from quantour.base.arrays import Bools, Floats
 from quantour.base.checks import as_points, column_names
 from quantour.depth.levels import Levels
-from quantour.depth.sample import Sample
+from quantour.depth.sample import PointMasses
 from quantour.geometry import Lattice, Region, hull_corners, merge_duplicates, region_from_corners, whiten
 from quantour.geometry.hulls import polygon_from_corners
 from quantour.geometry.polygon import Polygon
@@ -51,7 +51,7 @@ def tukey_median(data: ArrayLike, *, sample_weight: ArrayLike | None = None) -> 
             f"The Tukey median is exact in one or two dimensions; data has {points.shape[1]}. "
             "Take the row of greatest halfspace_depth, or peel_hulls(data).median."
         )
-    sample = Sample.of(points, sample_weight)
+    sample = PointMasses.of(points, sample_weight)
     return sample.lattice.restore(Levels(sample).median())
 
 
@@ -154,7 +154,7 @@ def bagplot(data: ArrayLike, *, sample_weight: ArrayLike | None = None, factor: 
     """
     if not isinstance(factor, Real) or not 1 <= factor <= 1e6:
         raise ValueError(f"factor must be a number from 1 to 1,000,000, and is usually 3; got {factor!r}.")
-    sample = Sample.of(as_points(data, columns=2), sample_weight)
+    sample = PointMasses.of(as_points(data, columns=2), sample_weight)
     levels = Levels(sample)
     center = levels.median()
     outer, corners = _bag_corners(levels, center)

@@ -10,7 +10,7 @@ from quantour.base.arrays import Floats
 from quantour.base.checks import as_points, as_tangent_masses
 from quantour.depth.directional import projected_quantiles
 from quantour.depth.levels import Levels
-from quantour.depth.sample import Sample
+from quantour.depth.sample import PointMasses
 from quantour.geometry import unit_directions
 
 if TYPE_CHECKING:
@@ -86,7 +86,7 @@ def quantile_biplot(
         Or a list of them for a list of levels.
     """
     levels, directions = as_tangent_masses(p), unit_directions(n_directions)
-    sample = Sample.of(as_points(data, columns=2), sample_weight)
+    sample = PointMasses.of(as_points(data, columns=2), sample_weight)
     if origin is None:
         center = sample.lattice.restore(Levels(sample).median())
     else:

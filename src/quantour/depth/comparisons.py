@@ -13,7 +13,7 @@ from quantour.base.checks import as_count, as_points, column_names
 from quantour.base.progress import tracked
 from quantour.depth.interface import Depth, Kind
 from quantour.depth.outlying import Outlyingness
-from quantour.depth.sample import Sample, check_column_order
+from quantour.depth.sample import PointMasses, check_column_order
 from quantour.geometry import whiten
 
 if TYPE_CHECKING:
@@ -160,7 +160,7 @@ def two_sample_test(
     """
     n_resamples = as_count(n_resamples, "n_resamples", least=19, most=10**6)
     samples = _two_samples(first, second)
-    pooled = Sample.of(np.vstack(samples))
+    pooled = PointMasses.of(np.vstack(samples))
     ranks, scores = _depth_scores(pooled)
     places = np.split(pooled.places, [len(samples[0])])
     smaller = min(places, key=len)
@@ -200,7 +200,7 @@ def _two_samples(first: ArrayLike, second: ArrayLike) -> tuple[Floats, Floats]:
     return rows, others
 
 
-def _depth_scores(pooled: Sample) -> tuple[Floats, Floats]:
+def _depth_scores(pooled: PointMasses) -> tuple[Floats, Floats]:
     """Each point's mid-rank from the centre outward, as a share, and its scores, which have mean zero.
 
     The first column scores the distance from the centre, and the others the position.

@@ -11,7 +11,7 @@ from quantour.base.arrays import Bools, Floats
 from quantour.base.checks import as_levels, as_points, as_weights, check_choice, row_name
 from quantour.base.threads import run_tasks, slices
 from quantour.depth.projected import sample_whitening
-from quantour.depth.sample import Sample
+from quantour.depth.sample import PointMasses
 from quantour.depth.selection import projected_levels
 from quantour.geometry import Region, intersect_halfspaces
 from quantour.geometry.directions import unit_rows
@@ -121,7 +121,7 @@ def directional_quantiles(
     DirectionalQuantiles
         Or a list of them for a list of levels.
     """
-    levels, sample = as_levels(p, "p"), Sample.of(data, sample_weight)
+    levels, sample = as_levels(p, "p"), PointMasses.of(data, sample_weight)
     if directions is None:
         normals = spaced_directions(sample, n_directions)
     elif n_directions is None:
@@ -150,7 +150,7 @@ def direction_count(n_directions: int | None, dimension: int) -> int:
     return 360 if dimension <= 2 else max(400, 20 * dimension)
 
 
-def spaced_directions(sample: Sample, n_directions: int | None) -> Floats:
+def spaced_directions(sample: PointMasses, n_directions: int | None) -> Floats:
     """Unit vectors in the data's units that are evenly spaced after whitening."""
     snapped = sample_whitening(sample).directions(direction_count(n_directions, sample.dimension))
     return unit_rows(snapped * (sample.lattice.scales / sample.lattice.scales.max()))
@@ -162,7 +162,7 @@ def is_inf_quantile(method: Method) -> bool:
 
 
 def quantile_finder(
-    sample: Sample, normals: Floats, method: Method, sample_weight: ArrayLike | None
+    sample: PointMasses, normals: Floats, method: Method, sample_weight: ArrayLike | None
 ) -> Callable[[Floats], Floats]:
     """A function from levels to their quantiles along `normals`, of shape (levels, normals)."""
     if is_inf_quantile(method):
@@ -189,7 +189,7 @@ def quantile_finder(
     return interpolated
 
 
-def projected_quantiles(sample: Sample, normals: Floats, masses: list[int]) -> Floats:
+def projected_quantiles(sample: PointMasses, normals: Floats, masses: list[int]) -> Floats:
     """The least projections at or under which those masses lie, of shape (masses, normals)."""
     columns = np.ascontiguousarray(sample.lattice.restore(sample.points).T)
     needs = np.array(masses, dtype=np.int64)

@@ -19,7 +19,7 @@ from quantour.depth.directional import (
 )
 from quantour.depth.levels import Levels, deepest_holding
 from quantour.depth.projected import projected_masses
-from quantour.depth.sample import Sample
+from quantour.depth.sample import PointMasses
 from quantour.geometry import Region, intersect_halfspaces
 from quantour.geometry.region import check_dimension
 
@@ -87,7 +87,7 @@ def indexed_envelopes(
     """`envelope` as a list, with each region's tangent mass."""
     check_one_index(p, coverage)
     shares = as_tangent_masses(p) if p is not None else as_levels(coverage, "coverage", allow_one=True)
-    sample = Sample.of(data, sample_weight)
+    sample = PointMasses.of(data, sample_weight)
     check_dimension(sample.dimension)
     if not is_inf_quantile(method):
         if n_directions is None and sample.dimension <= 2:
@@ -112,7 +112,7 @@ def indexed_envelopes(
     return regions, np.array(masses) / sample.total if p is None else shares
 
 
-def _exact(sample: Sample, masses: list[int], *, by_coverage: bool) -> tuple[list[Region], list[int]]:
+def _exact(sample: PointMasses, masses: list[int], *, by_coverage: bool) -> tuple[list[Region], list[int]]:
     levels = Levels(sample)
     if not by_coverage:
         return [levels.region(mass) for mass in masses], masses
@@ -120,12 +120,12 @@ def _exact(sample: Sample, masses: list[int], *, by_coverage: bool) -> tuple[lis
     return [region for region, _ in found], [mass for _, mass in found]
 
 
-def _on_normals(sample: Sample, normals: Floats, masses: list[int]) -> list[Region]:
+def _on_normals(sample: PointMasses, normals: Floats, masses: list[int]) -> list[Region]:
     return [intersect_halfspaces(normals, row) for row in projected_quantiles(sample, normals, masses)]
 
 
 def _covering(
-    sample: Sample, normals: Floats, count: int, targets: list[int]
+    sample: PointMasses, normals: Floats, count: int, targets: list[int]
 ) -> tuple[list[Region], list[int]]:
     """For each target, the smallest envelope on `count` spaced normals that holds it, and its depth."""
     points = sample.lattice.restore(sample.points)
@@ -145,7 +145,9 @@ def _covering(
     return regions, masses
 
 
-def _bisect(sample: Sample, normals: Floats, quantiles: Callable[[Floats], Floats], coverage: float) -> float:
+def _bisect(
+    sample: PointMasses, normals: Floats, quantiles: Callable[[Floats], Floats], coverage: float
+) -> float:
     """The greatest tangent mass whose envelope holds `coverage`, for any kind of quantile."""
     points, target = sample.lattice.restore(sample.points), sample.mass_for(coverage)
 

@@ -11,7 +11,7 @@ from quantour.base.checks import as_count, as_level, as_levels, as_points, colum
 from quantour.base.threads import run_tasks
 from quantour.depth.directional import spaced_directions
 from quantour.depth.extremes import Recipe
-from quantour.depth.sample import Sample
+from quantour.depth.sample import PointMasses
 from quantour.depth.tails import LEAST_TAIL_POINTS, block_starts, fit_excesses, pareto_level, tail_count
 from quantour.geometry import Region, intersect_halfspaces
 from quantour.geometry.region import check_dimension
@@ -107,7 +107,7 @@ def extreme_band(
     n_resamples = as_count(
         n_resamples, f"For confidence {confidence:g}, n_resamples", least=least, most=10**5
     )
-    sample, generator = Sample.of(data), np.random.default_rng(rng)
+    sample, generator = PointMasses.of(data), np.random.default_rng(rng)
     check_dimension(sample.dimension)
     normals = spaced_directions(sample, n_directions)
     offsets, contours = recipe.contours(sample, normals, generator)
@@ -120,7 +120,7 @@ def extreme_band(
             drawn = np.vstack([blocks[number] for number in own.integers(len(blocks), size=len(blocks))])
         else:
             drawn = rows[own.integers(len(rows), size=len(rows))]
-        return recipe.lines(Sample.of(drawn), normals[::step], own).offsets
+        return recipe.lines(PointMasses.of(drawn), normals[::step], own).offsets
 
     draws = np.array(run_tasks(refit, generator.spawn(n_resamples), "Resampling")).clip(-1e150, 1e150)
     # No resample has a row beyond the record, so the outer limit needs a rarer quantile to miss as seldom.

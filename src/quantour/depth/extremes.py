@@ -11,7 +11,7 @@ from scipy.special import bdtrc
 from quantour.base.arrays import Floats, Seed
 from quantour.base.checks import as_floats, as_tangent_masses, check_choice
 from quantour.depth.directional import spaced_directions
-from quantour.depth.sample import Sample
+from quantour.depth.sample import PointMasses
 from quantour.depth.tail_lines import TailLines, lines_by_blocks, lines_by_threshold
 from quantour.depth.tails import LEAST_TAIL_POINTS, tail_count
 from quantour.geometry import Region, intersect_halfspaces
@@ -81,7 +81,7 @@ def extreme_envelope(
     array([ True, False])
     """
     recipe = Recipe.checked(p, return_period, rows_per_period, method, tail_share, block_size, calibrate)
-    sample = Sample.of(data)
+    sample = PointMasses.of(data)
     check_dimension(sample.dimension)
     regions = recipe.contours(sample, spaced_directions(sample, n_directions), np.random.default_rng(rng))[1]
     return regions if np.ndim(p) or np.ndim(return_period) else regions[0]
@@ -127,7 +127,7 @@ class Recipe:
             )
         return cls(chances, method, tail_share, block_size, calibrate, p is None)
 
-    def lines(self, sample: Sample, normals: Floats, rng: np.random.Generator) -> TailLines:
+    def lines(self, sample: PointMasses, normals: Floats, rng: np.random.Generator) -> TailLines:
         """Each direction's own levels."""
         if self.method == "threshold":
             count = tail_count(len(sample.rows), self.tail_share, calibrated=self.calibrate)
@@ -145,7 +145,7 @@ class Recipe:
         )
 
     def contours(
-        self, sample: Sample, normals: Floats, rng: np.random.Generator
+        self, sample: PointMasses, normals: Floats, rng: np.random.Generator
     ) -> tuple[Floats, list[Region]]:
         """Each level's offsets and region, with any warnings."""
         lines = self.lines(sample, normals, rng)

@@ -9,7 +9,7 @@ from scipy.special import chdtri
 from quantour.base.arrays import Bools, Floats
 from quantour.base.checks import column_names
 from quantour.depth.outlying import Outlyingness
-from quantour.depth.sample import Sample
+from quantour.depth.sample import PointMasses
 from quantour.depth.spreads import WHISKER_OF_NORMAL, medians, spreads
 
 _MOST_NAMED = 3  # columns in one reason
@@ -85,7 +85,7 @@ def find_outliers(
     """
     if cutoff is not None and not cutoff > 0:
         raise ValueError(f"cutoff is an outlyingness, above 0; got {cutoff}.")
-    sample = Sample.of(data, sample_weight)
+    sample = PointMasses.of(data, sample_weight)
     count, least = int((sample.places >= 0).sum()), least_rows(sample.dimension)
     if count < least:
         raise ValueError(
@@ -126,7 +126,7 @@ def _reasons(fitted: Outlyingness, rows: Floats, names: tuple[str, ...]) -> list
     snapped = sample.lattice.snap(rows)
     extremity = np.empty(rows.shape)  # on its own, signed, and 1 at the column's own cutoff
     for axis, column in enumerate(sample.points.T):
-        alone = Outlyingness(Sample.of(column, sample.masses), skewed=fitted.skewed)
+        alone = Outlyingness(PointMasses.of(column, sample.masses), skewed=fitted.skewed)
         side = np.sign(snapped[:, axis] - medians(column[None], sample.masses))
         extremity[:, axis] = side * alone(snapped[:, axis]) / _cutoff(alone, alone())
 

@@ -11,7 +11,7 @@ from quantour.depth.determinants import MOST_DIMENSIONS
 from quantour.depth.hyperspace import MOST_TO_SWEEP, least_masses_in_hyperspace
 from quantour.depth.least_mass import least_mass_in_space, least_masses_in_plane
 from quantour.depth.projected import projected_masses
-from quantour.depth.sample import Sample, check_column_order
+from quantour.depth.sample import PointMasses, check_column_order
 
 MOST_STEPS = 1e12  # a step takes a nanosecond or two
 _MOST_ROWS = {3: 500_000, 4: 20_000, 5: 3_000}  # the deepest point then takes some seconds
@@ -60,11 +60,11 @@ def halfspace_depth(
     array([1., 2., 5., 0.])
     """
     check_column_order(data, points)
-    return sample_depth(Sample.of(data, sample_weight), points, n_directions, refine)
+    return sample_depth(PointMasses.of(data, sample_weight), points, n_directions, refine)
 
 
 def sample_depth(
-    sample: Sample, points: ArrayLike | None, n_directions: int | None, refine: bool | None
+    sample: PointMasses, points: ArrayLike | None, n_directions: int | None, refine: bool | None
 ) -> Floats:
     """`halfspace_depth` against a prepared sample."""
     centers, places = sample.queries(points)
@@ -85,7 +85,7 @@ def sample_depth(
     return masses[places] / sample.total
 
 
-def own_masses(sample: Sample) -> Ints:
+def own_masses(sample: PointMasses) -> Ints:
     """The exact depth of each of a sample's points as a mass. Sweeps go from the deepest outward.
 
     The outermost mass k in any direction lies at depths of about k or less. So once a point is known to be

@@ -8,7 +8,7 @@ from quantour.base.arrays import Floats
 from quantour.base.checks import check_choice, column_names
 from quantour.depth.halfspace import sample_depth
 from quantour.depth.outlying import Outlyingness
-from quantour.depth.sample import Sample, check_column_order
+from quantour.depth.sample import PointMasses, check_column_order
 
 Kind = Literal["projection", "skewed", "halfspace"]
 
@@ -57,7 +57,7 @@ class Depth:
     ) -> None:
         check_choice(kind, "The kind of depth", get_args(Kind))
         self.kind, self.columns = kind, column_names(data)
-        self._sample, self._n_directions = Sample.of(data, sample_weight), n_directions
+        self._sample, self._n_directions = PointMasses.of(data, sample_weight), n_directions
         self.exact = self._sample.dimension == 1 or (kind == "halfspace" and n_directions is None)
         if kind != "halfspace":
             self._outlyingness = Outlyingness(

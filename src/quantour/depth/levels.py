@@ -8,7 +8,7 @@ import numpy as np
 
 from quantour.base.arrays import Floats, Ints
 from quantour.depth.halfspace import least_masses, own_masses
-from quantour.depth.sample import Sample
+from quantour.depth.sample import PointMasses
 from quantour.depth.walk import depth_polygon
 from quantour.depth.wedges import Wedges
 from quantour.geometry import Region, region_from_corners
@@ -26,7 +26,7 @@ class Levels:
     A wrong guess costs time only.
     """
 
-    def __init__(self, sample: Sample) -> None:
+    def __init__(self, sample: PointMasses) -> None:
         self.sample = sample
         self._nested: list[Wedges] = []
         self._polygons: dict[int, Polygon] = {}

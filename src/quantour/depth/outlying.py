@@ -9,7 +9,7 @@ from quantour.base.arrays import Floats, Ints
 from quantour.base.checks import as_count
 from quantour.base.threads import run_tasks, slices
 from quantour.depth.pursuit import canonical_rotation, find_bulk, spread_rows
-from quantour.depth.sample import Sample, check_column_order
+from quantour.depth.sample import PointMasses, check_column_order
 from quantour.depth.spreads import WHISKER_OF_NORMAL, spreads
 from quantour.depth.ties import Noise, column_spreads, rounding_steps, tied_noise
 from quantour.geometry import Region, intersect_halfspaces, unit_directions, whiten
@@ -72,13 +72,13 @@ def outlyingness(
     array([ 1.3,  0.7,  0. ,  0.7, 31.7])
     """
     check_column_order(data, points)
-    return Outlyingness(Sample.of(data, sample_weight), skewed=skewed, n_directions=n_directions)(points)
+    return Outlyingness(PointMasses.of(data, sample_weight), skewed=skewed, n_directions=n_directions)(points)
 
 
 class Outlyingness:
     """The directions chosen for a sample, with its median and scales along each."""
 
-    def __init__(self, sample: Sample, *, skewed: bool = False, n_directions: int | None = None) -> None:
+    def __init__(self, sample: PointMasses, *, skewed: bool = False, n_directions: int | None = None) -> None:
         if sample.dimension > MOST_COLUMNS:
             raise ValueError(
                 f"Projection outlyingness takes up to {MOST_COLUMNS} columns; got {sample.dimension}. "
@@ -86,7 +86,9 @@ class Outlyingness:
             )
         if n_directions is None:
             # In a large sample the MAD changes smoothly with the direction.
-            n_directions = {1: 1, 2: 180 if len(sample.points) <= 5000 else 60, 3: 500}.get(sample.dimension, 1000)
+            n_directions = {1: 1, 2: 180 if len(sample.points) <= 5000 else 60, 3: 500}.get(
+                sample.dimension, 1000
+            )
         self.n_directions = as_count(n_directions, "n_directions", most=MOST_DIRECTIONS // 2)
         self.sample, self.skewed = sample, skewed
         found = self._choose_coordinates()

@@ -8,7 +8,7 @@ import numpy as np
 from quantour.base.arrays import Floats, Ints
 from quantour.base.compiled import kernel
 from quantour.base.threads import run_tasks, slices
-from quantour.depth.sample import Sample
+from quantour.depth.sample import PointMasses
 from quantour.geometry import Whitening, unit_directions, whiten
 from quantour.geometry.predicates import EPSILON
 
@@ -16,7 +16,7 @@ _BINS = 128
 _SWEEPS = 8
 
 
-def sample_whitening(sample: Sample) -> Whitening:
+def sample_whitening(sample: PointMasses) -> Whitening:
     """The whitening, of lattice coordinates, after which a sample's finite directions are spaced."""
     return whiten(sample.points, sample.masses.astype(np.float64), robust=True)
 
@@ -28,7 +28,7 @@ def _whitened(whitening: Whitening, points: Floats) -> tuple[Floats, Floats]:
     return np.ascontiguousarray(whitening.inverse @ centred), errors
 
 
-def projected_masses(sample: Sample, centers: Floats, count: int, *, refine: bool) -> Ints:
+def projected_masses(sample: PointMasses, centers: Floats, count: int, *, refine: bool) -> Ints:
     """The least mass below each centre over `count` directions. Near ties count, to keep it a bound."""
     whitening = sample_whitening(sample)
     # In a mixed order a direction seldom beats the best so far, which spares most of the sorting.

@@ -37,7 +37,7 @@ def check_column_order(data: object, points: object, names: tuple[str, str] = ("
 
 
 @dataclass(frozen=True, eq=False)
-class Sample:
+class PointMasses:
     """Distinct points of positive mass, in lattice coordinates and lexicographic order."""
 
     lattice: Lattice
@@ -47,7 +47,7 @@ class Sample:
     rows: Floats  # the caller's rows, unchanged
 
     @classmethod
-    def of(cls, data: ArrayLike, sample_weight: ArrayLike | None = None) -> "Sample":
+    def of(cls, data: ArrayLike, sample_weight: ArrayLike | None = None) -> "PointMasses":
         rows = as_points(data)
         check_dimension(rows.shape[1], MOST_COLUMNS, "Depth and directional quantiles")
         masses = whole_masses(as_weights(sample_weight, len(rows)))
@@ -79,10 +79,10 @@ class Sample:
         """The least whole mass that counts as `share` of the total."""
         return min(max(math.ceil(mass_to_reach(share, self.total)), 1), self.total)
 
-    def thinned(self, count: int) -> "Sample":
+    def thinned(self, count: int) -> "PointMasses":
         """About `count` evenly spread points, for first guesses that exact work then corrects."""
         shares = (np.arange(count) + 0.5) / count
         chosen, masses = np.unique(
             np.searchsorted(np.cumsum(self.masses), shares * self.total), return_counts=True
         )
-        return Sample(self.lattice, self.points[chosen], masses, self.places[:0], self.rows[:0])
+        return PointMasses(self.lattice, self.points[chosen], masses, self.places[:0], self.rows[:0])

@@ -9,7 +9,7 @@ from quantour.base.arrays import Bools, Floats
 from quantour.base.threads import run_tasks, slices
 from quantour.depth.directional import projected_quantiles
 from quantour.depth.predictive import Predictive, predict_excesses, predict_maxima
-from quantour.depth.sample import Sample
+from quantour.depth.sample import PointMasses
 from quantour.depth.tails import (
     LEAST_TAIL_POINTS,
     block_starts,
@@ -82,7 +82,7 @@ def _joined(parts: list[tuple[Any, ...]]) -> list[Any]:
 
 
 def lines_by_threshold(
-    sample: Sample, normals: Floats, chances: Floats, count: int, *, calibrate: bool
+    sample: PointMasses, normals: Floats, chances: Floats, count: int, *, calibrate: bool
 ) -> TailLines:
     """From the `count` rows that reach farthest against each normal."""
     columns = np.ascontiguousarray(sample.rows.T)

@@ -9,7 +9,7 @@ import numpy as np
 from scipy.special import ndtri
 
 from quantour.base.arrays import Floats, Ints
-from quantour.depth.sample import Sample
+from quantour.depth.sample import PointMasses
 from quantour.depth.spreads import medians
 
 _TIED_SHARE = 0.1  # a normal column rounded to a quarter of its standard deviation has this much at its mode
@@ -68,7 +68,7 @@ class Noise:
         return (axes.T * (most / np.maximum(sizes, most))) @ axes
 
 
-def rounding_steps(sample: Sample) -> Floats:
+def rounding_steps(sample: PointMasses) -> Floats:
     """The step to which each column is rounded, in lattice coordinates; zero if it is not rounded."""
     steps = np.zeros(sample.dimension)
     for axis in np.flatnonzero(sample.lattice.tolerances):

@@ -17,7 +17,7 @@ from quantour.base.arrays import Floats, Ints
 from quantour.base.compiled import kernel
 from quantour.base.threads import run_tasks
 from quantour.depth.halving import FEW, THINNEST, WEDGE, Rows, WedgeTable, halve
-from quantour.depth.sample import Sample
+from quantour.depth.sample import PointMasses
 from quantour.depth.turns import Frame, direction_at, directions_at
 from quantour.geometry.halfspaces import halfplane_lines
 from quantour.geometry.polygon import Polygon, active_lines, edge_ends
@@ -32,7 +32,7 @@ _MEMBERS_PER_TASK = 2**18
 class Wedges:
     """All that is needed for the regions whose depth is a mass from `lowest` to `highest`."""
 
-    sample: Sample
+    sample: PointMasses
     frame: Frame
     lowest: int
     highest: int
@@ -41,7 +41,7 @@ class Wedges:
     bounds: Floats  # (turn, height) of the halfplanes of a polygon around those regions
 
     @classmethod
-    def of(cls, sample: Sample) -> "Wedges":
+    def of(cls, sample: PointMasses) -> "Wedges":
         """Quarter turns that hold every point, and serve any depth."""
         table = np.zeros(4, WEDGE)
         table["turns"] = [(0, 2), (2, 4), (4, 6), (6, 8)]

@@ -15,7 +15,7 @@ from quantour.depth.interface import Kind
 from quantour.depth.levels import Levels, deepest_holding
 from quantour.depth.outlying import Outlyingness
 from quantour.depth.projected import projected_masses
-from quantour.depth.sample import Sample
+from quantour.depth.sample import PointMasses
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -98,7 +98,7 @@ class DepthOutlierDetector(OutlierMixin, BaseEstimator):
             raise ValueError(
                 f"p is a level of halfspace depth; got depth={self.depth!r} too. Pass contamination instead."
             )
-        self._sample = Sample.of(validate_data(self, X, dtype=np.float64, copy=True), sample_weight)
+        self._sample = PointMasses.of(validate_data(self, X, dtype=np.float64, copy=True), sample_weight)
         self.depth_ = self.depth if self.depth != "auto" else "projection" if p is None else "halfspace"
         if self.depth_ == "halfspace":
             self._fit_halfspace(contamination, p)

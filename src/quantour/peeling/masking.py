@@ -8,7 +8,7 @@ import numpy as np
 
 from quantour.base.arrays import Bools
 from quantour.depth.outlying import Outlyingness
-from quantour.depth.sample import Sample
+from quantour.depth.sample import PointMasses
 from quantour.peeling.layers import Layers
 
 _SAMPLE, _OUTERMOST = 500, 1500
@@ -25,7 +25,9 @@ def detached(layers: Layers) -> Bools:
         return np.zeros(len(points), dtype=bool)
     size = min(_SAMPLE, layers.total)
     sample = np.searchsorted(counts.cumsum(), (np.arange(size) + 0.5) * layers.total / size)
-    score = Outlyingness(Sample.of(points[sample] / layers.lattice.scales), skewed=False, n_directions=None)
+    score = Outlyingness(
+        PointMasses.of(points[sample] / layers.lattice.scales), skewed=False, n_directions=None
+    )
     outermost = np.flatnonzero((layer > 0) & (layer <= np.searchsorted(layers.peeled, _OUTERMOST)))
     outermost = outermost[:: len(outermost) // (2 * _OUTERMOST) + 1]
     examined = np.union1d(sample, outermost)
