@@ -237,16 +237,19 @@ class Watchers(NamedTuple):
     """Which rows to look at when a row is peeled, by blocks of 2**`shift` consecutive rows."""
 
     shift: int
-    watching: Bools  # whether the first block has ever held a witness of the second
+    watching: Ints  # for each block, a bit for each block that has ever had a witness in it
     waiting: Rows  # each block's unpeeled rows, at its front
     sizes: Ints
 
     @classmethod
     def of(cls, count: int) -> "Watchers":
-        shift = max(count.bit_length() - 12, 6)
+        shift = max(count.bit_length() - 14, 5)
         sizes = np.diff(np.r_[0 : count : 1 << shift, count])
         return cls(
-            shift, np.zeros((len(sizes) + 1, len(sizes)), bool), np.arange(count, dtype=np.int32), sizes
+            shift,
+            np.zeros((len(sizes) + 1, len(sizes) // 64 + 1), np.int64),
+            np.arange(count, dtype=np.int32),
+            sizes,
         )
 
 
@@ -258,16 +261,16 @@ def exposed_rows(
     shift, watching, waiting, sizes = watchers
     for row in renewed:
         for slot in range(len(axes) + 1):
-            watching[witnesses[row, slot] >> shift, row >> shift] = True
-    stale, last = np.zeros(len(sizes), np.bool_), -1
+            watching[witnesses[row, slot] >> shift, row >> shift >> 6] |= 1 << (row >> shift & 63)
+    stale, last = np.zeros(watching.shape[1], np.int64), -1
     for corner in corners:
         if corner >> shift != last:
             last = corner >> shift
-            for block in range(len(sizes)):
-                stale[block] |= watching[last, block]
+            for word in range(len(stale)):
+                stale[word] |= watching[last, word]
     count = 0
     for block in range(len(sizes)):
-        if not stale[block]:
+        if not stale[block >> 6] >> (block & 63) & 1:
             continue
         kept = first = block << shift
         for entry in range(first, first + sizes[block]):
