@@ -60,3 +60,20 @@ def test_dates_enter_a_regression_as_days():
         fit = qt.quantile_regression("y ~ seen", frame.assign(seen=seen))
         assert fit.coef["seen"] == pytest.approx(0.25)
         assert fit.predict({"seen": ["2020-01-05"]}) == pytest.approx([4])
+
+
+def test_a_code_is_missing_however_its_categories_are_held():
+    codes = np.resize([1, 2, 999], 60)
+    for g in (
+        codes,
+        codes.astype(str),
+        pd.Categorical(codes),
+        np.where(codes == 1, "one", codes.astype(str)),
+    ):
+        fit = qt.quantile_regression("y ~ C(g)", {"y": np.arange(60.0), "g": g}, missing=[999])
+        assert (fit.left_out, len(fit.terms)) == (20, 2)
+
+
+def test_a_duration_needs_a_unit():
+    with pytest.raises(ValueError, match="turn it into numbers, such as days"):
+        qt.quantile_regression("y ~ age", {"y": [1, 2, 4], "age": pd.to_timedelta([1, 2, 3], unit="D")})

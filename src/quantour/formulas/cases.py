@@ -110,6 +110,8 @@ def read_cases(
             reader.require(name, np.isnan(columns[name]), invalid)
         elif name in ids or _holds_labels(column, declared=name in declared):
             columns[name] = _categories(table, name)
+            if missing is not None and np.size(missing) and name not in ids:
+                columns[name] = _without_codes(columns[name], missing)
             reader.require(name, columns[name].codes < 0)
         else:
             columns[name] = reader.numbers(name)
@@ -117,7 +119,7 @@ def read_cases(
         check_aligned(sample_weight, table, "sample_weight")
         sample_weight = as_weights(sample_weight, len(table))
     reader.weigh_by(sample_weight)
-    (tally := reader.tally()).check()
+    (tally := reader.tally()).check(" If they are categories, put the column inside C().")
     if strays := tally.strays():
         warnings.warn(strays, stacklevel=5)
     weight = reader.weights()
@@ -172,6 +174,12 @@ def _holds_labels(column: pd.Series, *, declared: bool) -> bool:
     distinct = distinct_cells(sample)[1].tolist()
     measured = sum(bool(_STARTS_AS_NUMBER.match(str(cell))) for cell in distinct)
     return not (measured > max(min(10, len(sample) / 2), len(distinct) / 2) or holds_numbers(sample))
+
+
+def _without_codes(found: pd.Categorical, missing: ArrayLike) -> pd.Categorical:
+    """Categories such as "999" are missing too, so that one word in a column does not bring them back."""
+    codes = set(map(label_key, np.ravel(missing).tolist()))
+    return found.remove_categories([label for label in found.categories if label_key(label) in codes])
 
 
 def _categories(table: pd.DataFrame, name: str) -> pd.Categorical:

@@ -56,8 +56,8 @@ class Tally:
     def left_out(self) -> int:
         return self.n_rows - self.n_complete
 
-    def check(self) -> None:
-        """Refuse a table whose complete rows are none, or would mislead."""
+    def check(self, otherwise: str = "") -> None:
+        """Refuse a table whose complete rows are none, or would mislead. `otherwise` is one more remedy."""
         for (name, digits), found in self.unreadable.items():
             if not digits and not self.filled[name]:
                 raise ValueError(f"{name} must hold numbers, but holds text: {found}.")
@@ -65,6 +65,7 @@ class Tally:
                 raise ValueError(
                     f"{name} needs plain numbers, but holds {found}. Leaving so many rows out would bias "
                     "the result, so correct those cells, or empty them if they mean 'not measured'."
+                    + otherwise
                 )
         if not self.n_rows:
             raise ValueError("The table has no rows.")
@@ -102,6 +103,8 @@ class CaseReader:
 
     def numbers(self, name: Hashable) -> Floats:
         """A column as numbers, NaN where it has none."""
+        if (dtype := self.frame[find_column(self.frame, name)].dtype).kind in "mMc":
+            raise ValueError(f"Column {name!r} has type {dtype}; turn it into numbers, such as days.")
         values, invalid = numbers(self.frame, name, missing=self.missing)
         self.require(name, np.isnan(values), invalid)
         return values

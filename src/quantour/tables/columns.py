@@ -1,6 +1,6 @@
 """Take numbers and group labels from a frame's columns."""
 
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Hashable
 
 import numpy as np
@@ -39,7 +39,7 @@ def numbers(frame: pd.DataFrame, name: Hashable, *, missing: ArrayLike = ()) -> 
 
 def natural_order(key: str) -> tuple[float, str]:
     """Sorts the keys of labels: numbers in order, then words."""
-    return readings(key).get(".", np.inf), key
+    return np.inf if key[:1].isalpha() else readings(key).get(".", np.inf), key
 
 
 def labels(frame: pd.DataFrame, name: Hashable) -> tuple[Ints, list[str]]:
@@ -65,12 +65,13 @@ def labels(frame: pd.DataFrame, name: Hashable) -> tuple[Ints, list[str]]:
     if len(set(keys)) < len(keys):  # some group has several spellings
         counts = np.bincount(codes + 1, minlength=len(distinct) + 1)[1:]
     gaps = MISSING_WORDS - {"-", "--"} if "+" in keys else MISSING_WORDS  # as in a dipstick's -, +, ++
-    spellings: dict[str, Counter[str]] = defaultdict(Counter)
+    spellings: dict[str, dict[str, int]] = defaultdict(dict)
     for key, cell, count in zip(keys, cells, counts.tolist(), strict=True):
         if key not in gaps:
-            spellings[key][label_text(cell)] += count
+            text = key if isinstance(cell, str) and cell == key else label_text(cell)
+            spellings[key][text] = spellings[key].get(text, 0) + count
     places = {key: place for place, key in enumerate(sorted(spellings, key=natural_order))}
-    names = [max(spellings[key].items(), key=lambda item: item[::-1])[0] for key in places]
+    names = [max(zip(spellings[key].values(), spellings[key], strict=True))[1] for key in places]
     return np.array([*(places.get(key, -1) for key in keys), -1], dtype=np.int64).take(codes), names
 
 

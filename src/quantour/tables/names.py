@@ -44,6 +44,8 @@ def label_key(text: object) -> str:
     -------
     str
     """
+    if isinstance(text, str) and text.isascii() and text.isalnum():  # as 100,000 ids may be
+        return text.lower()
     return label_text(unicodedata.normalize("NFKC", str(text))).casefold().rstrip(".")
 
 
@@ -91,4 +93,8 @@ def find_column(frame: "pd.DataFrame", name: Hashable) -> str:
     ValueError
         If no column matches, suggesting the nearest, or if several do.
     """
+    if (
+        isinstance(name, str) and frame.columns.is_unique and name in frame.columns
+    ):  # thousands may be asked for
+        return name
     return frame.columns[match_name(frame.columns, name)]
