@@ -9,7 +9,8 @@ up.
 import numpy as np
 
 from benchmarks.harness import Result, duration, our_time, run_r, speedup
-from quantour.charts.wei import _periodic_basis, _polar, fit_wei, wei_contour
+from quantour.charts.wei import fit_wei, wei_contour
+from quantour.charts.wei.contours import _periodic_basis, _polar
 from quantour.formulas.splines import spline_basis
 
 _FASTER = """

@@ -221,12 +221,13 @@ def test_a_printed_chart_names_its_child(monkeypatch):
         ("who", "sex,age_months,weight_kg\nF,26,7.9\n", "If they are exact, say so under"),
         ("who", "sex,age_months,weight_kg\nF,26,7.9\n", "Say what each column holds under"),
         ("who", "sex,age_months,height_cm,weight_kg\n1,26,84,7.9\n", "Say what each code means under"),
+        ("who", "sex,age_months,weight_kg\nF,26,7.9\n", "choose “Id or name” for their column"),
         ("nhanes", "sex,age_months,height_cm,weight_kg,MUAC\nF,26,84,7.9,12\n", "its unit. Say what each"),
     ],
 )
 def test_the_notes_speak_of_the_menus_and_not_of_options(reference, text, advice):
     def notes(request):
-        return " ".join(re.findall(r'<(?:li|p class="advice warning")>([^<]*)', jobs.report(request)))
+        return re.sub(r"(?s)<(script|style).*?</\1>|<[^>]*>", " ", jobs.report(request))
 
     of_sheet, of_child = (
         notes({"reference": reference, "file": upload("a.csv", text)}),

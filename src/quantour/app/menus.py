@@ -28,6 +28,7 @@ REMEDIES = {
     "columns": f"Say what each column holds {WHERE}.",
     "exact_ages": f"If they are exact, say so {WHERE}.",
     "groups": f"Say what each code means {WHERE}.",
+    "id": f"To see names here, choose “Id or name” for their column {WHERE}.",
 }
 TITLES = {
     "sex": "Sex",

@@ -13,7 +13,7 @@ from quantour.charts.screening.driver import Answer, Screening
 from quantour.charts.screening.findings import PRIORITIES
 from quantour.charts.screening.summary import phrase_counts
 from quantour.charts.screening.visits import Visits
-from quantour.charts.screening.vocabulary import axis_label, id_columns, in_words
+from quantour.charts.screening.vocabulary import WEIGHT_FOR_HEIGHT, axis_label, id_columns, in_words
 from quantour.charts.standards.scoring import indicator_words
 from quantour.tables import find_column
 from quantour.tables.layout import sheet_rows
@@ -157,7 +157,8 @@ class Children:
     def scores(self) -> list[Numbers]:
         """The z-scores behind the findings, or else the reference's own; then any joint centile."""
         judge, scores = self.screening.standard or self.screening.main, []
-        for name, z in judge.scores.z.items():
+        # Wasting is the most urgent finding, so its score must not be the one that a narrow window hides.
+        for name, z in sorted(judge.scores.z.items(), key=lambda item: item[0] != WEIGHT_FOR_HEIGHT):
             if not np.isnan(theirs := z[self.listed]).all():
                 words = indicator_words(name) if judge is self.screening.standard else in_words(name)
                 heading = words[:1].upper() + words[1:] if judge is self.screening.standard else words

@@ -81,7 +81,7 @@ class RowStatus:
 
     def advice(self, cause: str, remedy: str, option: str) -> str:
         """A note that ends in what to do. `remedy` names the `option` for Python and the command line."""
-        return f"{cause} {remedy if self.remedies is None else self.remedies.get(option, '')}".rstrip()
+        return f"{cause} {remedy if self.remedies is None else self.remedies.get(option, '')}".strip()
 
     def explained(self, error: ValueError) -> str:
         """A refusal as a note."""
