@@ -41,12 +41,16 @@ nav:
       - wei.md
   - Regression:
       - regression.md
+      - formulas.md
       - inference.md
+      - panels.md
+      - lasso.md
       - leverage.md
       - directional-regression.md
       - solver.md
   - Depth:
       - depth.md
+      - outliers.md
       - envelopes.md
       - bagplots.md
       - extremes.md
