@@ -4,8 +4,11 @@ import warnings
 
 import numpy as np
 
+import quantour as qt
 from benchmarks.harness import best_time, run_r
+from quantour.solver.fit import check_losses
 
+_TOLERANCE = 1e-5  # by which a peer's loss may differ from ours
 _QUANTREG = """
 suppressMessages(library(quantreg)); options(warn = -1); set.seed(1)
 sparse <- if (mean(X != 0) < 0.5) as.matrix.csr(X)
@@ -16,8 +19,14 @@ methods <- list(
   pfnb = function(y, tau) rq.fit.pfnb(X, y, tau),
   sfn = if (!is.null(sparse)) function(y, tau) rq.fit.sfn(sparse, y, tau))
 responses <- lapply(seq_along(taus), function(i) Y[, i])
-time <- function(fit) if (is.null(fit)) NaN else tryCatch(
-  best_time(function() for (i in seq_along(taus)) fit(responses[[i]], taus[i]), 0.5), error = function(e) NaN)
+losses <- function(fit) sapply(seq_along(taus), function(i) {
+  residual <- responses[[i]] - X %*% as.vector(fit(responses[[i]], taus[i])$coefficients)
+  sum(residual * (taus[i] - (residual < 0)))
+})
+time <- function(fit) if (is.null(fit)) NaN else tryCatch({
+  stopifnot(abs(losses(fit) - least) <= tolerance * least)
+  best_time(function() for (i in seq_along(taus)) fit(responses[[i]], taus[i]), 0.5)
+}, error = function(e) NaN)
 do.call(report, lapply(methods, time))
 """
 
@@ -42,15 +51,27 @@ def _python_methods(X):
     return methods
 
 
+def _loss(X, y, tau, result):
+    return check_losses(y - X @ np.ravel(getattr(result, "coefficients", result)), tau).sum()
+
+
 def fastest_peer(X, Y, taus):
-    """The name of the fastest method, and its mean time to fit column i of `Y` at ``taus[i]``."""
-    times = {f"quantreg {name}": time for name, time in run_r(_QUANTREG, X=X, Y=Y, taus=taus).items()}
+    """The name of the fastest method, and its mean time to fit column i of `Y` at ``taus[i]``.
+
+    A method that fails on these data, or does not reach our loss, is out of the race.
+    """
     fits = list(zip(np.ascontiguousarray(Y.T), taus, strict=True))
+    least = np.array([qt.fit_quantile(X, y, tau).objective for y, tau in fits])
+    in_r = run_r(_QUANTREG, X=X, Y=Y, taus=taus, least=least, tolerance=_TOLERANCE)
+    times = {f"quantreg {name}": time for name, time in in_r.items()}
     for name, fit in _python_methods(X).items():
         with warnings.catch_warnings(action="ignore"):
             try:
-                times[name] = best_time(lambda fit=fit: [fit(y, tau) for y, tau in fits], 0.5)
+                losses = np.array([_loss(X, y, tau, fit(y, tau)) for y, tau in fits])
             except (ValueError, RuntimeError, np.linalg.LinAlgError):
-                continue  # a method that fails on these data is out of the race
+                continue
+            assert not (losses < least * (1 - 1e-10)).any(), f"{name} found a lower loss"
+            if np.allclose(losses, least, rtol=_TOLERANCE, atol=0):
+                times[name] = best_time(lambda fit=fit: [fit(y, tau) for y, tau in fits], 0.5)
     name = min((name for name in times if np.isfinite(times[name])), key=times.get)
     return name, times[name] / len(fits)

@@ -1,8 +1,8 @@
 """Panels and other designs full of dummies.
 
-The peer is quantreg's sparse method, `rq.fit.sfn`, given its matrix ready made. Its loss is checked against ours
-in every row. Panels have person and year effects and 8 slopes; an unbalanced one has lost a quarter of its rows.
-The formula rows start from a data frame.
+The peer is quantreg's sparse method, `rq.fit.sfn`, given its matrix ready made. Its loss is checked against
+ours in every row. Panels have person and year effects and 8 slopes, and an unbalanced one has lost a quarter
+of its rows. The formula rows start from a data frame.
 """
 
 import tracemalloc
@@ -17,7 +17,8 @@ from tests.solver.panels import dummies, panel_codes, simulate, treatment_design
 
 _SFN = """
 suppressMessages(library(quantreg)); options(warn = -1)
-X <- new("matrix.csr", ra = values, ja = as.integer(columns), ia = as.integer(starts), dimension = as.integer(shape))
+X <- new("matrix.csr", ra = values, ja = as.integer(columns), ia = as.integer(starts),
+         dimension = as.integer(shape))
 room <- list(tmpmax = 1e7, nnzlmax = 1e7, nsubmax = 1e7)
 fit <- function(control) rq.fit.sfn(X, y, tau, control = control)
 control <- tryCatch(if (fit(list())$ierr %in% c(0, 17)) list() else room, error = function(e) room)

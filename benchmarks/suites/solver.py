@@ -1,8 +1,9 @@
 """The solver.
 
-Each peer is the fastest method of quantreg, pyqreg2 and pinball-qr on that input, coefficients only.
-For envelopes, peers make 15 of the 1,800 fits, spread over directions and levels, and the time is scaled.
-The real data are log height and weight on age in NHANES, and two colours on redshift for SDSS quasars.
+Each peer is the fastest method of quantreg, pyqreg2 and pinball-qr on that input, coefficients only,
+among those that reach our loss. For envelopes, peers make 15 of the 1,800 fits, spread over directions and
+levels, and the time is scaled. The real data are log height and weight on age in NHANES, and two colours on
+redshift for SDSS quasars.
 """
 
 import tracemalloc
@@ -43,10 +44,17 @@ def simulated(n, width, kind="normal"):
     elif kind == "sorted, clustered":
         X[:, 1] = np.sort(X[:, 1] + 10 * rng.integers(0, 4, n))
         noise = rng.standard_t(2, n)
+    signal = X[:, 1:].sum(axis=1) / np.sqrt(width)
+    if kind == "counts":
+        return X, rng.poisson(np.exp(signal / 2)).astype(float)
+    if kind == "yes or no":
+        return X, (signal + noise > 0).astype(float)
+    if kind == "mostly zero":
+        return X, np.where(rng.random(n) < 0.6, 0, np.exp(signal + noise))
     return X, X.sum(axis=1) + noise
 
 
-def single_fit(n, width, kind, tau, at_least, aim):
+def single_fit(n, width, kind, tau, at_least=2, aim=None):
     X, y = simulated(n, width, kind)
     ours = our_time(lambda: qt.fit_quantile(X, y, tau))
     work = f"One fit, {width} columns, n = {n:,}, {kind}, tau = {tau}"
@@ -59,6 +67,11 @@ def run():
         yield single_fit(n, width, "normal", 0.5, 3, 10)
     for kind in ("skewed, spreading", "heavily tied", "sorted, clustered"):
         yield single_fit(10**5, 10, kind, 0.9, 3, 10)
+    for kind in ("counts", "yes or no", "mostly zero"):
+        yield single_fit(30_000, 10, kind, 0.75)
+    yield single_fit(10**5, 10, "normal", 0.999)
+    for n in (330, 600, 5000):
+        yield single_fit(n, 300, "normal", 0.5)
 
     X, y = simulated(10**6, 10)
     tracemalloc.start()

@@ -5,7 +5,8 @@ import pandas as pd
 import pytest
 
 import quantour as qt
-from quantour.solver import DependentColumnsError, Problem
+from quantour.solver import DependentColumnsError
+from quantour.solver.problem import Problem
 from tests.datasets import load
 from tests.solver.oracle import (
     DESIGNS,

@@ -5,7 +5,8 @@ import pytest
 from scipy import sparse
 
 import quantour as qt
-from quantour.solver import DependentColumnsError, Problem
+from quantour.solver import DependentColumnsError
+from quantour.solver.problem import Problem
 from quantour.solver.sparse import weighted_gram
 from tests.solver.oracle import assert_certified, highs_objective
 from tests.solver.panels import RESPONSES, dummies, panel_codes, simulate, treatment_design, uneven_codes

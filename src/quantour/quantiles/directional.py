@@ -11,7 +11,7 @@ from quantour.base.checks import as_level, as_points, as_tangent_masses, as_weig
 from quantour.base.threads import run_tasks
 from quantour.geometry import Region, intersect_halfspaces, unit_directions
 from quantour.quantiles.common import as_direction, unit, whiten_solid
-from quantour.solver import Problem
+from quantour.solver.problem import Problem
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes

@@ -14,7 +14,7 @@ from quantour.base.arrays import Floats, Ints
 from quantour.base.progress import tracked
 from quantour.base.threads import slices
 from quantour.quantiles.common import Method, whiten_solid
-from quantour.solver import Problem
+from quantour.solver.problem import Problem
 
 MOST_SIMPLICES = 2_000_000  # in up to 3 dimensions; beyond, fewer in proportion to their size
 MOST_DIMENSIONS = 8

@@ -12,8 +12,9 @@ from quantour.base.threads import slices
 from quantour.base.weighted import mass_to_reach, weighted_quantile
 from quantour.regression.leverage import MADS, median_and_mad
 from quantour.regression.ordering import canonical_order
-from quantour.solver import DependentColumnsError, Problem, fit_quantile
+from quantour.solver import DependentColumnsError, fit_quantile
 from quantour.solver.fit import check_losses
+from quantour.solver.problem import Problem
 
 MOST_TRIMMED_COLUMNS = 100
 MOST_STARTS = 10_000

@@ -23,6 +23,5 @@ one fit, `working_set` picks its rows and `simplex` pivots on them. `sparse` ser
 
 from quantour.solver.conditioning import DependentColumnsError
 from quantour.solver.fit import QuantileFit, fit_quantile
-from quantour.solver.problem import Problem, Solutions
 
-__all__ = ["DependentColumnsError", "Problem", "QuantileFit", "Solutions", "fit_quantile"]
+__all__ = ["DependentColumnsError", "QuantileFit", "fit_quantile"]

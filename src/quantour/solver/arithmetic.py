@@ -1,5 +1,7 @@
 """Small dense routines for the simplex. Calls into BLAS would cost more than they do."""
 
+from typing import Any
+
 import numpy as np
 from numpy.typing import NDArray
 
@@ -11,6 +13,7 @@ Places = NDArray[np.int32]
 ROUNDING = 4 * float(np.finfo(np.float64).eps)  # the error in a residual, relative to its terms
 NEGLIGIBLE = 1e-11  # a product this small, relative to its factors' lengths, is rounding
 PERTURBATION = 1e-10  # of the response's scale: far above rounding, and far below real gaps between rows
+ZERO: Any = np.int64(0)  # passed a literal 0, a kernel would be compiled once more for that value
 
 # Sums may be reordered so that they vectorise; NaN and infinity keep their meaning. These kernels
 # allocate nothing, and counting references to shared arrays would make threads wait for each other.
@@ -44,11 +47,11 @@ def combine(columns: Floats, chosen: Ints, factors: Floats, start: int, out: Flo
     """Write the sum of ``factors[c] * columns[c, start:]`` over the chosen c, four columns a sweep."""
     last = len(chosen) - 1
     for j in range(0, len(chosen), 4):
-        a, b, c, d = chosen[j], chosen[min(j + 1, last)], chosen[min(j + 2, last)], chosen[min(j + 3, last)]
+        a = chosen[j]
+        b, times_b = (chosen[j + 1], factors[chosen[j + 1]]) if j + 1 <= last else (a, 0.0)
+        c, times_c = (chosen[j + 2], factors[chosen[j + 2]]) if j + 2 <= last else (a, 0.0)
+        d, times_d = (chosen[j + 3], factors[chosen[j + 3]]) if j + 3 <= last else (a, 0.0)
         times_a = factors[a]
-        times_b = factors[b] if j + 1 <= last else 0.0
-        times_c = factors[c] if j + 2 <= last else 0.0
-        times_d = factors[d] if j + 3 <= last else 0.0
         in_a, in_b, in_c, in_d = (
             columns[a, start:],
             columns[b, start:],
@@ -91,6 +94,7 @@ def weighted_select(keys: Floats, masses: Floats, count: int, needed: float) -> 
     """The least of the first `count` keys at which their cumulative mass reaches `needed`.
 
     Overwrites both arrays. Gives the greatest key if the mass falls short. Expected O(count) time.
+    `base.weighted` sorts instead, because it serves many levels at once and needs no compiling.
     """
     pivot = np.inf
     while count > 0:

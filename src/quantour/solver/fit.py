@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
+from scipy.linalg import lapack
 
 from quantour.base.arrays import Bools, Floats, Ints
 from quantour.base.checks import as_levels, as_vector, as_weights, check_finite, column_names
@@ -229,12 +230,16 @@ def _fit_sparse(
 def _fit_dense(
     design: Any, y: Floats, weight: Floats, taus: Floats, names: Sequence[object] | None
 ) -> tuple[_Fits, Ints]:
-    design, order = to_dense(design), np.argsort(taus)
+    design, order = to_dense(design), taus.argsort()
     problem = Problem(design, y[:, None], weight, names=names, many_fits=len(taus) > 20)
     _, loss, basis, duals, sides = problem.solve(taus[order], keep_sides=True, label="Fitting levels")
     assert sides is not None
     # Solving in the caller's own numbers leaves no trace of the conditioning: a median of 2 is 2.0.
-    coef = np.asarray(np.linalg.solve(design[basis], y[basis][..., None]))[..., 0]
-    back = np.argsort(order) if (np.diff(order) < 0).any() else slice(None)
+    coef = np.empty(basis.shape)
+    for level, (rows, values) in enumerate(zip(design[basis], y[basis], strict=True)):
+        _, _, coef[level], singular = lapack.dgesv(rows, values)
+        if singular:
+            raise UncertifiedError
+    back = order.argsort() if len(order) > 1 and (np.diff(order) < 0).any() else slice(None)
     fits = _Fits(coef[back], loss[back], basis[back], sides[back], list(basis[back]), list(duals[back]))
     return fits, np.empty(0, dtype=np.int64)

@@ -95,7 +95,9 @@ def reweighted_rows(rows: Rows, weight: Floats) -> Rows:
 
 def sampled_rows(rows: Rows, wanted: int) -> Rows:
     """A smaller problem with nearly the same solutions."""
-    picked, weight = thin_out(rows.weight, rows.nearness, wanted)
+    picked, weight = np.empty(wanted + 2, np.int64), np.empty(wanted + 2)
+    count = thin_out(rows.weight, rows.nearness, wanted, picked, weight)
+    picked, weight = picked[:count], weight[:count]
     columns = rows.columns.take(picked, axis=1, mode="clip")
     blocks = _dense_blocks(len(picked), len(columns))
     total = columns[: len(rows.total)] @ weight

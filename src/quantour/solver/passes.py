@@ -7,7 +7,7 @@ from numpy.typing import NDArray
 
 from quantour.base.arrays import Floats, Ints
 from quantour.base.compiled import kernel
-from quantour.solver.arithmetic import combine, dot, inner_kernel, uniform_hash, weighted_select
+from quantour.solver.arithmetic import ZERO, combine, dot, inner_kernel, uniform_hash, weighted_select
 
 Sides = NDArray[np.int8]
 BLOCK = 512  # rows per block, so that a block's residuals stay in the fastest cache
@@ -43,8 +43,8 @@ def take_sides(
     """Note each row's side of a fit and its distance in units of leverage, and sum the subgradient."""
     for c in range(len(subgradient)):
         subgradient[c] = 0.0
-    for block in rows.blocks:
-        start, stop, used = block[0], block[1], block[3 : 3 + block[2]]
+    for b in range(len(rows.blocks)):
+        start, stop, used = rows.blocks[b, 0], rows.blocks[b, 1], rows.blocks[b, 3 : 3 + rows.blocks[b, 2]]
         residual, side, weight = distance[start:stop], sides[start:stop], rows.weight[start:stop]
         nearness, weighted_dual = rows.nearness[start:stop], scratch[: stop - start]
         combine(rows.columns, used, factors, start, residual)
@@ -64,8 +64,8 @@ def check_sides(
 ) -> tuple[int, float]:
     """Write how far each row lies on its noted side; return the count on the wrong side, and the loss."""
     wrong, loss = 0, 0.0
-    for block in rows.blocks:
-        start, stop, used = block[0], block[1], block[3 : 3 + block[2]]
+    for b in range(len(rows.blocks)):
+        start, stop, used = rows.blocks[b, 0], rows.blocks[b, 1], rows.blocks[b, 3 : 3 + rows.blocks[b, 2]]
         residual, side = margin[start:stop], sides[start:stop]
         nearness, weight = rows.nearness[start:stop], rows.weight[start:stop]
         combine(rows.columns, used, factors, start, residual)
@@ -84,7 +84,7 @@ def radius_holding(distance: Floats, wanted: float, scratch: Floats) -> float:
     # Some 16 + sqrt(wanted) sampled rows fall within the radius; an odd stride misses most periodic patterns.
     stride = max(int(wanted / (16 + np.sqrt(wanted))), len(distance) // scratch.shape[1] + 1) | 1
     keys, masses = scratch[0], scratch[1]
-    count = 0
+    count = ZERO
     for i in range(stride // 2, len(distance), stride):
         if distance[i] < np.inf:
             keys[count], masses[count] = distance[i], stride
@@ -92,7 +92,7 @@ def radius_holding(distance: Floats, wanted: float, scratch: Floats) -> float:
     return weighted_select(keys, masses, count, wanted) if count * stride > wanted else np.inf
 
 
-@kernel(fastmath={"reassoc", "contract"})
+@inner_kernel
 def measure_rows(
     columns: Floats, first: int, last: int, weight: Floats, nearness: Floats, sums: Floats
 ) -> None:
@@ -124,14 +124,13 @@ def measure_rows(
         sums[-1] += spread
 
 
-@kernel(fastmath={"reassoc"})
-def thin_out(weight: Floats, nearness: Floats, wanted: int) -> tuple[Ints, Floats]:
-    """A spread-out sample of about `wanted` rows, favouring influential ones, with weights to match."""
+@kernel(fastmath={"reassoc"}, _nrt=False)
+def thin_out(weight: Floats, nearness: Floats, wanted: int, picked: Ints, shares: Floats) -> int:
+    """Pick about `wanted` spread-out rows, favouring influential ones, with weights to match; count them."""
     mass = 0.0
     for i in range(len(weight)):
         mass += weight[i] / nearness[i] if weight[i] > 0 else 0.0
     spacing = mass / wanted
-    picked, shares = np.empty(wanted + 2, np.int64), np.empty(wanted + 2)
     count, marks, reached, mark = 0, 0, 0.0, spacing / 2
     for i in range(len(weight)):
         reached += weight[i] / nearness[i] if weight[i] > 0 else 0.0
@@ -141,4 +140,4 @@ def thin_out(weight: Floats, nearness: Floats, wanted: int) -> tuple[Ints, Float
             while reached > mark:
                 marks += 1
                 mark = spacing * (marks + (marks * 40503 & 0xFFFF) / 0x20000)  # uneven, against periodic data
-    return picked[:count], shares[:count]
+    return count

@@ -213,10 +213,9 @@ class Problem:
 
 def check_tails(taus: Floats) -> None:
     """Refuse levels too near 0 or 1."""
-    if not LEAST_TAIL <= taus.min() <= taus.max() <= 1 - LEAST_TAIL:
-        raise ValueError(
-            f"Levels must be at least {LEAST_TAIL:g} from 0 and from 1; got {taus.tolist()[:9]}."
-        )
+    levels = taus.tolist()
+    if not LEAST_TAIL <= min(levels) <= max(levels) <= 1 - LEAST_TAIL:
+        raise ValueError(f"Levels must be at least {LEAST_TAIL:g} from 0 and from 1; got {levels[:9]}.")
 
 
 def check_sweep(fits: int, shape: tuple[int, ...], *, keep_sides: bool) -> None:

@@ -8,9 +8,16 @@ from typing import NamedTuple
 import numpy as np
 
 from quantour.base.arrays import Floats, Ints
-from quantour.base.compiled import kernel
-from quantour.solver.arithmetic import PERTURBATION, ROUNDING, Places, inner_kernel, list_within, multiply
-from quantour.solver.passes import BLOCK, Rows, Sides, check_sides, radius_holding, take_sides
+from quantour.solver.arithmetic import (
+    PERTURBATION,
+    ROUNDING,
+    ZERO,
+    Places,
+    inner_kernel,
+    list_within,
+    multiply,
+)
+from quantour.solver.passes import Rows, Sides, check_sides, radius_holding, take_sides
 from quantour.solver.simplex import (
     HALTED,
     OPTIMAL,
@@ -20,21 +27,26 @@ from quantour.solver.simplex import (
     approach,
     interpolate,
     minimise,
+    new_basis,
 )
 from quantour.solver.working_set import (
+    VECTORS,
     Workspace,
     enlist,
     gather_design,
     gather_response,
+    has_room,
     keep_nearest,
     new_working_set,
+    new_workspace,
     record_sides,
     start_basis,
 )
 
-CERTIFIED, SINGULAR, FAILED = 0, 1, 2
+CERTIFIED, SINGULAR, FAILED, _CRAMPED = 0, 1, 2, 3
 
 _MOST_ROUNDS = 200
+_ROOM_PER_FIT, _MOST_SPARE_ROOM = 300_000, 5_000_000  # values; fresh memory is slow, but so is starting again
 _WIDENING = 4  # of a working set that proved far too small
 _LOUDER = 7.0  # a perturbation lost in rounding grows by this, and one that hid a real gap
 _QUIETER = 100.0  # shrinks by this; neither is a power of the other, so no size is tried twice
@@ -132,25 +144,28 @@ def _any_truly_wrong(rows: Rows, space: Workspace, basis: Basis, suspects: Place
 
 @inner_kernel
 def _store(space: Workspace, basis: Basis, working: WorkingSet, fit: _Fit) -> None:
-    for j, slot in enumerate(basis.slots):
+    for j in range(len(fit.coef)):
+        slot = basis.slots[j]
         fit.coef[j], fit.basis[j] = basis.coef[j], space.members[slot]
         fit.basic_dual[j] = min(max(basis.weighted_dual[j] / working.weight[slot], fit.tau - 1), fit.tau)
 
 
-@kernel
+@inner_kernel
 def _solve(
     rows: Rows, space: Workspace, basis: Basis, fit: _Fit, wanted: float, warm: bool
 ) -> tuple[int, float, int]:
     """Make one fit from its guess; return the outcome, the loss, and how many rows changed sides."""
     width, perturbation = len(fit.coef), PERTURBATION
-    count, moved, complete = 0, 0, False  # a count of 0 asks for a fresh working set
+    count, moved, complete = ZERO, 0, False  # a count of 0 asks for a fresh working set
     far = not warm and wanted > _FAR_AWAY * width
     for _ in range(_MOST_ROUNDS):
         # 1. Gather the rows near the fit.
         if count == 0:
             count, complete = _select_rows(rows, space, basis, fit, wanted, perturbation, warm)
             warm = False
-        working = new_working_set(width, count, fit.tau)
+        if not has_room(space, width, count):
+            return _CRAMPED, np.nan, moved
+        working = new_working_set(space, width, count, fit.tau)
         gather_design(rows, space, fit.sides, working)
         gather_response(rows, space, working, basis.coef)
 
@@ -199,34 +214,11 @@ def _solve(
     return FAILED, np.nan, moved
 
 
-@kernel
-def follow(rows: Rows, chain: Chain, typical: Floats, wanted: float, error: Floats, halt: Ints) -> int:
-    """Make a chain's fits, the first on about `wanted` rows; return the first bad outcome, if any.
-
-    `typical` holds the usual size of each response, per unit of leverage. `error` is added to the first
-    guess, and leaves as the error of the last. Another thread may end the work by setting ``halt[0]``.
-    """
-    width, size = chain.coef.shape[1], len(rows.weight)
-    space = Workspace(
-        factors=np.zeros(len(rows.columns)),
-        perturbed=np.zeros(width),
-        distance=np.empty(size),
-        listed=np.empty(size + 1, np.int32),
-        members=np.empty(size + width + 1, np.int32),
-        scratch=np.empty((2, 16 * BLOCK)),
-    )
-    store = np.zeros((width + 8, width))
-    basis = Basis(
-        slots=np.empty(width, np.int64),
-        edges=store[8:],
-        coef=store[0],
-        subgradient=store[1],
-        weighted_dual=store[2],
-        every_column=np.arange(width),
-        scratch=store[3:6],
-        halt=halt,
-    )
-    predicted, drift = store[6], store[7]  # drift: how the guesses' error changes along the chain
+@inner_kernel
+def _follow(
+    rows: Rows, space: Workspace, basis: Basis, chain: Chain, typical: Floats, wanted: float, error: Floats
+) -> int:
+    width, predicted, drift = len(error), space.forecast[0], space.forecast[1]
     usually_moved = 0.0
     for step in range(len(chain.taus)):
         guess = chain.coef[step]
@@ -235,16 +227,16 @@ def follow(rows: Rows, chain: Chain, typical: Floats, wanted: float, error: Floa
             guess[c] += error[c] + drift[c] * stride
             predicted[c] = guess[c]
         scale = 0.0
-        for j, part in enumerate(chain.directions[step]):
-            space.factors[width + j] = part
-            scale += abs(part) * typical[j]
+        for j in range(len(typical)):
+            space.factors[width + j] = chain.directions[step, j]
+            scale += abs(chain.directions[step, j]) * typical[j]
         last_basis, sides = chain.basis[step - 1], chain.sides[step % len(chain.sides)]
         fit = _Fit(
             chain.taus[step], scale, last_basis, guess, chain.basis[step], chain.basic_dual[step], sides
         )
         warm = step > 0 and usually_moved < _NEARBY * width
         outcome, chain.loss[step], moved = _solve(rows, space, basis, fit, wanted, warm)
-        if outcome == FAILED:
+        if outcome >= FAILED:
             return outcome
         for c in range(width):
             surprise = space.perturbed[c] - predicted[c]
@@ -257,3 +249,20 @@ def follow(rows: Rows, chain: Chain, typical: Floats, wanted: float, error: Floa
             usually_moved += (moved - usually_moved) / min(step, _MOVES_MEMORY)
             wanted = _ROWS_PER_COLUMN * width + _ROWS_PER_MOVE * usually_moved
     return CERTIFIED
+
+
+def follow(rows: Rows, chain: Chain, typical: Floats, wanted: float, error: Floats, halt: Ints) -> int:
+    """Make a chain's fits, the first on about `wanted` rows; return the first bad outcome, if any.
+
+    `typical` holds the usual size of each response, per unit of leverage. `error` is added to the first
+    guess, and leaves as the error of the last. Another thread may end the work by setting ``halt[0]``.
+    """
+    width, guesses, first_error = len(error), chain.coef.copy(), error.copy()
+    spare = min(_ROOM_PER_FIT * len(chain.taus), _MOST_SPARE_ROOM)
+    room = max(2 * wanted, spare / (width + VECTORS))  # rarely too little, and then the chain starts again
+    while True:
+        space = new_workspace(rows, int(min(room, len(rows.weight))) + width)
+        outcome = _follow(rows, space, new_basis(width, halt), chain, typical, wanted, error)
+        if outcome != _CRAMPED:
+            return outcome
+        chain.coef[:], error[:], room = guesses, first_error, room * _WIDENING

@@ -70,8 +70,8 @@ def hides_light_rows(design: Any, weight: Floats, taus: Floats) -> bool:
 
     That solver has one tolerance for all rows. The sparse one judges each edge by the rows that it moves.
     """
-    least_slope = weight.min() * min(taus.min(), 1 - taus.max())
-    if least_slope > _HIDDEN * weight.sum() or weight.min() * _UNEVEN > weight.max():
+    least = weight.min()
+    if least * _UNEVEN > weight.max() or least * min(taus.min(), 1 - taus.max()) > _HIDDEN * weight.sum():
         return False
     return design.shape[1] <= MOST_COLUMNS and _filled(design) < 1
 

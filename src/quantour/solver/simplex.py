@@ -10,6 +10,7 @@ import numpy as np
 from quantour.base.arrays import Floats, Ints
 from quantour.solver.arithmetic import (
     NEGLIGIBLE,
+    ZERO,
     Places,
     combine,
     dot,
@@ -18,6 +19,7 @@ from quantour.solver.arithmetic import (
     list_within,
     multiply,
     weighted_select,
+    wide,
 )
 from quantour.solver.passes import Rows
 
@@ -57,6 +59,14 @@ class Basis(NamedTuple):
     halt: Ints  # (1,): set by another thread to end the pivoting
 
 
+def new_basis(width: int, halt: Ints) -> Basis:
+    """Room for a basis."""
+    store = np.zeros((width + 6, width))
+    return Basis(
+        np.empty(width, np.int64), store[6:], store[0], store[1], store[2], np.arange(width), store[3:6], halt
+    )
+
+
 @inner_kernel
 def _products_with_edges(rows: WorkingSet, basis: Basis, slot: int, products: Floats) -> None:
     row = basis.scratch[0]
@@ -74,9 +84,10 @@ def refactor(rows: WorkingSet, basis: Basis) -> None:
         waiting[j], basis.slots[j] = basis.slots[j], -1
         for c in range(size):
             basis.edges[j, c] = j == c
-    for slot in waiting[:size]:
+    for place in range(size):
+        slot = wide(waiting[place])
         _products_with_edges(rows, basis, slot, products)
-        best = -1
+        best = ZERO - 1
         for j in range(size):
             if basis.slots[j] < 0 and (best < 0 or abs(products[j]) > abs(products[best])):
                 best = j
@@ -89,12 +100,13 @@ def interpolate(rows: WorkingSet, basis: Basis) -> None:
     """Set the coefficients that pass through the basis rows; the second round removes rounding error."""
     misses, change = basis.scratch[0], basis.scratch[1]
     for _ in range(2):
-        for j, slot in enumerate(basis.slots):
+        for j in range(len(misses)):
+            slot = basis.slots[j]
             miss = rows.response[slot]
             for c in range(len(misses)):
                 miss -= rows.columns[c, slot] * basis.coef[c]
             misses[j] = miss
-        combine(basis.edges, basis.every_column, misses, 0, change)
+        combine(basis.edges, basis.every_column, misses, ZERO, change)
         for c in range(len(change)):
             basis.coef[c] += change[c]
 
@@ -144,9 +156,9 @@ def _slide(rows: WorkingSet, basis: Basis, edge: Floats, slope: float, horizon: 
 
     Returns the step and the row at which it stops; -1, with nothing changed, if the rows run out.
     """
-    combine(rows.columns, basis.every_column, edge, 0, rows.rate)
+    combine(rows.columns, basis.every_column, edge, ZERO, rows.rate)
     least_rate = NEGLIGIBLE * np.sqrt(dot(edge, edge))
-    count, gain = 0, 0.0
+    count, gain = ZERO, 0.0
     for attempt in range(1, _HORIZONS + 1):
         count, gain = _crossings(rows, horizon if attempt < _HORIZONS else np.inf, least_rate)
         if gain >= slope:
@@ -158,7 +170,7 @@ def _slide(rows: WorkingSet, basis: Basis, edge: Floats, slope: float, horizon: 
     step = weighted_select(rows.scratch[1], rows.scratch[2], count, slope)
     entering = -1
     for j in range(count):
-        slot = rows.crossing[j]
+        slot = wide(rows.crossing[j])
         if rows.scratch[0, j] < step:
             _move_to_side(rows, basis.subgradient, slot, -rows.side[slot])
         elif rows.scratch[0, j] == step and (entering < 0 or abs(rows.rate[slot]) > abs(rows.rate[entering])):
@@ -184,13 +196,14 @@ def _replace(rows: WorkingSet, basis: Basis, leaving: int, way: float, entering:
 @inner_kernel
 def _update_residuals(rows: WorkingSet, basis: Basis) -> float:
     """Bring residuals and sides into line with the coefficients; return a typical row's slope."""
-    combine(rows.columns, basis.every_column, basis.coef, 0, rows.rate)
+    combine(rows.columns, basis.every_column, basis.coef, ZERO, rows.rate)
     response, residual, rate, margin = rows.response, rows.residual, rows.rate, rows.scratch[0]
     for i in range(len(residual)):
         residual[i] = response[i] - rate[i]
     for i in range(len(residual)):
         margin[i] = rows.side[i] * residual[i]
-    for slot in rows.crossing[: list_within(margin[: len(residual)], 0.0, rows.crossing)]:
+    for j in range(list_within(margin[: len(residual)], 0.0, rows.crossing)):
+        slot = wide(rows.crossing[j])
         _move_to_side(rows, basis.subgradient, slot, -rows.side[slot])
     return dot(rows.weight, rows.length) / (len(residual) * np.sqrt(len(basis.coef)))
 
@@ -245,8 +258,8 @@ def _steepest_edge(rows: WorkingSet, basis: Basis, tolerance: float) -> tuple[in
 @inner_kernel
 def _level_edge(rows: WorkingSet, basis: Basis, whole: Rows) -> tuple[int, float]:
     """An edge that leads to a lower fit with the same loss, or that frees a stand-in; -1 if none does."""
-    for j, slot in enumerate(basis.slots):
-        stand_in, length = rows.weight[slot] == 0, np.sqrt(dot(basis.edges[j], basis.edges[j]))
+    for j in range(len(basis.slots)):
+        stand_in, length = rows.weight[basis.slots[j]] == 0, np.sqrt(dot(basis.edges[j], basis.edges[j]))
         level = whole.tolerance * length / 4  # stricter than the test for a slope, so that no move is undone
         down, up = _slacks(rows, basis, j)
         if stand_in or min(down, up) <= level:

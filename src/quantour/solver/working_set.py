@@ -5,12 +5,12 @@ from typing import NamedTuple
 import numpy as np
 
 from quantour.base.arrays import Floats, Ints
-from quantour.base.compiled import kernel
 from quantour.solver.arithmetic import Places, inner_kernel, list_within
-from quantour.solver.passes import Rows, Sides, radius_holding
+from quantour.solver.passes import BLOCK, Rows, Sides, radius_holding
 from quantour.solver.simplex import Basis, WorkingSet
 
 _PER_CACHE_LINE = 8
+VECTORS = 9  # that a working set has beside its columns
 
 
 class Workspace(NamedTuple):
@@ -19,9 +19,26 @@ class Workspace(NamedTuple):
     factors: Floats  # the fit and the response, as `Rows` describes them
     perturbed: Floats  # the optimum of the perturbed problem, which the next fit lies nearest
     distance: Floats  # of each row from the fit, in units of leverage
-    listed: Places
+    listed: Places  # for any passing list of rows or slots
     members: Places  # the row in each slot of the working set; -1 - c stands in for coef c
     scratch: Floats
+    forecast: Floats  # (2, k): the last guess, and how the guesses' error drifts along the chain
+    store: Floats  # which the working set is cut from
+
+
+def new_workspace(rows: Rows, most_members: int) -> Workspace:
+    """Room for a chain of fits. It is made here because kernels that allocate are slow to compile."""
+    size, width = len(rows.weight), len(rows.total)
+    return Workspace(
+        factors=np.zeros(len(rows.columns)),
+        perturbed=np.zeros(width),
+        distance=np.empty(size),
+        listed=np.empty(size + width + 1, np.int32),
+        members=np.empty(size + width + 1, np.int32),
+        scratch=np.empty((2, 16 * BLOCK)),
+        forecast=np.zeros((2, width)),
+        store=np.empty((width + VECTORS) * (most_members + 2 * _PER_CACHE_LINE)),
+    )
 
 
 @inner_kernel
@@ -29,8 +46,8 @@ def start_basis(
     rows: Rows, space: Workspace, sides: Sides, basis: Basis, tau: float, last_basis: Ints, warm: bool
 ) -> None:
     """Fill the first k slots with the last fit's basis if `warm`, and with stand-ins otherwise."""
-    for j, row in enumerate(last_basis):
-        basis.slots[j] = j
+    for j in range(len(last_basis)):
+        basis.slots[j], row = j, last_basis[j]
         space.members[j] = row if warm else -1 - j
         if warm:
             weighted_dual = rows.weight[row] * (tau - 1 if sides[row] < 0 else tau)
@@ -45,9 +62,9 @@ def start_basis(
 @inner_kernel
 def enlist(space: Workspace, count: int, radius: float) -> int:
     """Add the rows within `radius` to the `count` members, and return the new count."""
-    for row in space.members[:count]:
-        if row >= 0:
-            space.distance[row] = np.nan
+    for slot in range(count):
+        if space.members[slot] >= 0:
+            space.distance[space.members[slot]] = np.nan
     return count + list_within(space.distance, radius, space.members[count:])
 
 
@@ -64,13 +81,18 @@ def keep_nearest(space: Workspace, working: WorkingSet, wanted: float) -> int:
     return width + kept
 
 
-@kernel
-def new_working_set(width: int, count: int, tau: float) -> WorkingSet:
-    """Room for `count` members."""
-    padded = (
-        count // _PER_CACHE_LINE + 1 | 1
-    ) * _PER_CACHE_LINE  # odd, so columns do not collide in the cache
-    store = np.empty((width + 9, padded))
+@inner_kernel
+def has_room(space: Workspace, width: int, count: int) -> bool:
+    """Whether the store can hold `count` members."""
+    return (width + VECTORS) * (count + 2 * _PER_CACHE_LINE) <= len(space.store)
+
+
+@inner_kernel
+def new_working_set(space: Workspace, width: int, count: int, tau: float) -> WorkingSet:
+    """The arrays for `count` members."""
+    # With an odd number of cache lines each, the columns do not collide in the cache.
+    padded = (count // _PER_CACHE_LINE + 1 | 1) * _PER_CACHE_LINE
+    store = space.store[: (width + VECTORS) * padded].reshape((width + VECTORS, padded))
     return WorkingSet(
         tau=tau,
         columns=store[:width],
@@ -80,7 +102,7 @@ def new_working_set(width: int, count: int, tau: float) -> WorkingSet:
         side=store[width + 3, :count],
         residual=store[width + 4, :count],
         rate=store[width + 5, :count],
-        crossing=np.empty(padded, np.int32),
+        crossing=space.listed,
         scratch=store[width + 6 :],
     )
 
@@ -91,9 +113,10 @@ def gather_design(rows: Rows, space: Workspace, sides: Sides, working: WorkingSe
     width, block = len(working.columns), 0
     banded = rows.blocks[0, 2] < len(rows.columns)
     for c in range(width):
-        source, target = rows.columns[c], working.columns[c]
         for slot in range(len(working.side)):
-            target[slot] = 0.0 if banded else source[np.uint32(max(space.members[slot], 0))]
+            working.columns[c, slot] = (
+                0.0 if banded else rows.columns[c, np.uint32(max(space.members[slot], 0))]
+            )
     for slot in range(len(working.side)):
         row = space.members[slot]
         if row < 0:
@@ -107,7 +130,8 @@ def gather_design(rows: Rows, space: Workspace, sides: Sides, working: WorkingSe
             block = 0 if row < rows.blocks[block, 0] else block
             while row >= rows.blocks[block, 1]:
                 block += 1
-            for c in rows.blocks[block, 3 : 3 + rows.blocks[block, 2] - len(rows.columns) + width]:
+            for place in range(3, 3 + rows.blocks[block, 2] - len(rows.columns) + width):
+                c = rows.blocks[block, place]
                 working.columns[c, slot] = rows.columns[c, row]
 
 

@@ -19,7 +19,7 @@ from quantour.charts.joint.terms import Terms
 from quantour.charts.splines import knots_at_quantiles, knots_within
 from quantour.geometry import Whitening, unit_directions, whiten
 from quantour.geometry.directions import unit_rows
-from quantour.solver import Problem
+from quantour.solver.problem import Problem
 
 MOST_KNOTS = 40
 

@@ -21,7 +21,7 @@ from quantour.charts.screening.sheet import Sheet
 from quantour.charts.screening.status import RowStatus
 from quantour.charts.screening.visits import read_stature
 from quantour.charts.screening.vocabulary import AGE_UNITS, heading_meaning, id_columns, sex_of
-from quantour.solver import Problem
+from quantour.solver.problem import Problem
 from quantour.tables import labels
 from quantour.tables.cases import CaseReader
 

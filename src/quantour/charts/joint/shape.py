@@ -16,7 +16,7 @@ from scipy.linalg import eigh
 from quantour.base.arrays import Bools, Floats
 from quantour.charts.joint.harmonics import LEVELS, SCORES, Harmonics, harmonics
 from quantour.charts.splines import COLUMNS
-from quantour.solver import Problem
+from quantour.solver.problem import Problem
 
 _MOST_COLUMNS = 6
 _ROWS_PER_COLUMN = 4  # beyond a level

@@ -10,7 +10,8 @@ from numpy.typing import ArrayLike
 from quantour.base.arrays import Bools, Floats
 from quantour.base.checks import as_count, as_levels, as_points, as_vector
 from quantour.charts.docstrings import documented
-from quantour.solver import DependentColumnsError, Problem
+from quantour.solver import DependentColumnsError
+from quantour.solver.problem import Problem
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes

@@ -13,7 +13,8 @@ from quantour.charts.docstrings import shared
 from quantour.charts.splines import knots_at_quantiles, knots_within
 from quantour.charts.wei.contours import wei_contour
 from quantour.formulas.splines import spline_basis
-from quantour.solver import DependentColumnsError, Problem
+from quantour.solver import DependentColumnsError
+from quantour.solver.problem import Problem
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure

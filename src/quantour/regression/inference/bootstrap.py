@@ -15,7 +15,8 @@ from quantour.regression.inference.arrays import FitArrays
 from quantour.regression.inference.categories import Categories
 from quantour.regression.matrices import pieces
 from quantour.regression.ordering import canonical_order
-from quantour.solver import DependentColumnsError, Problem
+from quantour.solver import DependentColumnsError
+from quantour.solver.problem import Problem
 
 MOST_DRAWS = 20_000_000  # resamples times levels times coefficients
 _ROWS_PER_TASK = 200_000

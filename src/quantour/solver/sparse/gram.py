@@ -20,7 +20,9 @@ from quantour.solver.sparse.design import Compressed, Entries, SparseDesign, com
 
 MOST_COUPLED = 6000  # columns in the dense Schur complement, which takes about a second to factorise
 _SMALL = 250  # a Schur complement with no more columns is not worth thinning
-_DEPENDENT = 1e-11  # a column with less of its squared length outside the span of the others is redundant
+# A column with less of its squared length outside the span of the others is redundant. Squaring halves the
+# digits, so this is looser than the test in `conditioning`, which the dense columns pass among themselves.
+_DEPENDENT = 1e-11
 _SUMMING_ERROR = 1e-14  # of an entry of X'WX, relative to the total weight
 _FEW = 20  # dense columns, up to which plain loops beat BLAS
 _PANEL = 64  # columns factorised between matrix products

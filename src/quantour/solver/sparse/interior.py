@@ -17,10 +17,9 @@ from quantour.solver.sparse.design import SparseDesign
 from quantour.solver.sparse.gram import Gram
 
 _MOST_STEPS = 150
-_PRECISION = (
-    1e-9  # the mean product at which to stop, beside a usual row's loss; pivots are cheaper from there
-)
-_START = 0.5  # how far inside its bounds each residual starts, in units of their mean size
+_PRECISION = 1e-8  # the mean product, beside a usual row's loss, from which pivots are cheaper than steps
+_START = 0.2  # how far inside its bounds each residual starts, in units of their mean size
+_MOST_CENTRING = 0.03  # Mehrotra's 1 drives the fit far out at extreme levels, and triples the steps
 _TO_BOUNDARY = 0.9995  # the share of the way to the nearest bound that a step may go
 _PIVOT_ROUNDING = (
     1e-15  # late steps are ill conditioned by design, so only a pivot lost to rounding is skipped
@@ -165,7 +164,7 @@ def approach(
         gram = Gram(design, gram_weight, _PIVOT_ROUNDING)
         primal, dual = _complete(point, step, design.times(gram.solve_stored(design.column_sums(step.sums))))
         predicted = _gap_after(point, step, weight, primal, dual) / total
-        _correct(point, step, gram_weight, product * min(predicted / product, 1.0) ** 3)
+        _correct(point, step, gram_weight, product * min((predicted / product) ** 3, _MOST_CENTRING))
         primal, dual = _complete(point, step, design.times(gram.solve_stored(design.column_sums(step.sums))))
         product = _gap_after(point, step, weight, primal, dual) / total
         if not np.isfinite(product):
