@@ -68,7 +68,8 @@ def test_one_child_is_corrected_screened_and_charted(address, open_page, width, 
     assert page.inner_text("#answer.urgent h2") == "Urgent: severely wasted; severely underweight"
     (tmp_path / "one.csv").write_text("sex,age_months,height_cm,weight_kg\nfemale,26,84,7.9\n")
     command("screen", "who", tmp_path / "one.csv", "--out", tmp_path / "out.csv")
-    expected = pd.read_csv(tmp_path / "out.csv").filter(regex="_z$").dropna(axis=1).iloc[0]
+    shown = ["weight_for_height_z", "height_for_age_z", "weight_for_age_z", "bmi_for_age_z"]
+    expected = pd.read_csv(tmp_path / "out.csv")[shown].iloc[0]
     assert page.locator("#answer dl >> nth=1").locator("dd").all_text_contents() == [
         f"{z:+.2f}" for z in expected
     ]
@@ -99,7 +100,7 @@ def test_an_awkward_sheet_is_settled_with_menus(address, open_page, width, tmp_p
         "Weight": "weight_kg",
     }.items():
         page.select_option(f'#columns [name="{name}"]', choice)
-    assert "may be 03 April or 04 March" in refusal(page, "date_order")
+    assert "may be 03 April 2022 or 04 March 2022" in refusal(page, "date_order")
     page.select_option("[name=date_order]", "dmy")
     assert refusal(page, "groups") == "Sexe is not one of: female, male."
     assert page.is_hidden("#results")
