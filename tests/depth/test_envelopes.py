@@ -3,6 +3,8 @@ import pytest
 from scipy import stats
 
 import quantour as qt
+from quantour.base.compiled import kernel
+from quantour.depth import walk
 from quantour.geometry import hausdorff_distance
 from quantour.plots.regions import plot_regions
 from tests.datasets import nepal
@@ -247,3 +249,14 @@ def test_other_quantiles_take_the_default_directions_above_the_plane():
         qt.envelope(points, 0.1, method=7).volume
         == qt.envelope(points, 0.1, method=7, n_directions=400).volume
     )
+
+
+def test_a_walk_that_pauses_at_every_line_finds_the_same_region(monkeypatch):
+    samples = awkward_samples(150)
+    expected = {name: qt.envelope(points, 0.15).vertices for name, points in samples.items()}
+    monkeypatch.setattr(walk, "_STEPS_PER_CALL", 0)
+    monkeypatch.setattr(walk, "_walk", kernel(walk._walk.py_func))  # compiled anew, with that constant
+    for name, points in samples.items():
+        np.testing.assert_allclose(
+            qt.envelope(points, 0.15).vertices, expected[name], rtol=1e-9, err_msg=name
+        )

@@ -1,5 +1,7 @@
 """Follow the directional quantile exactly through each wedge, to find the lines that may be edges."""
 
+import threading
+
 import numpy as np
 
 from quantour.base.arrays import Floats, Ints
@@ -13,6 +15,8 @@ from quantour.geometry.predicates import cross_sign
 
 Arrow = tuple[float, float, float, float]
 _MOST_STEPS = 30_000_000  # in one wedge; only one that floats could not thin out comes near
+_STEPS_PER_CALL = 2_000_000
+_AFRESH = (-1, (0.0, 0.0, 0.0, 0.0))
 
 
 def depth_polygon(wedges: Wedges, mass: int) -> Polygon:
@@ -20,17 +24,26 @@ def depth_polygon(wedges: Wedges, mass: int) -> Polygon:
     wedges, sample = wedges.narrowed(mass, mass), wedges.sample
 
     def walk(rows: slice) -> Floats:
-        table = wedges.table[rows]
-        lines, finished = _walk(sample.points, sample.masses, wedges.frame.shape, table, wedges.members, mass)
-        if not finished:
-            raise ValueError(
-                "An exact region would take too long, since these rows span dozens of orders of magnitude. "
-                "Take logarithms of the skewed columns (log1p if they hold zeros, arcsinh if negatives), "
-                "or ask envelope for an approximation with n_directions."
+        table, parts, turning, in_wedge = wedges.table[rows], [np.empty((0, 6))], _AFRESH, 0
+        while len(table) and not abandoned.is_set():
+            lines, finished, turning = _walk(
+                sample.points, sample.masses, wedges.frame.shape, table, wedges.members, mass, *turning
             )
-        return lines
+            table, in_wedge = table[finished:], 0 if finished else in_wedge + len(lines)
+            parts.append(lines)
+            if in_wedge and in_wedge > 200 + _MOST_STEPS // np.ptp(table["members"][0]):
+                raise ValueError(
+                    "An exact region would take too long, since these rows span dozens of orders of "
+                    "magnitude. Take logarithms of the skewed columns (log1p if they hold zeros, arcsinh if "
+                    "negatives), or ask envelope for an approximation with n_directions."
+                )
+        return np.concatenate(parts)
 
-    return Polygon.from_lines(np.concatenate(run_tasks(walk, wedges.tasks(2**15))), sample.lattice)
+    abandoned = threading.Event()
+    try:
+        return Polygon.from_lines(np.concatenate(run_tasks(walk, wedges.tasks(2**15))), sample.lattice)
+    finally:
+        abandoned.set()
 
 
 @kernel
@@ -41,26 +54,34 @@ def _walk(
     table: WedgeTable,
     members: Rows,
     mass: int,
-) -> tuple[Floats, bool]:
-    """Turn a line about the point at the quantile until it meets another, and so on through each wedge."""
+    pivot: int,
+    arrow: Arrow,
+) -> tuple[Floats, int, tuple[int, Arrow]]:
+    """Turn a line about the point at the quantile until it meets another, and so on through each wedge.
+
+    It pauses now and then to let Ctrl-C in. Returns the lines, how many wedges are finished, and the `pivot`
+    and `arrow` from which to go on in the next. A pivot of -1 starts at the wedge's first border.
+    """
     longest = 0
     for wedge in table:
         longest = max(longest, wedge.members[1] - wedge.members[0])
     xs, ys, weights = np.empty(longest), np.empty(longest), np.empty(longest, np.int64)
     sides, spare = np.empty(longest, np.int64), np.empty(longest, np.int64)
-    lines, count = np.empty((0, 6)), 0
-    for wedge in table:
+    lines, count, steps = np.empty((0, 6)), 0, 0
+    for finished, wedge in enumerate(table):
         size = wedge.members[1] - wedge.members[0]
         for place in range(size):
             row = members[wedge.members[0] + place]
             xs[place], ys[place], weights[place] = points[row, 0], points[row, 1], masses[row]
         need = mass - wedge.below
-        arrow, last = border_line(wedge.turns[0], shape), border_line(wedge.turns[1], shape)
-        pivot = anchor = _at_quantile(xs, ys, weights, size, need, arrow, spare)
-        for_last, most_lines = False, count + 200 + _MOST_STEPS // size
+        last = border_line(wedge.turns[1], shape)
+        if finished or pivot < 0:
+            arrow = border_line(wedge.turns[0], shape)
+            pivot = _at_quantile(xs, ys, weights, size, need, arrow, spare)
+        anchor, for_last = pivot, False
         while True:
-            if count > most_lines:
-                return lines, False
+            if steps > _STEPS_PER_CALL and not for_last:
+                return lines[:count], finished, (pivot, arrow)
             if count == len(lines):
                 lines = np.concatenate((lines, np.empty((count + 1024, 6))))
             for column, value in enumerate((xs[anchor], ys[anchor], *arrow)):
@@ -68,6 +89,7 @@ def _walk(
             count += 1
             if for_last:
                 break
+            steps += size
             pivot = _next_pivot(xs, ys, weights, size, need, arrow, pivot, sides)
             x, y = xs[pivot], ys[pivot]
             arrow, anchor, for_last = last, pivot, True
@@ -76,7 +98,7 @@ def _walk(
                 if sides[place] * cross_sign(*arrow, x, y, xs[place], ys[place]) < 0:
                     anchor, head = (pivot, place) if sides[place] > 0 else (place, pivot)
                     arrow, for_last = (xs[anchor], ys[anchor], xs[head], ys[head]), False
-    return lines[:count], True
+    return lines[:count], len(table), (pivot, arrow)
 
 
 @kernel
