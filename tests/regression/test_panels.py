@@ -169,3 +169,21 @@ def test_nothing_is_as_large_as_the_dense_design(effects):
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
     assert peak < 5000 * 5000 * 8 / 3
+
+
+@pytest.mark.parametrize("effects", ["| year + person", "+ C(person) + C(year)"])
+def test_a_long_panel_is_clustered_both_ways(effects):
+    fit = qt.quantile_regression(f"y ~ x {effects}", make_panel(32, 41, memory=0.8))
+    assert fit.std_errors()["x"] == pytest.approx(fit.std_errors(cluster=["person", "year"])["x"])
+    assert fit.std_errors()["x"] > 1.2 * fit.std_errors("adaptive")["x"]
+
+
+def test_row_order_and_weights_scale_change_no_error():
+    panel = make_panel(years=7).assign(w=lambda table: 1 + table.index % 3).round(1)
+    other = panel.sample(frac=1, random_state=0).eval("w = w / 7")
+    fits = [
+        qt.quantile_regression("y ~ x | person + year", t, [0.3, 0.5], sample_weight="w")
+        for t in (panel, other)
+    ]
+    for options in ({}, {"method": "adaptive"}, {"n_boot": 10}):
+        assert_allclose(*(fit.std_errors(**options) for fit in fits), rtol=1e-6)

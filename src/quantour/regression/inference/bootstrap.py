@@ -9,6 +9,7 @@ import numpy as np
 from scipy import sparse
 
 from quantour.base.arrays import Bools, Floats, Ints, Seed
+from quantour.base.progress import tracked
 from quantour.base.threads import run_tasks, slices
 from quantour.formulas.matrices import Matrix
 from quantour.regression.inference.arrays import FitArrays
@@ -116,5 +117,11 @@ def draw(sample: FitArrays, categories: Categories, cluster: Ints | None, n_boot
         for index in range(piece.start, piece.stop):
             draws[index] = refit(generator)[:, kept]
 
-    run_tasks(run, list(zip(tasks, np.random.default_rng(rng).spawn(len(tasks)), strict=True)), "Resampling")
+    seeded = list(zip(tasks, np.random.default_rng(rng).spawn(len(tasks)), strict=True))
+    if smooth and len(units) * levels > _ROWS_PER_TASK:
+        # Only the main thread hears Ctrl-C during a fit, and each of these fits needs much memory too.
+        for task in tracked(seeded, "Resampling", len(seeded)):
+            run(task)
+    else:
+        run_tasks(run, seeded, "Resampling")
     return Draws((draws - draws.mean(axis=0)).transpose(1, 2, 0) / np.sqrt(n_boot - 1), kept)

@@ -19,7 +19,8 @@ MOST_RESTRICTIONS = 2000
 
 
 def _figures(statistic: float, df: tuple[int, float], p_value: float) -> str:
-    return f"F({df[0]}, {round(df[1], 1):.12g}) = {statistic:.4g}, p = {p_value:.3g}"
+    chance = "p < 1e-300" if p_value < 1e-300 else f"p = {p_value:.3g}"
+    return f"F({df[0]}, {round(df[1], 1):.12g}) = {statistic:.4g}, {chance}"
 
 
 @dataclass(frozen=True)
