@@ -31,7 +31,13 @@ def numbers(frame: pd.DataFrame, name: Hashable, *, missing: ArrayLike = ()) -> 
     invalid : ndarray of bool, shape (n,)
         The cells that hold something other than a finite number or a spelling of "missing".
     """
-    values, invalid = parse_numbers(frame[find_column(frame, name)])
+    values, invalid = shared_numbers(frame[find_column(frame, name)], missing)
+    return values.copy(), invalid
+
+
+def shared_numbers(column: pd.Series, missing: ArrayLike) -> tuple[Floats, Bools]:
+    """As `numbers`, but the values may be the column's own, so treat them as read-only."""
+    values, invalid = parse_numbers(column)
     for code in as_floats(() if missing is None else missing, "missing").ravel():
         values = np.where(np.abs(values - code) <= 1e-7 * abs(code), np.nan, values)  # it may be a float32
     return values, invalid

@@ -106,6 +106,8 @@ def parse_numbers(
 ) -> tuple[Floats, Bools]:
     """A column's values, NaN where it has none, and a mask of the cells that hold something else.
 
+    The values may be the column's own, so treat them as read-only.
+
     A cell such as 1,234 follows `decimal`, else the rest of its column, else the mark seen `nearby` in the
     same file; failing those it is refused. 1.234 is in doubt only where `points_group` thousands.
     """
@@ -120,7 +122,7 @@ def parse_numbers(
         values, invalid = _parse_distinct(np.asarray(distinct.astype(object)), column.name, decimal, likely)
         values, invalid = np.append(values, np.nan)[codes], np.append(invalid, False)[codes]
     infinite = np.isinf(values)
-    return np.where(infinite, np.nan, values), invalid | infinite
+    return np.where(infinite, np.nan, values) if infinite.any() else values, invalid | infinite
 
 
 def parse_bounds(column: pd.Series) -> tuple[Floats, Floats]:

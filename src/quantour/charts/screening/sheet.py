@@ -8,8 +8,9 @@ import numpy as np
 
 from quantour.base.arrays import Bools, Floats, Ints
 from quantour.charts.screening.reference import Source
-from quantour.tables import dates, identifiers, labels, numbers
+from quantour.tables import dates, identifiers, labels
 from quantour.tables.calendar import shown_date_order
+from quantour.tables.columns import shared_numbers
 from quantour.tables.frames import some_columns
 from quantour.tables.numerals import parse_bounds
 
@@ -41,7 +42,7 @@ class Sheet:
         return _remembered(
             self._parsed,
             ("numbers", heading),
-            lambda: numbers(some_columns(self.data, [heading]), heading, missing=self.source.missing),
+            lambda: shared_numbers(some_columns(self.data, [heading])[heading], self.source.missing),
         )
 
     def bounded_numbers(self, heading: str) -> tuple[Floats, Floats]:

@@ -22,7 +22,7 @@ class Phrases:
     """A list of phrases for each row, in the order in which they were added."""
 
     def __init__(self, size: int) -> None:
-        self._codes = np.zeros(size, np.int64)
+        self._codes = np.zeros(size, np.int32)
         self._lists: dict[tuple[str, ...], int] = {(): 0}
 
     def add(self, rows: Bools | Ints, phrase: str) -> None:
