@@ -3,7 +3,6 @@ import pytest
 from scipy import stats
 
 import quantour as qt
-from quantour.base.compiled import kernel
 from quantour.depth import walk
 from quantour.geometry import hausdorff_distance
 from quantour.plots.regions import plot_regions
@@ -255,7 +254,6 @@ def test_a_walk_that_pauses_at_every_line_finds_the_same_region(monkeypatch):
     samples = awkward_samples(150)
     expected = {name: qt.envelope(points, 0.15).vertices for name, points in samples.items()}
     monkeypatch.setattr(walk, "_STEPS_PER_CALL", 0)
-    monkeypatch.setattr(walk, "_walk", kernel(walk._walk.py_func))  # compiled anew, with that constant
     for name, points in samples.items():
         np.testing.assert_allclose(
             qt.envelope(points, 0.15).vertices, expected[name], rtol=1e-9, err_msg=name

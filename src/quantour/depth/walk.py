@@ -22,13 +22,12 @@ _AFRESH = (-1, (0.0, 0.0, 0.0, 0.0))
 def depth_polygon(wedges: Wedges, mass: int) -> Polygon:
     """The points whose depth is at least `mass`, which must be in the wedges' range."""
     wedges, sample = wedges.narrowed(mass, mass), wedges.sample
+    data = sample.points, sample.masses, wedges.frame.shape
 
     def walk(rows: slice) -> Floats:
         table, parts, turning, in_wedge = wedges.table[rows], [np.empty((0, 6))], _AFRESH, 0
         while len(table) and not abandoned.is_set():
-            lines, finished, turning = _walk(
-                sample.points, sample.masses, wedges.frame.shape, table, wedges.members, mass, *turning
-            )
+            lines, finished, turning = _walk(*data, table, wedges.members, mass, _STEPS_PER_CALL, *turning)
             table, in_wedge = table[finished:], 0 if finished else in_wedge + len(lines)
             parts.append(lines)
             if in_wedge and in_wedge > 200 + _MOST_STEPS // np.ptp(table["members"][0]):
@@ -54,13 +53,14 @@ def _walk(
     table: WedgeTable,
     members: Rows,
     mass: int,
+    most_steps: int,
     pivot: int,
     arrow: Arrow,
 ) -> tuple[Floats, int, tuple[int, Arrow]]:
     """Turn a line about the point at the quantile until it meets another, and so on through each wedge.
 
-    It pauses now and then to let Ctrl-C in. Returns the lines, how many wedges are finished, and the `pivot`
-    and `arrow` from which to go on in the next. A pivot of -1 starts at the wedge's first border.
+    It pauses after `most_steps` to let Ctrl-C in. Returns the lines, how many wedges are finished, and the
+    `pivot` and `arrow` from which to go on in the next. A pivot of -1 starts at the first border.
     """
     longest = 0
     for wedge in table:
@@ -80,7 +80,7 @@ def _walk(
             pivot = _at_quantile(xs, ys, weights, size, need, arrow, spare)
         anchor, for_last = pivot, False
         while True:
-            if steps > _STEPS_PER_CALL and not for_last:
+            if steps > most_steps and not for_last:
                 return lines[:count], finished, (pivot, arrow)
             if count == len(lines):
                 lines = np.concatenate((lines, np.empty((count + 1024, 6))))
