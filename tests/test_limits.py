@@ -12,7 +12,7 @@ TOO_MUCH = [
     "qt.fit_envelopes(cloud(500, 100), cloud(500, 2), np.arange(1, 5000) / 10**4, n_directions=10**5)",
     "qt.fit_quantile(np.ones(10**6), cloud(10**6, 1), np.arange(1, 10**5) / 10**5)",
     "qt.growth_chart(dict(zip('abc', cloud(1_100_000, 3).T)), measures=['a', 'b'], age='c', log=False)",
-    "qt.quantile_regression('y ~ C(x)', {'y': cloud(10**5, 1)[:, 0], 'x': np.arange(10**5)})",
+    "qt.quantile_regression('y ~ C(x):C(z)', dict.fromkeys('xyz', np.arange(10**5)))",
     "qt.leverage_points(cloud(1000, 200))",
     "qt.halfspace_depth(cloud(10**6, 3))",
     "qt.halfspace_depth(cloud(10**5, 4))",

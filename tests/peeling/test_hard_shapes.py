@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 import quantour as qt
-from quantour.geometry.background import interruptibly
+from quantour.base.background import interruptibly
 from quantour.peeling import planar, spatial
 from tests.datasets import load
 

@@ -12,7 +12,8 @@ import pyreadstat
 import pytest
 
 import quantour as qt
-from quantour.tables import as_frame, dates, identifiers, labels, numbers, read_table, write_table
+from quantour.tables import as_frame, dates, labels, numbers, read_table, write_table
+from quantour.tables.columns import identifiers
 from tests.growth import simulated_children
 
 FORMULA = "weight_kg ~ height_cm + sex + seen"

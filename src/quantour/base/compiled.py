@@ -151,6 +151,15 @@ class _Kernel(CPUDispatcher):
         self._cache = _DiskCache(self)
         self._twin = CPUDispatcher(function, {}, options | {"no_cpython_wrapper": True}, _LinkOnlyCompiler)
 
+    def __call__(self, *arguments: Any, **named: Any) -> Any:
+        try:
+            return super().__call__(*arguments, **named)
+        except SystemError as error:  # how Numba reports a Ctrl-C that arrives while it builds the result
+            cause: BaseException = error
+            while isinstance(cause, SystemError) and cause.__cause__:
+                cause = cause.__cause__
+            raise cause from None
+
     @property
     def _numba_type_(self) -> Any:
         recursive = self.py_func.__name__ in self.py_func.__code__.co_names  # such a call needs an address
@@ -171,6 +180,8 @@ def kernel(function: Any = None, /, **options: Any) -> Any:
     if _settings.DISABLE_JIT:
         return np.errstate(all="ignore")(function)
     fixed = {"nopython": True, "nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True}
+    # Left unset, these would come from whichever caller happened to be compiled first.
+    options = {"fastmath": False, "_nrt": True} | options
     return _Kernel(function, options | fixed | {"no_cpython_wrapper": False})
 
 

@@ -11,7 +11,7 @@ Paths = Sequence[Path | None]
 def check_paths(inputs: Paths, *, tables: Paths = (), plot: Path | None = None, others: Paths = ()) -> None:
     """No output may replace an input or another output, and each must be of a kind that can be written."""
     check_outputs([*tables, plot, *others], inputs)
-    from quantour.tables import check_table_path
+    from quantour.tables.writer import check_table_path
 
     for table in tables:
         check_table_path(table)

@@ -7,7 +7,7 @@ from fractions import Fraction
 import numpy as np
 
 from quantour.base.arrays import Floats, Ints
-from quantour.geometry.background import LONG_ARRAY, interruptibly
+from quantour.base.background import LONG_ARRAY, interruptibly
 
 _FEW_ULPS = 4 * np.finfo(np.float64).eps
 # A lattice's step is cut this finely, so that new points such as 72.75 among tenths are whole numbers too.

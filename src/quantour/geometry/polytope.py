@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 
 from quantour.base.arrays import Bools, Floats
+from quantour.base.background import interruptibly
 from quantour.base.threads import slices
-from quantour.geometry.background import interruptibly
 from quantour.geometry.directions import Whitening, whiten
 from quantour.geometry.lattice import Lattice
 from quantour.geometry.predicates import EPSILON

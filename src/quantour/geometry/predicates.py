@@ -8,21 +8,12 @@ which `Lattice.snap` sees to.
 # Kernels cast to NumPy's integers to fix a compiled type.
 # mypy: disable-error-code="arg-type, assignment, return-value"
 
-from typing import Any
-
 import numpy as np
-from numba import float64
-from numba.extending import intrinsic
 
 from quantour.base.arrays import Floats
-from quantour.base.compiled import kernel
+from quantour.base.compiled import fused_multiply_add, kernel
 
 EPSILON = 2.0**-52
-
-
-@intrinsic
-def _fused_multiply_add(_context: Any, a: Any, b: Any, c: Any) -> Any:
-    return float64(float64, float64, float64), lambda _, builder, __, arguments: builder.fma(*arguments)
 
 
 @kernel
@@ -37,7 +28,7 @@ def two_sum(a: float, b: float) -> tuple[float, float]:
 def two_product(a: float, b: float) -> tuple[float, float]:
     """The rounded product, and what rounding lost."""
     product = a * b
-    return product, _fused_multiply_add(a, b, -product)  # type: ignore[call-arg]
+    return product, fused_multiply_add(a, b, -product)
 
 
 @kernel
@@ -86,7 +77,7 @@ def _careful_cross(
     vx, lost_vx = two_sum(dx, -cx)
     vy, lost_vy = two_sum(dy, -cy)
     right, lost = two_product(uy, vx)
-    value = _fused_multiply_add(ux, vy, -right) - lost  # type: ignore[call-arg]  # Kahan's, within two ulps
+    value = fused_multiply_add(ux, vy, -right) - lost  # Kahan's, within two ulps
     if lost_ux == 0 and lost_uy == 0 and lost_vx == 0 and lost_vy == 0:
         return value
     value += (ux * lost_vy + lost_ux * vy) - (uy * lost_vx + lost_uy * vx)
@@ -114,7 +105,7 @@ def cross_sign(ax: float, ay: float, bx: float, by: float, cx: float, cy: float,
     value = left - right
     if abs(value) < 2 * EPSILON * (abs(left) + abs(right)):
         value = _careful_cross(ax, ay, bx, by, cx, cy, dx, dy)
-    return (value > 0) - (value < 0)
+    return int(value > 0) - int(value < 0)
 
 
 @kernel(forceinline=True)
@@ -144,4 +135,4 @@ def orientation_3d(a: Floats, b: Floats, c: Floats, d: Floats) -> int:
         size += abs(b[axis] - a[axis]) * (abs(left) + abs(right))
     if abs(value) < 5 * EPSILON * size:
         value = _careful_volume(a, b, c, d)
-    return (value > 0) - (value < 0)
+    return int(value > 0) - int(value < 0)

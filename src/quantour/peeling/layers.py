@@ -7,6 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from quantour.base.arrays import Bools, Floats, Ints
+from quantour.base.background import LONG_ARRAY, interruptibly
 from quantour.base.threads import run_tasks
 from quantour.base.weighted import mass_to_reach
 from quantour.geometry import (
@@ -17,7 +18,6 @@ from quantour.geometry import (
     merge_duplicates,
     region_from_corners,
 )
-from quantour.geometry.background import LONG_ARRAY, interruptibly
 from quantour.geometry.hulls import hull_in_space
 from quantour.peeling.planar import chain_links, innermost_hulls, peel_plane
 from quantour.peeling.rounding import Rounding, find_rounding

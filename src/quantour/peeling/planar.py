@@ -12,8 +12,8 @@ Points are distinct and in lexicographic order throughout. A layer has a lower a
 import numpy as np
 
 from quantour.base.arrays import Bools, Floats, Ints
+from quantour.base.background import LONG_ARRAY, interruptibly
 from quantour.base.compiled import kernel
-from quantour.geometry.background import LONG_ARRAY, interruptibly
 from quantour.geometry.predicates import EPSILON, orientation
 from quantour.peeling.bridges import peel_by_bridges
 

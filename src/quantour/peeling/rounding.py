@@ -15,8 +15,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from quantour.base.arrays import Floats, Ints
+from quantour.base.background import LONG_ARRAY, interruptibly
 from quantour.geometry import Lattice, find_lattice, merge_duplicates
-from quantour.geometry.background import LONG_ARRAY, interruptibly
 from quantour.peeling.spatial import Frame
 
 Keys = NDArray[np.uint64]

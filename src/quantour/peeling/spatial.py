@@ -10,10 +10,10 @@ from dataclasses import dataclass
 import numpy as np
 
 from quantour.base.arrays import Bools, Floats, Ints
+from quantour.base.background import LONG_ARRAY, interruptibly
 from quantour.base.progress import tracked
 from quantour.base.threads import run_tasks, slices
 from quantour.geometry import whiten
-from quantour.geometry.background import LONG_ARRAY, interruptibly
 from quantour.geometry.predicates import EPSILON
 from quantour.peeling.cones import CORNER, HIDDEN, UNDECIDED, Rows, careful_witnesses
 from quantour.peeling.witnesses import Cells, Watchers, exposed_rows, hide_nearby, settle

@@ -6,11 +6,10 @@ Single precision only chooses what to try next, and rules out points that are fa
 from typing import NamedTuple
 
 import numpy as np
-from numba.cpython.unsafe.numbers import trailing_zeros
 from numpy.typing import NDArray
 
 from quantour.base.arrays import Bools, Floats, Ints
-from quantour.base.compiled import kernel
+from quantour.base.compiled import kernel, trailing_zeros
 from quantour.peeling.cones import (
     CORNER,
     HIDDEN,
@@ -174,7 +173,7 @@ def _best_marked(
     for word in range(len(words)):
         bits = words[word]
         while bits:
-            row = rows[8 * word + (trailing_zeros(bits) >> 3)]  # type: ignore[call-arg]
+            row = rows[8 * word + (trailing_zeros(bits) >> 3)]
             bits &= bits - 1
             score = shortfall(axes, tableau, points, row)
             if score > most:

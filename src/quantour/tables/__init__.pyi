@@ -1,6 +1,5 @@
 from .calendar import dates as dates
 from .cases import complete_rows as complete_rows
-from .columns import identifiers as identifiers
 from .columns import labels as labels
 from .columns import numbers as numbers
 from .frames import as_frame as as_frame
@@ -10,5 +9,4 @@ from .names import label_key as label_key
 from .options import ReadOptions as ReadOptions
 from .reader import read_chunks as read_chunks
 from .reader import read_table as read_table
-from .writer import check_table_path as check_table_path
 from .writer import write_table as write_table

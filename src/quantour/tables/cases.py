@@ -20,7 +20,7 @@ from quantour.tables.names import find_column
 
 Labeller = Callable[[pd.DataFrame, str], tuple[Ints, list]]
 
-_TYPING_ERRORS = 0.01  # the share of rows up to which spoilt numbers are taken for slips of the hand
+_TYPING_ERRORS = 0.01  # the share of rows up to which spoilt numbers are taken for entry errors
 
 
 class Unreadable(NamedTuple):

@@ -51,7 +51,7 @@ class Work(NamedTuple):
     axes: Ints
 
 
-@kernel
+@kernel(_nrt=False)
 def piece(scores: Floats, above: int) -> tuple[int, int]:
     """The two levels whose line scores a point above this many. A tail's line runs to the quartile."""
     top = len(scores) - 1

@@ -8,9 +8,9 @@ import numpy as np
 
 from quantour.base.arrays import Bools, Floats, Ints
 from quantour.charts.screening.reference import Source
-from quantour.tables import dates, identifiers, labels
+from quantour.tables import dates, labels
 from quantour.tables.calendar import shown_date_order
-from quantour.tables.columns import shared_numbers
+from quantour.tables.columns import identifiers, shared_numbers
 from quantour.tables.frames import some_columns
 from quantour.tables.numerals import parse_bounds
 
@@ -60,7 +60,7 @@ class Sheet:
         )
 
     def identifiers(self, heading: str) -> Ints:
-        """A column of ids as codes, as `tables.identifiers` gives them."""
+        """A column of ids as codes, and -1 where one is missing."""
         return identifiers(some_columns(self.data, [heading]), heading)
 
     def days_between(self, pair: tuple[str, str]) -> tuple[Floats, Bools, Bools]:

@@ -8,7 +8,7 @@ import pandas as pd
 from quantour.base.arrays import Bools, Ints
 from quantour.charts.screening.visits import Visits
 from quantour.charts.screening.vocabulary import id_columns
-from quantour.tables import identifiers
+from quantour.tables.columns import identifiers
 
 # Columns within which ids may start again.
 _PLACES = re.compile(r"(hh|household|house|family|cluster|psu|village)(id|no|num|number|code)?")

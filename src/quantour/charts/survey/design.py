@@ -10,7 +10,8 @@ from scipy.special import betaincinv, expit, logit, stdtrit
 from quantour.base.arrays import Bools, Floats, Ints
 from quantour.base.checks import as_weights, row_name
 from quantour.charts.screening.vocabulary import heading_meaning, unit_in_name
-from quantour.tables import find_column, identifiers, numbers
+from quantour.tables import find_column, numbers
+from quantour.tables.columns import identifiers
 
 _LEAST_MULTIPLIER = 0.01  # of a cluster that a resample leaves out, so that no age loses all its children
 

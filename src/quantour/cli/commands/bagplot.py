@@ -41,7 +41,8 @@ def command(
     import pandas as pd
 
     from quantour.depth import bagplot
-    from quantour.tables import check_table_path, with_columns, write_table
+    from quantour.tables import with_columns, write_table
+    from quantour.tables.writer import check_table_path
 
     if len(measures) != 2:
         raise ValueError(f"A bagplot needs --measure exactly twice; got {len(measures)}.")

@@ -54,7 +54,8 @@ def command(
     ] = 1,
     extreme: Annotated[str | None, _tail_option("Fit tail models.", "threshold|blocks")] = None,
     return_period: Annotated[
-        list[str] | None, _levels_option("--return-period", "Instead of --p.", "Extreme contours")
+        list[str] | None,
+        _levels_option("--return-period", "Instead of --p; needs --rows-per-period.", "Extreme contours"),
     ] = None,
     rows_per_period: Annotated[float | None, _tail_option("Rows in a period, such as a year.")] = None,
     tail_share: Annotated[float | None, _tail_option("The share of rows beyond each threshold.")] = None,
@@ -70,7 +71,8 @@ def command(
 ) -> None:
     """Print the vertices of depth contours, exact for two measurements, or of extreme contours."""
     from quantour.base.checks import check_choice
-    from quantour.tables import check_table_path, write_table
+    from quantour.tables import write_table
+    from quantour.tables.writer import check_table_path
 
     given = {"p": p, "coverage": coverage, "return_period": return_period}
     levels = {

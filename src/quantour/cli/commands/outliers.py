@@ -54,7 +54,8 @@ def command(
     import pandas as pd
 
     from quantour.depth.flags import find_outliers, least_rows
-    from quantour.tables import check_table_path, read_table, with_columns, write_table
+    from quantour.tables import read_table, with_columns, write_table
+    from quantour.tables.writer import check_table_path
 
     check_paths([file], tables=[out])
     reading, codes = read_options(decimal, sheet, encoding), missing_codes(missing)

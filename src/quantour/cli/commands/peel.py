@@ -185,7 +185,7 @@ def command(
     from quantour.peeling import PeelingStream, peel_hulls
     from quantour.peeling.hulls import DEPTHS, as_depths
     from quantour.peeling.layers import check_size
-    from quantour.tables import check_table_path
+    from quantour.tables.writer import check_table_path
 
     check_paths([file], tables=[out], plot=plot, others=[geojson])
     dimension = len(measures) - differences

@@ -75,7 +75,8 @@ def command(
         reference, source, standard=standard, coverage=coverage, indices=indices, measure=measure, tails=tails
     )
     children = shared.read_visits(screener, file, [id_column], read_options(decimal, sheet, encoding))
-    from quantour.tables import check_table_path, find_column, write_table
+    from quantour.tables import find_column, write_table
+    from quantour.tables.writer import check_table_path
 
     check_table_path(out, len(children))
     screening = screener.run(children)

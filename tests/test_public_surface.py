@@ -1,0 +1,69 @@
+"""`help()` suffices for everything that a user can reach."""
+
+import importlib
+import inspect
+
+import griffe
+import pytest
+
+import quantour as qt
+
+PACKAGES = [name for name in qt.__all__ if inspect.ismodule(getattr(qt, name))] + ["charts.lms", "charts.wei"]
+
+
+def public_objects(package):
+    module = importlib.import_module(f"quantour.{package}".rstrip("."))
+    objects = {name: getattr(module, name) for name in getattr(module, "__all__", ())}
+    return {name: found for name, found in objects.items() if callable(found)}
+
+
+def members(owner):
+    """The methods and properties of ours that a class shows."""
+    for name in dir(owner):
+        member = inspect.getattr_static(owner, name)
+        for wrapped in ("fget", "func", "__func__"):
+            member = getattr(member, wrapped, member)
+        if (
+            not name.startswith("_")
+            and inspect.isfunction(member)
+            and member.__module__.startswith("quantour")
+        ):
+            yield name, member, callable(getattr(owner, name))
+
+
+def faults(function, text, *, main=False, returns=True):
+    if not text:
+        return ["no docstring"]
+    sections = {part.kind.value: part.value for part in griffe.Docstring(text).parse("numpy", warnings=False)}
+    signature = inspect.signature(function)
+    taken = {name: found for name, found in signature.parameters.items() if name not in ("self", "cls")}
+    taken.pop("style", None)  # a plot's options go straight to matplotlib
+    listed = {parameter.name for parameter in sections.get("parameters", ())} - {"**style"}
+    found = [f"**{name} hides options" for name, one in taken.items() if one.kind is one.VAR_KEYWORD]
+    found += [f"{name} is not described" for name in taken.keys() - listed]
+    found += [f"{name} is no parameter" for name in listed - taken.keys()]
+    if (
+        returns
+        and signature.return_annotation not in (None, "None")
+        and not {"returns", "yields"} & set(sections)
+    ):
+        found.append("no Returns")
+    return found + ["no Examples"] * (main and "examples" not in sections)
+
+
+@pytest.mark.parametrize("package", ["", *PACKAGES])
+def test_public_docstrings_give_parameters_and_results(package):
+    problems = {}
+    for name, found in public_objects(package).items():
+        text, main = inspect.getdoc(found), not package
+        if not inspect.isclass(found):
+            problems[name] = faults(found, text, main=main)
+            continue
+        estimator = hasattr(found, "get_params")  # results are not built by users
+        problems[name] = (
+            faults(found, text, main=main, returns=False) if estimator else [] if text else ["bare"]
+        )
+        for member, function, called in members(found):
+            described = inspect.getdoc(getattr(found, member))
+            problems[f"{name}.{member}"] = faults(function, described, returns=called)
+    assert not {name: found for name, found in problems.items() if found}
