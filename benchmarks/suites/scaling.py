@@ -1,7 +1,7 @@
 """Ten times the rows.
 
 Each call is timed on 20,000 and on 200,000 rows that are skewed, clustered, sorted and rounded all at once.
-The target allows for a logarithm and for leaving the cache.
+A logarithm, and leaving the processor's cache, can make ten times the rows cost up to 16 times as much.
 """
 
 from functools import partial

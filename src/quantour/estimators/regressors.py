@@ -25,7 +25,7 @@ from quantour.formulas.matrices import check_cells
 from quantour.geometry import Region
 from quantour.regression.enclosure import encloses, fitted_mass
 from quantour.regression.envelopes import EnvelopeFit, fit_envelopes
-from quantour.regression.leverage import WEIGHTINGS, leverage_points
+from quantour.regression.leverage import WEIGHTINGS, continuous_columns, leverage_points
 from quantour.regression.prediction import rearrange
 from quantour.solver import fit_quantile
 from quantour.solver.lasso import Lasso, as_finite_design
@@ -143,7 +143,7 @@ class QuantileRegressor(LinearEstimator):
             used = used[:, np.unique(used.indices[used.data != 1])]  # not the dummies
             check_cells(*used.shape)
             used = used.toarray()
-        continuous = ((used > used.min(axis=0)) & (used < used.max(axis=0))).any(axis=0)
+        continuous = continuous_columns(used)
         if not continuous.any():
             raise ValueError("Leverage needs a continuous feature, and none of X has more than two values.")
         lowered = weight.copy()
