@@ -3,8 +3,8 @@ from fractions import Fraction
 import numpy as np
 import pytest
 
-from quantour.geometry import find_lattice, merge_duplicates, orientation, orientation_3d
-from quantour.geometry.predicates import cross
+from quantour.geometry.lattice import find_lattice, merge_duplicates
+from quantour.geometry.predicates import cross, orientation, orientation_3d
 
 rational = np.vectorize(Fraction, otypes=[object])
 

@@ -5,7 +5,8 @@ import pytest
 import shapely
 from scipy import spatial
 
-from quantour.geometry import convex_hull, intersect_halfspaces, unit_directions, whiten
+from quantour.geometry import convex_hull, intersect_halfspaces, unit_directions
+from quantour.geometry.directions import whiten
 
 
 def test_hulls_of_small_grids_agree_with_shapely_on_the_boundary_too():

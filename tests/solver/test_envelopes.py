@@ -4,7 +4,8 @@ from shapely.geometry import shape
 
 import quantour as qt
 from quantour.formulas.splines import spline_basis
-from quantour.geometry import intersect_halfspaces, whiten
+from quantour.geometry import intersect_halfspaces
+from quantour.geometry.directions import whiten
 from tests.datasets import load
 from tests.models import KNOTS, simulate
 from tests.solver.oracle import check_loss, highs_objective, spline_design

@@ -12,8 +12,10 @@ from quantour.base.arrays import Bools, Floats
 from quantour.base.checks import as_points, column_names
 from quantour.depth.levels import Levels
 from quantour.depth.sample import PointMasses
-from quantour.geometry import Lattice, Region, hull_corners, merge_duplicates, region_from_corners, whiten
-from quantour.geometry.hulls import polygon_from_corners
+from quantour.geometry import Region
+from quantour.geometry.directions import whiten
+from quantour.geometry.hulls import hull_corners, polygon_from_corners, region_from_corners
+from quantour.geometry.lattice import Lattice, merge_duplicates
 from quantour.geometry.polygon import Polygon
 from quantour.geometry.predicates import EPSILON
 

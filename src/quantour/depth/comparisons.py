@@ -14,7 +14,7 @@ from quantour.base.progress import tracked
 from quantour.depth.interface import Depth, Kind
 from quantour.depth.outlying import Outlyingness
 from quantour.depth.sample import PointMasses, check_column_order
-from quantour.geometry import whiten
+from quantour.geometry.directions import whiten
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes

@@ -11,7 +11,8 @@ from quantour.depth.halfspace import least_masses, own_masses
 from quantour.depth.sample import PointMasses
 from quantour.depth.walk import depth_polygon
 from quantour.depth.wedges import Wedges
-from quantour.geometry import Region, region_from_corners
+from quantour.geometry import Region
+from quantour.geometry.hulls import region_from_corners
 from quantour.geometry.polygon import Polygon, fan_areas
 
 _ROUGH_POINTS = 700

@@ -10,7 +10,8 @@ from scipy.special import chdtri, ndtri
 
 from quantour.base.arrays import Bools, Floats
 from quantour.base.checks import as_levels, as_points, as_tangent_masses, as_weights, check_one_index
-from quantour.geometry import Region, Whitening, unit_directions, whiten
+from quantour.geometry import Region, unit_directions
+from quantour.geometry.directions import Whitening, whiten
 
 
 @dataclass(frozen=True, eq=False)

@@ -12,8 +12,8 @@ from quantour.depth.pursuit import canonical_rotation, find_bulk, spread_rows
 from quantour.depth.sample import PointMasses, check_column_order
 from quantour.depth.spreads import WHISKER_OF_NORMAL, spreads
 from quantour.depth.ties import Noise, column_spreads, rounding_steps, tied_noise
-from quantour.geometry import Region, intersect_halfspaces, unit_directions, whiten
-from quantour.geometry.directions import MOST_DIRECTIONS
+from quantour.geometry import Region, intersect_halfspaces, unit_directions
+from quantour.geometry.directions import MOST_DIRECTIONS, whiten
 
 MOST_COLUMNS = 50
 _ROWS_TO_SEARCH = 4000

@@ -9,7 +9,8 @@ from quantour.base.arrays import Floats, Ints
 from quantour.base.compiled import kernel
 from quantour.base.threads import run_tasks, slices
 from quantour.depth.sample import PointMasses
-from quantour.geometry import Whitening, unit_directions, whiten
+from quantour.geometry import unit_directions
+from quantour.geometry.directions import Whitening, whiten
 from quantour.geometry.predicates import EPSILON
 
 _BINS = 128

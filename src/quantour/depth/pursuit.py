@@ -11,7 +11,7 @@ from scipy.special import chdtri
 from quantour.base.arrays import Bools, Floats, Ints
 from quantour.depth.spreads import medians, spreads
 from quantour.depth.ties import Noise
-from quantour.geometry import whiten
+from quantour.geometry.directions import whiten
 
 _ROUNDS = 8
 _STARTS = 8

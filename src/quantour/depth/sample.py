@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike
 from quantour.base.arrays import Floats, Ints
 from quantour.base.checks import MOST_COLUMNS, as_points, as_weights, column_names
 from quantour.base.weighted import mass_to_reach
-from quantour.geometry import Lattice, find_lattice, merge_duplicates
+from quantour.geometry.lattice import Lattice, find_lattice, merge_duplicates
 from quantour.geometry.region import check_dimension
 
 

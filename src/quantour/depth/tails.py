@@ -39,7 +39,18 @@ class ParetoTail:
     share: float
 
     def level(self, p: ArrayLike) -> Any:
-        """The value exceeded with probability `p`, which must be at most `share`."""
+        """The value that one observation exceeds with probability `p`.
+
+        Parameters
+        ----------
+        p : float or list of float
+            The chance that one observation exceeds the level; at most `share`.
+
+        Returns
+        -------
+        float or ndarray
+            A level for each `p`.
+        """
         chances = _levels_like(p)
         if chances.max() > self.share:
             raise ValueError(
@@ -58,7 +69,18 @@ class BlockMaxima:
     block_size: float
 
     def level(self, p: ArrayLike) -> Any:
-        """The value that one observation exceeds with probability `p`."""
+        """The value that one observation exceeds with probability `p`.
+
+        Parameters
+        ----------
+        p : float or list of float
+            The chance for one observation, not for the largest of a block.
+
+        Returns
+        -------
+        float or ndarray
+            A level for each `p`.
+        """
         return maxima_level(self.location, self.scale, self.shape, self.block_size, _levels_like(p))
 
 

@@ -14,8 +14,8 @@ from quantour.depth import DirectionalQuantiles
 from quantour.depth.directional import as_directions, direction_count
 from quantour.distributed.partitions import Partitions
 from quantour.distributed.selection import order_statistics
-from quantour.geometry import Whitening, unit_directions, whiten
-from quantour.geometry.directions import far_row_shrink, refine_whitening
+from quantour.geometry import unit_directions
+from quantour.geometry.directions import Whitening, far_row_shrink, refine_whitening, whiten
 
 Weighted = tuple[Floats, Floats]
 
@@ -154,9 +154,20 @@ def envelope(
     columns: Sequence[str] | None = None,
     missing: ArrayLike = (),
 ) -> Any:
-    """``qt.envelope(data, p, n_directions=...)`` of a Dask frame or array; 360 directions in the plane.
+    """The envelope of a Dask frame or array, as ``qt.envelope`` gives it on finitely many directions.
 
-    `p` is tangent mass, at most 0.5. The other options are those of `directional_quantiles`.
+    Parameters
+    ----------
+    data : Dask frame, or Dask array of shape (n, d)
+        A frame's incomplete rows are left out, with a warning that counts them.
+    p : float or list of float
+        Tangent mass, the share of the data beyond a line that touches the contour; at most 0.5.
+    n_directions : int, optional
+        How many directions to space evenly after whitening; by default 360 in the plane.
+    columns : list of str, optional
+        A frame's columns to use; by default all.
+    missing : list of float
+        Codes that stand for a missing value in a frame, such as 999.
 
     Returns
     -------

@@ -18,7 +18,8 @@ from quantour.distributed.partitions import (
     merge_tree,
     task,
 )
-from quantour.geometry import Lattice, find_lattice, merge_duplicates, whiten
+from quantour.geometry.directions import whiten
+from quantour.geometry.lattice import Lattice, find_lattice, merge_duplicates
 from quantour.peeling import Hulls, SequentialPeeling
 from quantour.peeling.layers import MOST_ROWS, Layers, check_size, layer_numbers
 from quantour.peeling.rounding import Rounding, ValueCounts, count_values, lopsided, merge_counts

@@ -90,7 +90,19 @@ class Region:
         return self._shape.contains(as_points(points, "points", columns=self.dimension))
 
     def plot(self, ax: "Axes | None" = None, **style: Any) -> "Axes":
-        """Draw the outline on `ax` or on new axes. `style` takes `fill` and matplotlib's line options."""
+        """Draw the outline of the region.
+
+        Parameters
+        ----------
+        ax : matplotlib Axes, optional
+            Where to draw; by default on new axes.
+        **style
+            `fill`, and matplotlib's line options such as `color`.
+
+        Returns
+        -------
+        matplotlib Axes
+        """
         from quantour.plots.regions import plot_region
 
         return plot_region(self, ax, **style)

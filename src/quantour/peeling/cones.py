@@ -3,7 +3,7 @@
 Let u_j be the unit vectors from the point to the others. Either some positive mix of them is zero, and at
 most d + 1 *witnesses* hide the point, or some normal w has w . u_j >= 1 for all j, and it is a corner. The
 simplex method finds one or the other; near points enter first, since such witnesses are peeled last. Each
-verdict is checked directly, so rounding in the pivots can only leave a point undecided.
+answer is checked directly, so rounding in the pivots can only leave a point undecided.
 
 `axes` is a tuple of d zeros. Its length is known when compiling, so loops over axes unroll.
 """
@@ -84,7 +84,7 @@ def enter(axes: Axes, tableau: Floats, held: int, points: Floats, row: int, basi
         tableau[_ENTERING, axis] = points[row, axis] - tableau[POINT, axis]
         square += tableau[_ENTERING, axis] ** 2
     scale, reach = 1 / np.sqrt(square), 0.0
-    # Rounding in the coordinates blurs the direction to a very near point.
+    # Rounding in the coordinates makes the direction to a very near point uncertain.
     noise = tableau[_NOISE, 0] = max(tableau[_NOISE, 0], min(tableau[_NOISE, 1] * scale, 1e-6))
     for axis in range(d):
         tableau[_ENTERING, axis] *= scale

@@ -4,8 +4,9 @@ import numpy as np
 
 from quantour.base.arrays import Bools, Floats, Ints
 from quantour.base.threads import run_tasks, slices
-from quantour.geometry import merge_duplicates, whiten
+from quantour.geometry.directions import whiten
 from quantour.geometry.facets import check_facets
+from quantour.geometry.lattice import merge_duplicates
 from quantour.geometry.polytope import qhull
 from quantour.peeling.layers import layer_numbers
 

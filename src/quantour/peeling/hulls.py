@@ -80,13 +80,35 @@ class Hulls:
         return self._layers.volumes(np.arange(1, self.n_layers + 1))
 
     def corners(self, layer: int) -> Floats:
-        """The distinct points of a layer, counted from 1, in lexicographic order."""
+        """The distinct points of a layer, which are the corners of its hull.
+
+        Parameters
+        ----------
+        layer : int
+            Counted from 1, the outermost.
+
+        Returns
+        -------
+        ndarray of shape (m, d)
+            One corner to a row, in lexicographic order.
+        """
         return self._layers.lattice.restore(
             self._layers.corners(as_count(layer, "layer", most=self.n_layers))
         )
 
     def layer_at(self, depth: ArrayLike) -> Any:
-        """The first layer whose depth reaches `depth`, for a number or a list."""
+        """The first layer whose depth reaches `depth`.
+
+        Parameters
+        ----------
+        depth : float or list of float
+            From 0, the outer hull, to 1, the innermost.
+
+        Returns
+        -------
+        int or ndarray of int
+            Counted from 1, the outermost.
+        """
         wanted = mass_to_reach(as_depths(depth), self.n_rows)
         self._check_reached(bool(np.max(wanted) <= self._layers.peeled[-1]), f"Depth {np.max(depth):g}")
         return np.searchsorted(self._layers.peeled[1:], wanted) + 1
@@ -128,7 +150,18 @@ class Hulls:
         return self._layers.hull(self._layers.corners(as_count(layer, "layer", most=self.n_layers)))
 
     def layer_of(self, points: ArrayLike) -> Ints:
-        """The innermost layer whose hull holds each point: 0 outside, ``n_layers + 1`` if not yet peeled."""
+        """The innermost layer whose hull holds each point.
+
+        Parameters
+        ----------
+        points : array-like of shape (m, d) or (d,)
+            Any points, in the data's units.
+
+        Returns
+        -------
+        ndarray of int, of shape (m,)
+            0 outside the outer hull, and ``n_layers + 1`` in the part that was not peeled.
+        """
         if np.shape(points) == (0, self.dimension):
             return np.zeros(0, np.int64)
         return self._layers.innermost(as_points(points, "points", columns=self.dimension))
@@ -137,11 +170,33 @@ class Hulls:
         return np.r_[0, self.layer_depths, np.nan]
 
     def depth_of(self, points: ArrayLike) -> Floats:
-        """The depth of the innermost hull that holds each point: 0 outside, NaN if not yet peeled."""
+        """How central each point is: the depth of the innermost hull that holds it.
+
+        Parameters
+        ----------
+        points : array-like of shape (m, d) or (d,)
+            Any points, in the data's units.
+
+        Returns
+        -------
+        ndarray of shape (m,)
+            0 outside the outer hull, and NaN in the part that was not peeled.
+        """
         return self._depths_by_layer()[self.layer_of(points)]
 
     def volume(self, depth: ArrayLike) -> Any:
-        """The volume functional V: the volume of ``region(depth=depth)``, for a number or a list."""
+        """The volume functional V, a measure of spread: the volume of ``region(depth=depth)``.
+
+        Parameters
+        ----------
+        depth : float or list of float
+            From 0, the outer hull, to 1, the innermost.
+
+        Returns
+        -------
+        float or ndarray
+            In the plane, an area.
+        """
         layers = self.layer_at(depth)
         return like_input(self._layers.volumes(np.ravel(layers)).reshape(np.shape(layers)))
 
@@ -149,13 +204,35 @@ class Hulls:
         """Lee's kurtosis: near 0 for a uniform cloud, and nearer 1 the heavier the tails.
 
         With a = V((1 - r) / 2) and b = V((1 + r) / 2), it is (a + b - 2 V(1/2)) / (a - b); NaN if a = b.
+
+        Parameters
+        ----------
+        r : float or list of float
+            The share of the rows between the two hulls compared; above 0 and at most 1.
+
+        Returns
+        -------
+        float or ndarray
         """
         half = as_levels(r, "r", allow_one=True).reshape(np.shape(r)) / 2
         outer, inner = np.asarray(self.volume(0.5 - half)), self.volume(0.5 + half)
         return like_input(_ratio(outer + inner - 2 * self.volume(0.5), outer - inner))
 
     def tailweight(self, r: ArrayLike = 0.5, s: ArrayLike = 0.1) -> Any:
-        """Lee's tailweight V(r) / V(s), for depths r above s: the smaller, the heavier the tails."""
+        """Lee's tailweight, the ratio of volumes V(r) / V(s): the smaller, the heavier the tails.
+
+        Parameters
+        ----------
+        r : float or list of float
+            The depth of the inner hull.
+        s : float or list of float
+            The depth of the outer hull, which must be less than `r`.
+
+        Returns
+        -------
+        float or ndarray
+            NaN where the outer hull has no volume.
+        """
         if (as_depths(r, "r") <= as_depths(s, "s")).any():
             raise ValueError(f"r must be a greater depth than s; got r = {r!r} and s = {s!r}.")
         return like_input(_ratio(self.volume(r), self.volume(s)))
@@ -167,6 +244,11 @@ class Hulls:
         ----------
         depths : list of float, optional
             Where to step, besides the outer hull. By default 0.01, 0.05, 0.1, 0.2, ..., 0.9 and 0.95.
+
+        Returns
+        -------
+        HullDensity
+            Evaluate it with `at`, or draw it with `plot`.
         """
         depths = np.r_[0.01, 0.05, np.arange(1, 10) / 10, 0.95] if depths is None else depths
         layers = np.union1d(1, self.layer_at(depths))
@@ -180,13 +262,37 @@ class Hulls:
         return HullDensity(self, layers, shares / -np.diff(np.r_[volumes, 0]))
 
     def plot_volumes(self, ax: "Axes | None" = None, **style: Any) -> "Axes":
-        """Draw the volume functional against depth. `style` takes matplotlib's line options."""
+        """Draw the volume of the central region against depth, on a log scale.
+
+        Parameters
+        ----------
+        ax : matplotlib Axes, optional
+            Where to draw; by default on new axes.
+        **style
+            Matplotlib's line options, such as `color`.
+
+        Returns
+        -------
+        matplotlib Axes
+        """
         from quantour.plots.peeling import plot_volumes
 
         return plot_volumes(self, ax, **style)
 
     def plot_kurtosis(self, ax: "Axes | None" = None, **style: Any) -> "Axes":
-        """Draw the kurtosis against r. `style` takes matplotlib's line options."""
+        """Draw the kurtosis against r, the share of the rows between its two hulls.
+
+        Parameters
+        ----------
+        ax : matplotlib Axes, optional
+            Where to draw; by default on new axes.
+        **style
+            Matplotlib's line options, such as `color`.
+
+        Returns
+        -------
+        matplotlib Axes
+        """
         from quantour.plots.peeling import plot_kurtosis
 
         return plot_kurtosis(self, ax, **style)
@@ -217,11 +323,32 @@ class HullDensity:
     heights: Floats = field(repr=False)
 
     def at(self, points: ArrayLike) -> Floats:
-        """The density at each point, which is 0 outside the data's hull."""
+        """The density at each point.
+
+        Parameters
+        ----------
+        points : array-like of shape (m, d) or (d,)
+            Any points, in the data's units.
+
+        Returns
+        -------
+        ndarray of shape (m,)
+            0 outside the data's hull.
+        """
         return np.r_[0, self.heights][np.searchsorted(self.layers, self.hulls.layer_of(points), side="right")]
 
     def plot(self, ax: "Axes | None" = None) -> "Axes":
-        """Draw a density in the plane as filled hulls, with a colour bar."""
+        """Draw a density in the plane as filled hulls, with a colour bar.
+
+        Parameters
+        ----------
+        ax : matplotlib Axes, optional
+            Where to draw; by default on new axes.
+
+        Returns
+        -------
+        matplotlib Axes
+        """
         from quantour.plots.peeling import plot_density
 
         return plot_density(self, ax)

@@ -10,15 +10,9 @@ from quantour.base.arrays import Bools, Floats, Ints
 from quantour.base.background import LONG_ARRAY, interruptibly
 from quantour.base.threads import run_tasks
 from quantour.base.weighted import mass_to_reach
-from quantour.geometry import (
-    Lattice,
-    Region,
-    find_lattice,
-    hull_corners,
-    merge_duplicates,
-    region_from_corners,
-)
-from quantour.geometry.hulls import hull_in_space
+from quantour.geometry import Region
+from quantour.geometry.hulls import hull_corners, hull_in_space, region_from_corners
+from quantour.geometry.lattice import Lattice, find_lattice, merge_duplicates
 from quantour.peeling.planar import chain_links, innermost_hulls, peel_plane
 from quantour.peeling.rounding import Rounding, find_rounding
 from quantour.peeling.spatial import Frame, innermost_in_space, outside_hull, peel_space

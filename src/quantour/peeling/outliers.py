@@ -9,7 +9,8 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from quantour.base.arrays import Bools, Floats, Seed
-from quantour.geometry import Region, whiten
+from quantour.geometry import Region
+from quantour.geometry.directions import whiten
 from quantour.peeling.distortion import SIMULATIONS, normal_cutoff, shares_and_flags
 from quantour.peeling.masking import detached
 
@@ -45,7 +46,13 @@ class Outliers:
             warnings.warn(self.note, stacklevel=5)
 
     def outlines(self) -> dict[str, Floats]:
-        """The corners of the hulls that explain the flags, by label."""
+        """The hulls that explain the flags, as `plot` draws them.
+
+        Returns
+        -------
+        dict of str to ndarray of shape (m, d)
+            The corners of each hull, under its label in the legend.
+        """
         layer = self.peeling.layer[self.flagged].max(initial=0) + 1
         return {"Hull of the rest": self.peeling.corners(layer)} if layer <= self.peeling.n_layers else {}
 

@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike
 
 from quantour.base.arrays import Floats, Ints, Seed
 from quantour.base.checks import as_count, as_level, as_points, column_names
-from quantour.geometry import whiten
+from quantour.geometry.directions import whiten
 from quantour.peeling import outliers
 from quantour.peeling.hulls import Hulls, axis_names, like_input
 from quantour.peeling.layers import Layers, check_size
@@ -92,7 +92,17 @@ class HullPeeling(Hulls):
         return self._depths_by_layer()[self.layer]
 
     def rows(self, chosen: ArrayLike) -> Floats:
-        """The data's rows at some indices, or under a boolean mask."""
+        """Some of the data's rows.
+
+        Parameters
+        ----------
+        chosen : array-like of int or bool
+            Row numbers from 0, or a mask such as the `flagged` of an outlier rule.
+
+        Returns
+        -------
+        ndarray of shape (m, d)
+        """
         return self._layers.lattice.restore(self._layers.recorded.points[self._places[np.asarray(chosen)]])
 
     @property
@@ -191,13 +201,40 @@ class HullPeeling(Hulls):
         )
 
     def plot(self, ax: "Axes | None" = None, *, depths: Sequence[float] | None = None) -> Any:
-        """Draw the rows and the hulls at `depths`; above two dimensions, a Figure of each pair of columns."""
+        """Draw the rows, the median and some of the hulls.
+
+        Parameters
+        ----------
+        ax : matplotlib Axes, optional
+            Where to draw, for two columns only; by default on new axes.
+        depths : list of float, optional
+            Which hulls to draw; by default those at 0, 0.01, 0.05, 0.25, 0.5 and 0.75.
+
+        Returns
+        -------
+        matplotlib Axes or Figure
+            Above two dimensions, a Figure with a panel for each pair of columns.
+        """
         from quantour.plots.peeling import plot_peels
 
         return plot_peels(self, ax, depths=depths)
 
     def plot_skewness(self, ax: "Axes | None" = None, *, whitened: bool = True, **style: Any) -> "Axes":
-        """Draw the skewness against depth. `style` takes matplotlib's line options."""
+        """Draw each layer's skewness against its depth.
+
+        Parameters
+        ----------
+        ax : matplotlib Axes, optional
+            Where to draw; by default on new axes.
+        whitened : bool
+            As in `skewness`: False measures distances in the data's units.
+        **style
+            Matplotlib's line options, such as `color`.
+
+        Returns
+        -------
+        matplotlib Axes
+        """
         from quantour.plots.peeling import plot_skewness
 
         return plot_skewness(self, ax, whitened=whitened, **style)

@@ -16,7 +16,7 @@ from numpy.typing import NDArray
 
 from quantour.base.arrays import Floats, Ints
 from quantour.base.background import LONG_ARRAY, interruptibly
-from quantour.geometry import Lattice, find_lattice, merge_duplicates
+from quantour.geometry.lattice import Lattice, find_lattice, merge_duplicates
 from quantour.peeling.spatial import Frame
 
 Keys = NDArray[np.uint64]

@@ -142,7 +142,18 @@ class SequentialPeeling:
     _contours: list[Floats] = field(repr=False)
 
     def corners(self, depth: float) -> Floats:
-        """The corners of the contour at one of `depths`, in lexicographic order."""
+        """The corners of a contour.
+
+        Parameters
+        ----------
+        depth : float
+            One of `depths`.
+
+        Returns
+        -------
+        ndarray of shape (m, d)
+            One corner to a row, in lexicographic order.
+        """
         for known, contour in zip(self.depths, self._contours, strict=True):
             if abs(known - depth) < 1e-12:
                 return contour.copy()
@@ -151,11 +162,35 @@ class SequentialPeeling:
         )
 
     def region(self, *, depth: float) -> Region:
-        """The region within the contour at one of `depths`."""
+        """The region within a contour.
+
+        Parameters
+        ----------
+        depth : float
+            One of `depths`.
+
+        Returns
+        -------
+        Region
+            Marked exact only if all the rows fitted in one buffer.
+        """
         return replace(convex_hull(self.corners(depth)), exact=self.exact)
 
     def plot(self, ax: "Axes | None" = None, *, names: Sequence[str] | None = None) -> Any:
-        """Draw the median and contours; above two dimensions, a Figure of each pair of columns."""
+        """Draw the median and contours.
+
+        Parameters
+        ----------
+        ax : matplotlib Axes, optional
+            Where to draw, for two columns only; by default on new axes.
+        names : list of str, optional
+            The columns' names, for the axes.
+
+        Returns
+        -------
+        matplotlib Axes or Figure
+            Above two dimensions, a Figure with a panel for each pair of columns.
+        """
         from quantour.plots.peeling import plot_sequential
 
         return plot_sequential(self, ax, names)

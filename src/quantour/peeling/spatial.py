@@ -13,7 +13,7 @@ from quantour.base.arrays import Bools, Floats, Ints
 from quantour.base.background import LONG_ARRAY, interruptibly
 from quantour.base.progress import tracked
 from quantour.base.threads import run_tasks, slices
-from quantour.geometry import whiten
+from quantour.geometry.directions import whiten
 from quantour.geometry.predicates import EPSILON
 from quantour.peeling.cones import CORNER, HIDDEN, UNDECIDED, Rows, careful_witnesses
 from quantour.peeling.witnesses import Cells, Watchers, exposed_rows, hide_nearby, settle
@@ -76,19 +76,19 @@ def _cells(points: Floats) -> tuple[Ints, Cells]:
     nearest[:, 0] = np.arange(len(centers))
     real = order < len(points)
     sizes = real.sum(axis=1)
-    return order[real], (np.repeat(np.arange(len(sizes)), sizes), np.r_[0, np.cumsum(sizes)], nearest)
+    return order[real], Cells(np.repeat(np.arange(len(sizes)), sizes), np.r_[0, np.cumsum(sizes)], nearest)
 
 
 def _sticks_out(queries: Floats, bases: Rows, points: Floats, rows: Ints) -> Bools:
     """Whether each query is a corner once it joins `rows`. `bases` is as in `settle`."""
     parts = slices(len(queries), max(min(_FAR_TASK, 2**28 // len(rows)), 1))
-    verdicts = np.concatenate(run_tasks(lambda part: settle(queries[part], bases[part], points, rows), parts))
-    for query in np.flatnonzero(verdicts == UNDECIDED):
+    status = np.concatenate(run_tasks(lambda part: settle(queries[part], bases[part], points, rows), parts))
+    for query in np.flatnonzero(status == UNDECIDED):
         for some in (rows[:: len(rows) // 200 + 1], rows)[len(rows) < 400 :]:  # a few often suffice
             if len(found := some[careful_witnesses(queries[query], points[some])]):
                 break
-        verdicts[query], bases[query] = HIDDEN if len(found) else CORNER, np.resize(found, bases.shape[1])
-    return verdicts == CORNER
+        status[query], bases[query] = HIDDEN if len(found) else CORNER, np.resize(found, bases.shape[1])
+    return status == CORNER
 
 
 def outside_hull(corners: Floats, queries: Floats) -> Bools:

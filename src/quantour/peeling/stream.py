@@ -54,7 +54,13 @@ class PeelingStream:
         return self._stored_runs * len(self._run) + self._filled
 
     def add(self, chunk: ArrayLike) -> None:
-        """Take more rows, of shape (n, d)."""
+        """Take more rows.
+
+        Parameters
+        ----------
+        chunk : array-like of shape (n, d)
+            Any number of rows, with the same columns as earlier chunks.
+        """
         if np.shape(chunk)[:1] == (0,):
             return
         rows = as_points(chunk, "chunk", columns=self._run.shape[1] or None)
@@ -109,6 +115,11 @@ class PeelingStream:
             The rows peeled at a time. Contours have the shape of hulls of this many rows.
         keep : float
             The share of a buffer, its deepest rows, that stays for the next.
+
+        Returns
+        -------
+        SequentialPeeling
+            The median and contours. The stream can still take more rows.
         """
         if not self.n_rows:
             raise ValueError("The stream has no rows; add some first.")

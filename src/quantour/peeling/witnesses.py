@@ -26,10 +26,7 @@ from quantour.peeling.cones import (
 
 Singles = NDArray[np.float32]
 Marks = NDArray[np.uint8]
-Verdicts = NDArray[np.int8]
-Cells = tuple[Ints, Ints, Ints]  # each point's cell, where cells start, and each cell's nearest cells
-Shortlist = tuple[Rows, Singles, Singles]  # rows, and their plain and inverted coordinates by axis
-Scratch = tuple[Floats, Rows, Singles, Shortlist]  # with a tableau, its basis and a vector
+Statuses = NDArray[np.int8]  # HIDDEN, CORNER or UNDECIDED
 
 _RECENT = 256
 _MOST_PIVOTS = 200
@@ -38,21 +35,55 @@ _SINGLE_ROUNDING = 2e-6
 _PLACE_BITS = 2**9 - 1
 
 
+class Cells(NamedTuple):
+    """Small groups of consecutive points that lie close together."""
+
+    cell_of: Ints  # for each point
+    starts: Ints
+    neighbours: Ints  # each cell's nearest cells
+
+
+class Shortlist(NamedTuple):
+    """The rows to try first, with their coordinates one axis to a line."""
+
+    rows: Rows
+    plain: Singles
+    inverted: Singles
+
+
+class Scratch(NamedTuple):
+    """The arrays that one search works in."""
+
+    tableau: Floats
+    basis: Rows
+    vector: Singles
+    near: Shortlist
+
+
+class Scan(NamedTuple):
+    """What a pass over all the rows needs."""
+
+    coarse: Singles
+    marks: Marks
+    words: Ints  # the same memory as `marks`, 8 at a time
+
+
 # The searches allocate nothing, and so need not count references to arrays.
 _search_kernel = kernel(_nrt=False, fastmath={"contract"})
 
 
 def _scratch(dimension: int, size: int) -> Scratch:
     plain, inverted = np.zeros((2, dimension, size), np.float32)
-    near = np.zeros(2 * size, np.int32), plain, inverted  # with room for the cell that fills it
-    return new_tableau(dimension), np.empty(dimension + 1, np.int32), np.empty(dimension, np.float32), near
+    near = Shortlist(np.zeros(2 * size, np.int32), plain, inverted)  # with room for the cell that fills it
+    basis, vector = np.empty(dimension + 1, np.int32), np.empty(dimension, np.float32)
+    return Scratch(new_tableau(dimension), basis, vector, near)
 
 
 @kernel(inline="always")
 def _list(axes: Axes, near: Shortlist, place: int, points: Floats, row: int) -> None:
-    near[0][np.uint64(place)] = row
+    near.rows[np.uint64(place)] = row
     for axis in range(len(axes)):
-        near[1][axis, np.uint64(place)] = points[np.uint64(row), axis]
+        near.plain[axis, np.uint64(place)] = points[np.uint64(row), axis]
 
 
 @kernel(inline="always")
@@ -109,7 +140,7 @@ def _hide_nearby(
 ) -> None:
     cell_of, starts, neighbours = cells
     tableau, basis, vector, near = scratch
-    found, room, cell = near[0], near[1].shape[1], -1
+    found, room, cell = near.rows, near.plain.shape[1], -1
     for entry, row in enumerate(rows):
         if cell_of[row] != cell:
             cell, size = cell_of[row], 0
@@ -182,17 +213,17 @@ def _best_marked(
     return leader, listed
 
 
-def settle(queries: Floats, bases: Rows, points: Floats, rows: Ints) -> Verdicts:
+def settle(queries: Floats, bases: Rows, points: Floats, rows: Ints) -> Statuses:
     """Judge each query against all of `rows`, ignoring a point equal to the query.
 
     `bases` brings each query's first points (``len(points)`` for none), and takes away its witnesses. Points
     that one query needed are shortlisted for the next, so it pays to put neighbours in a row.
     """
-    dimension, verdicts = points.shape[1], np.empty(len(queries), np.int8)
+    dimension, status = points.shape[1], np.empty(len(queries), np.int8)
     words = np.zeros(len(rows) // 8 + 1, np.int64)
-    scan = _in_single_precision(points, rows), words.view(np.uint8), words
-    _settle((0,) * dimension, queries, bases, points, rows, _scratch(dimension, _RECENT), scan, verdicts)
-    return verdicts
+    scan = Scan(_in_single_precision(points, rows), words.view(np.uint8), words)
+    _settle((0,) * dimension, queries, bases, points, rows, _scratch(dimension, _RECENT), scan, status)
+    return status
 
 
 @_search_kernel
@@ -203,8 +234,8 @@ def _settle(
     points: Floats,
     rows: Ints,
     scratch: Scratch,
-    scan: tuple[Singles, Marks, Ints],
-    verdicts: Verdicts,
+    scan: Scan,
+    status: Statuses,
 ) -> None:
     tableau, basis, vector, near = scratch
     coarse, marks, words = scan
@@ -227,7 +258,7 @@ def _settle(
             held = CORNER if entering < 0 else enter(axes, tableau, held, points, entering, basis)
             if held < 0:
                 break
-        verdicts[query] = held if held < 0 else UNDECIDED
+        status[query] = held if held < 0 else UNDECIDED
         for slot in range(d + 1):
             bases[query, slot] = basis[slot]
 

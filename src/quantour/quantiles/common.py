@@ -8,7 +8,7 @@ from numpy.typing import ArrayLike
 
 from quantour.base.arrays import Floats, Ints
 from quantour.base.checks import as_floats
-from quantour.geometry import Whitening, whiten
+from quantour.geometry.directions import Whitening, whiten
 from quantour.solver.conditioning import DependentColumnsError, careful_factor
 
 # Standardised quantities this close count as equal, so that points collinear as typed stay collinear.

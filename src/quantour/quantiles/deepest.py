@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike
 from quantour.base.arrays import Floats, Seed
 from quantour.base.checks import as_level, as_points, as_vector, check_choice
 from quantour.depth import tukey_median
-from quantour.geometry import merge_duplicates
+from quantour.geometry.lattice import merge_duplicates
 from quantour.quantiles.common import (
     TOLERANCE,
     as_direction,

@@ -12,8 +12,8 @@ from numpy.typing import ArrayLike
 from quantour.base.arrays import Floats, Ints, Seed
 from quantour.base.checks import as_level, as_matrix, as_points, check_choice
 from quantour.base.progress import tracked
-from quantour.geometry import unit_directions, whiten
-from quantour.geometry.directions import unit_rows
+from quantour.geometry import unit_directions
+from quantour.geometry.directions import unit_rows, whiten
 from quantour.quantiles import norms
 from quantour.quantiles.common import Method, as_direction, as_number, unit
 from quantour.quantiles.deepest import depth_quantile

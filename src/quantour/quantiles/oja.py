@@ -103,8 +103,8 @@ class Oja(Method):
             point = corners[np.concatenate(sums).argmin()]
         elif exponent < 1:
             exact, trial = False, point
-            for blur in np.geomspace(0.1, 1e-6, 16):
-                weights = (abs(self.y - self.X @ trial) + blur) ** (exponent - 1)
+            for smoothing in np.geomspace(0.1, 1e-6, 16):
+                weights = (abs(self.y - self.X @ trial) + smoothing) ** (exponent - 1)
                 trial = problem.reweighted(weights).solve(half).coef[0]
                 point = min(point, trial, key=lambda point: float(self._power_sum(point, exponent)))
         return self.whitening.restore(point), exact

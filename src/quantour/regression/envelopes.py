@@ -7,7 +7,8 @@ from numpy.typing import ArrayLike
 
 from quantour.base.arrays import Floats
 from quantour.base.checks import as_level, as_matrix, as_points, as_tangent_masses, as_weights
-from quantour.geometry import Region, intersect_halfspaces, whiten
+from quantour.geometry import Region, intersect_halfspaces
+from quantour.geometry.directions import whiten
 from quantour.solver.fit import prepare
 
 

@@ -17,8 +17,8 @@ from quantour.charts.joint.quantile_curves import QuantileCurves
 from quantour.charts.joint.sample import FOLDS, Sample
 from quantour.charts.joint.terms import Terms
 from quantour.charts.splines import knots_at_quantiles, knots_within
-from quantour.geometry import Whitening, unit_directions, whiten
-from quantour.geometry.directions import unit_rows
+from quantour.geometry import unit_directions
+from quantour.geometry.directions import Whitening, unit_rows, whiten
 from quantour.solver.problem import Problem
 
 MOST_KNOTS = 40
