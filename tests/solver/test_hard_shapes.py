@@ -79,6 +79,24 @@ def test_nearly_as_many_columns_as_rows(rows):
     np.testing.assert_allclose(fit.coef, pivoted.coef[0], atol=1e-8)
 
 
+def test_a_working_set_that_outgrows_its_store_changes_nothing(monkeypatch):
+    rng = np.random.default_rng(0)
+    X, y = np.round(rng.normal(size=(20_000, 5))), np.round(rng.normal(size=20_000))
+    taus = np.arange(1, 30) / 30
+    expected = qt.fit_quantile(X, y, taus)
+    monkeypatch.setattr("quantour.solver.rounds._ROOM_PER_FIT", 0)
+    monkeypatch.setattr("quantour.solver.rounds._SPARE_ROWS", 0.1)
+    assert np.array_equal(qt.fit_quantile(X, y, taus).dual, expected.dual)
+
+
+def test_two_huge_factors_that_mix_freely_are_refused():
+    rng = np.random.default_rng(0)
+    factors = [np.arange(120_000) // 8, rng.integers(0, 10_000, 120_000)]
+    Z, y = simulate(factors, 1, rng)
+    with pytest.raises(ValueError, match="at most 6,000 columns that are closely linked"):
+        qt.fit_quantile(treatment_design(Z, factors), y, 0.5)
+
+
 def test_a_panel_needs_memory_in_proportion_to_its_values():
     X, y = panel(10_000, 10, 8)
     qt.fit_quantile(*panel(60, 4, 1), 0.5)

@@ -53,7 +53,8 @@ def problem_of(shape, response, rng, people=60):
 
 
 @pytest.mark.parametrize(("seed", "kinds"), list(enumerate(itertools.product(SHAPES, RESPONSES))))
-def test_sparse_fits_are_certified_and_break_ties_as_the_dense_solver_does(seed, kinds):
+def test_sparse_fits_are_certified_and_break_ties_as_the_dense_solver_does(monkeypatch, seed, kinds):
+    monkeypatch.setattr("quantour.solver.fit.suits_sparse_solver", lambda *_: True)
     rng = np.random.default_rng(seed)
     X, y = problem_of(*kinds, rng)
     weight = rng.integers(1, 4, len(y)).astype(float) if seed % 4 == 3 else np.ones(len(y))

@@ -46,6 +46,7 @@ from quantour.solver.working_set import (
 CERTIFIED, SINGULAR, FAILED, _CRAMPED = 0, 1, 2, 3
 
 _MOST_ROUNDS = 200
+_SPARE_ROWS = 2  # room in the working set's store, as a multiple of the rows wanted
 _ROOM_PER_FIT, _MOST_SPARE_ROOM = 300_000, 5_000_000  # values; fresh memory is slow, but so is starting again
 _WIDENING = 4  # of a working set that proved far too small
 _LOUDER = 7.0  # a perturbation lost in rounding grows by this, and one that hid a real gap
@@ -259,7 +260,9 @@ def follow(rows: Rows, chain: Chain, typical: Floats, wanted: float, error: Floa
     """
     width, guesses, first_error = len(error), chain.coef.copy(), error.copy()
     spare = min(_ROOM_PER_FIT * len(chain.taus), _MOST_SPARE_ROOM)
-    room = max(2 * wanted, spare / (width + VECTORS))  # rarely too little, and then the chain starts again
+    room = max(
+        _SPARE_ROWS * wanted, spare / (width + VECTORS)
+    )  # rarely too little, and then the chain starts again
     while True:
         space = new_workspace(rows, int(min(room, len(rows.weight))) + width)
         outcome = _follow(rows, space, new_basis(width, halt), chain, typical, wanted, error)

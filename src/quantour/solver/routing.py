@@ -17,10 +17,11 @@ _HIDDEN = (
 )
 
 # Where the two solvers take equally long, as measured. The dense one warms each level from the last.
-_MANY_LEVELS = 10
-_SPARSE_FROM, _SPARSE_FROM_FOR_SWEEPS = 50, 100  # columns
-_SPARSE_SHARE = 1 / 3  # of non-zero values
-_WIDE_FROM, _WIDE_RATIO = 150, 16  # columns; and their square over the rows
+_SPARSE_FROM, _SPARSE_SHARE = 50, 1 / 3  # columns, and their share of non-zero values, to be stored as sparse
+_WIDE = 150  # columns, from which pivots are too slow for any such design
+_FEW_LEVELS, _MANY_LEVELS = 3, 10
+_THIN = 12  # columns per non-zero value in a row
+_SHORT_SPARSE, _SHORT_DENSE = 4, 16  # the square of the columns over the rows
 _CELLS_PER_PIECE = 1_000_000
 
 
@@ -54,10 +55,14 @@ def as_design(X: Any, rows: int) -> Any:
 def suits_sparse_solver(design: Any, levels: int) -> bool:
     """Whether the sparse solver is the faster one for a design from `as_design`."""
     count, width = design.shape
-    sweep = levels > _MANY_LEVELS
-    if width >= _WIDE_FROM and count * _WIDE_RATIO < width**2 and not sweep and width <= MOST_COLUMNS:
-        return True  # its interior method runs at the speed of matrix products, which pivots cannot
-    return is_mostly_zeros(design) and not (sweep and width < _SPARSE_FROM_FOR_SWEEPS)
+    if not is_mostly_zeros(design):
+        # The interior method runs at the speed of matrix products, which pivots cannot.
+        return bool(
+            _WIDE <= width <= MOST_COLUMNS and width**2 > _SHORT_DENSE * count and levels <= _MANY_LEVELS
+        )
+    if width >= _WIDE or levels > _FEW_LEVELS:
+        return bool(width >= _WIDE)
+    return bool(_filled(design) * _THIN < 1 or width**2 > _SHORT_SPARSE * count)
 
 
 def is_mostly_zeros(design: Any) -> bool:

@@ -24,6 +24,9 @@ _SMALL = 250  # a Schur complement with no more columns is not worth thinning
 # digits, so this is looser than the test in `conditioning`, which the dense columns pass among themselves.
 _DEPENDENT = 1e-11
 _SUMMING_ERROR = 1e-14  # of an entry of X'WX, relative to the total weight
+_SPARSE_SHARE = 0.1  # of non-zero values, beyond which one is as good as dense
+_MOST_LINKS = 4_000_000  # non-zero values, beyond which thinning it further would be slow
+_LEAST_GAIN = 0.03  # the share of its columns that a stage must remove, since each stage copies the rest
 _FEW = 20  # dense columns, up to which plain loops beat BLAS
 _PANEL = 64  # columns factorised between matrix products
 
@@ -187,11 +190,11 @@ def _next_block(matrix: Any, eligible: Bools) -> Bools:
     """Columns with few links and none to each other; no column if eliminating them would not pay."""
     width, links = len(eligible), np.diff(matrix.indptr)
     chosen = np.zeros(width, dtype=bool)
-    if width > _SMALL and matrix.nnz < 0.1 * width**2:
+    if width > _SMALL and matrix.nnz < min(_SPARSE_SHARE * width**2, _MOST_LINKS):
         # Eliminating a column links all its neighbours; sparse products are far slower than dense ones.
-        cheap = np.flatnonzero(eligible & (links < width / 10))
+        cheap = np.flatnonzero(eligible & (links < _SPARSE_SHARE * width))
         _choose_unlinked(compressed(matrix), cheap[np.argsort(links[cheap], kind="stable")], chosen)
-    return chosen if chosen.sum() > 0.03 * width else np.zeros(width, dtype=bool)
+    return chosen if chosen.sum() > _LEAST_GAIN * width else np.zeros(width, dtype=bool)
 
 
 @kernel
