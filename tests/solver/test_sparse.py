@@ -162,3 +162,29 @@ def test_bad_sparse_input_is_refused():
     for form in (X, X.toarray()):
         with pytest.raises(ValueError, match=r"NaN or infinity in 1 of 360 rows, first in row 5 "):
             qt.fit_quantile(form, y, 0.5)
+
+
+@pytest.mark.parametrize("offset", [2.0**10, 2.0**27, 2.0**40])
+@pytest.mark.parametrize("full", [0, 1])
+def test_a_regressor_far_from_zero_needs_no_intercept_beside_a_full_set_of_dummies(offset, full):
+    rng = np.random.default_rng(0)
+    factors = panel_codes(200, 6, rng)
+    Z, y = simulate(factors, 2, rng)
+    Z, blocks = np.round(Z * 64) / 64, [dummies(factors[full], drop_first=False), dummies(factors[1 - full])]
+    plain, X = (sparse.hstack([sparse.csc_array(Z + by), *blocks]) for by in (0, offset))
+    expected, fit = qt.fit_quantile(plain, y, 0.5), qt.fit_quantile(X, y, 0.5)
+    assert fit.coef[:2] == pytest.approx(expected.coef[:2], abs=1e-12)
+    np.testing.assert_allclose(X @ fit.coef, plain @ expected.coef, atol=1e-14 * offset)
+    units = np.eye(X.shape[1], 2)
+    slopes = [weighted_gram(design, np.ones(len(y))).solve(units)[:2] for design in (plain, X)]
+    np.testing.assert_allclose(*slopes, rtol=1e-9)
+
+
+@pytest.mark.parametrize("seed", range(6))
+def test_centring_leaves_the_order_of_ties_alone(monkeypatch, seed):
+    monkeypatch.setattr("quantour.solver.fit.suits_sparse_solver", lambda *_: True)
+    rng = np.random.default_rng(seed)
+    X = np.column_stack([np.repeat(np.eye(5), 2, axis=0), 1000 + np.tile([-1, 1], 5)])
+    X, y = np.vstack([X, X]), rng.integers(0, 9, 20).astype(float)
+    dense = Problem(X, y[:, None], np.ones(20)).solve(np.array([0.5]))
+    np.testing.assert_allclose(qt.fit_quantile(X, y, 0.5).coef, dense.coef[0], atol=1e-7)

@@ -12,9 +12,7 @@ from quantour.base.threads import slices
 
 MOST_SPARSE_COLUMNS = 500_000
 _UNEVEN = 1e3  # a ratio of weights
-_HIDDEN = (
-    1e-11  # a row's slope, beside the total weight, below which the dense solver's tolerance may hide it
-)
+_HIDDEN = 1e-11  # a row's slope, beside the total weight, that the dense solver's tolerance may hide
 
 # Where the two solvers take equally long, as measured. The dense one warms each level from the last.
 _SPARSE_FROM, _SPARSE_SHARE = 50, 1 / 3  # columns, and their share of non-zero values, to be stored as sparse

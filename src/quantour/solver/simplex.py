@@ -306,8 +306,7 @@ def minimise(rows: WorkingSet, basis: Basis, whole: Rows) -> int:
         if entering < 0:
             return UNBOUNDED
         _replace(rows, basis, leaving, way, entering)
-        give = (
-            step / expected if give == np.inf else _GIVE_MEMORY * give + (1 - _GIVE_MEMORY) * step / expected
-        )
+        latest = step / expected
+        give = latest if give == np.inf else _GIVE_MEMORY * give + (1 - _GIVE_MEMORY) * latest
         since_refactor += 1
     return STALLED

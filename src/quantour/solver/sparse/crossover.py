@@ -67,7 +67,7 @@ class Simplex:
         # Where heavy rows cancel along an edge, their rounding error still reaches its dual.
         for probe in self._probes:
             probe += self._total / (_MARGIN * np.sqrt(count)) * random.uniform(-1, 1, width)
-        self._order = Order(design.order, design.whitening)
+        self._order = Order(design.order, design.whitening, design.centre, design.intercept)
         places, edge, rates = (new_accumulator(size) for size in (width, width, count))
         self._space = Workspace(
             places, edge, rates, new_heap(width), np.empty(count, np.int32), np.empty((3, count))

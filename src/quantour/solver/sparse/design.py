@@ -9,11 +9,13 @@ from scipy.linalg import lapack
 
 from quantour.base.arrays import Bools, Floats, Ints
 from quantour.base.compiled import kernel
-from quantour.solver.arithmetic import Places, inner_kernel
+from quantour.solver.arithmetic import ROUNDING, Places, inner_kernel
 from quantour.solver.conditioning import careful_factor, quick_factor
 
 LEAST_LEVELS = 4  # fewer columns that share no row are not spoken of as a factor's dummies
 _DENSE_SHARE = 0.25  # a measured column with more non-zero values than this is stored in full
+_FAR_FROM_ZERO = 32  # times its range, from which a dense column is centred
+_MOST_WINDOWS = 8  # of neighbouring dummies, tried as a stand-in for the intercept
 _WELL_CONDITIONED = 100.0  # up to this condition number the columns keep the caller's own digits
 
 
@@ -132,6 +134,19 @@ def add_products(lines: Compressed, vector: Floats, out: Floats) -> None:
         out[i] += total
 
 
+def _intercept_among(X: Any) -> Floats:
+    """Coefficients that give 1 in every row from neighbouring dummies of a CSC matrix; zeros if none do."""
+    count, width = X.shape
+    least = _extremes(compressed(X))[0]
+    stops = np.searchsorted(X.indptr, X.indptr[:-1] + np.int64(count)).clip(max=width)
+    for first in np.flatnonzero(X.indptr[stops] - X.indptr[:-1] == count)[:_MOST_WINDOWS]:
+        coef = np.zeros(width)
+        coef[first : stops[first]] = 1 / least[first : stops[first]]
+        if np.allclose(X @ coef, 1, rtol=ROUNDING, atol=0):
+            return coef
+    return np.zeros(width)
+
+
 class SparseDesign:
     """A design with its columns reordered and rescaled: its largest factor, other sparse columns, dense ones.
 
@@ -149,6 +164,10 @@ class SparseDesign:
         The caller's column in each place.
     levels : int
         How many columns the largest factor has. They come first, and no two of them share a row.
+    centre, whitening : ndarray
+        The dense columns are stored as ``(columns - centre) @ whitening``.
+    intercept : ndarray
+        The coefficients with which the sparse columns make up for `centre`.
     """
 
     def __init__(self, X: Any, effects: Bools | None = None, names: Sequence[object] | None = None) -> None:
@@ -174,6 +193,14 @@ class SparseDesign:
         self.sparse_columns, self.sparse_rows = part, part.tocsr()
         block = np.zeros((width - self.n_sparse, count))
         _fill_dense(columns, self.order[self.n_sparse :], scale, block)
+        chosen = self.order[self.n_sparse :]
+        middle = (least + greatest)[chosen] / 2
+        far = (filled[chosen] == count) & (np.abs(middle) > _FAR_FROM_ZERO * (greatest - least)[chosen])
+        self.intercept, self.centre = np.zeros(self.n_sparse), np.zeros(len(chosen))
+        if far.any() and not self.constant[chosen].any():  # whitening centres them on a dense intercept
+            self.intercept = _intercept_among(part)
+            self.centre = far * middle / scale[chosen] * self.intercept.any()
+            block -= self.centre[:, None]
         self.whitening, self.rounding = self._whiten(block, names)
         self.entries = Entries(compressed(self.sparse_rows), compressed(part), block)
         self.nonzeros = part.nnz + block.size
@@ -209,7 +236,9 @@ class SparseDesign:
 
     def callers_coef(self, coef: Floats) -> Floats:
         """Coefficients of shape (k,) or (k, r) for the stored columns, as those of the caller's."""
-        stored = np.concatenate([coef[: self.n_sparse], self.whitening @ coef[self.n_sparse :]])
+        dense = self.whitening @ coef[self.n_sparse :]
+        shift = np.multiply.outer(self.intercept, self.centre @ dense)
+        stored = np.concatenate([coef[: self.n_sparse] - shift, dense])
         callers = np.empty_like(stored)
         callers[self.order] = (stored.T / self._scale).T
         return callers
@@ -217,5 +246,6 @@ class SparseDesign:
     def stored_sums(self, sums: Floats) -> Floats:
         """Sums of the caller's columns, of shape (k,) or (k, r), as those of the stored ones."""
         stored = (sums[self.order].T / self._scale).T
-        stored[self.n_sparse :] = self.whitening.T @ stored[self.n_sparse :]
+        shift = np.multiply.outer(self.centre, self.intercept @ stored[: self.n_sparse])
+        stored[self.n_sparse :] = self.whitening.T @ (stored[self.n_sparse :] - shift)
         return stored

@@ -21,9 +21,7 @@ _PRECISION = 1e-8  # the mean product, beside a usual row's loss, from which piv
 _START = 0.2  # how far inside its bounds each residual starts, in units of their mean size
 _MOST_CENTRING = 0.03  # Mehrotra's 1 drives the fit far out at extreme levels, and triples the steps
 _TO_BOUNDARY = 0.9995  # the share of the way to the nearest bound that a step may go
-_PIVOT_ROUNDING = (
-    1e-15  # late steps are ill conditioned by design, so only a pivot lost to rounding is skipped
-)
+_PIVOT_ROUNDING = 1e-15  # late steps are ill conditioned by design, so only a lost pivot is skipped
 _WILD = 1e7  # times the usual distance from the median; a response beyond is drawn in to there
 
 _vector_kernel = kernel(fastmath=True)

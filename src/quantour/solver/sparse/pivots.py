@@ -38,6 +38,8 @@ class Order(NamedTuple):
 
     column: Ints
     whitening: Floats
+    centre: Floats
+    intercept: Floats
 
 
 class Workspace(NamedTuple):
@@ -102,16 +104,20 @@ def _find_rates(entries: Entries, edge: Accumulator, rates: Accumulator) -> None
 def _lowers_first_coefficient(edge: Accumulator, largest: float, order: Order) -> float:
     """1 or -1: the way along the edge that lowers the first of the caller's coefficients that it changes."""
     n_sparse = len(order.column) - len(order.whitening)
-    first, way = len(order.column), 1.0
-    for c in edge.touched[: edge.filled[0]]:
-        if c < n_sparse and abs(edge.value[c]) > NEGLIGIBLE * largest and order.column[c] < first:
-            first, way = order.column[c], -np.sign(edge.value[c])
+    first, way, shift = len(order.column), 1.0, 0.0
     for j, shares in enumerate(order.whitening):
         change, size = 0.0, 0.0
         for c in range(j, len(shares)):
             change, size = change + shares[c] * edge.value[n_sparse + c], size + abs(shares[c])
-        if abs(change) > NEGLIGIBLE * largest * size and order.column[n_sparse + j] < first:
-            first, way = order.column[n_sparse + j], -np.sign(change)
+        if abs(change) > NEGLIGIBLE * largest * size:
+            shift += order.centre[j] * change
+            if order.column[n_sparse + j] < first:
+                first, way = order.column[n_sparse + j], -np.sign(change)
+    for place in range(n_sparse if shift else edge.filled[0]):
+        c = place if shift else edge.touched[place]
+        change = edge.value[c] - shift * order.intercept[c] if c < n_sparse else 0.0
+        if abs(change) > NEGLIGIBLE * largest and order.column[c] < first:
+            first, way = order.column[c], -np.sign(change)
     return way
 
 
@@ -132,11 +138,8 @@ def _sum_rates(vertex: Vertex, rates: Accumulator, tau: float, largest: float) -
             term, before = dual * rate - lost, gain
             gain += term
             lost = (gain - before) - term
-            gain_size, rise, rise_size = (
-                gain_size + abs(dual) * size,
-                rise + weight * rate,
-                rise_size + weight * size,
-            )
+            gain_size += abs(dual) * size
+            rise, rise_size = rise + weight * rate, rise_size + weight * size
     return gain, gain_size, rise, rise_size
 
 

@@ -6,9 +6,12 @@ from typing import Any
 import numpy as np
 
 from quantour.base.arrays import Bools, Ints
+from quantour.solver.arithmetic import ROUNDING
 from quantour.solver.conditioning import DependentColumnsError, check_enough_rows, dependence_error
 from quantour.solver.sparse.design import LEAST_LEVELS, SparseDesign
 from quantour.solver.sparse.gram import Gram
+
+_INVOLVED = 1e-6  # the least share of a redundant column that another must supply to be named
 
 
 def independent_design(
@@ -35,10 +38,12 @@ def _blame(
 ) -> DependentColumnsError:
     """The error for the first redundancy. Of the columns in it, blame the least like a dummy."""
     X, design, lost = X[:, kept], gram.design, int(gram.redundant[0])
-    combination = gram.solve(X.T @ X[:, [lost]].toarray()[:, 0])
+    column = X[:, [lost]].toarray()[:, 0]
+    combination = design.callers_coef(gram.solve_stored(design.column_sums(column)))
     combination[lost] = -1
-    parts = np.abs(combination) * abs(X).max(axis=0).toarray().ravel()
-    involved = np.union1d(np.flatnonzero(parts > 1e-6 * parts.max()), [lost])
+    least, greatest = (extreme.toarray().ravel() for extreme in (X.min(axis=0), X.max(axis=0)))
+    parts = np.abs(combination * np.where(design.constant, greatest, greatest - least))
+    involved = np.union1d(np.flatnonzero(parts > _INVOLVED * parts[lost] + ROUNDING * parts.max()), [lost])
     dummy = effects[kept] | (design.factor_size >= LEAST_LEVELS)
     ranks = (involved, -design.factor_size[involved], ~design.constant[involved], ~effects[kept][involved])
     culprit = involved[np.lexsort(ranks)[-1]]
