@@ -114,6 +114,11 @@ def test_refusals(cli, file, options, message):
     assert message in done.err
 
 
+def test_a_group_of_one_is_singular(cli, tmp_path):
+    (tmp_path / "t.csv").write_text("x,y,kind\n1,2,a\n")
+    assert "a: 1 row in 1 layer\n" in cli("peel", tmp_path / "t.csv", *XY, "--by", "kind").out
+
+
 def test_the_input_is_safe_and_a_long_file_names_the_way_on(cli, file, monkeypatch):
     assert "also an input" in cli("peel", file, *XY, "--out", file).err
     monkeypatch.setitem(layers.MOST_ROWS, 2, 500)

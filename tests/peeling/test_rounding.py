@@ -95,7 +95,7 @@ def test_layers_regions_and_new_points_agree(dimension):
         assert peeling.region(layer=layer).contains(points).tolist() == (peeling.layer >= layer).tolist()
     for share in (0.3, 0.5, 0.9, 1):
         assert peeling.region(coverage=share).contains(points).mean() >= share
-    assert peeling.corners(1).min(axis=0) == pytest.approx(points.min(axis=0))
+    assert peeling.corners(1).min(axis=0) == pytest.approx(points.min(axis=0), abs=0.5 / 2.54)
     np.testing.assert_allclose(peeling.rows(np.arange(1500)), points, atol=1e-12)
     part = qt.peel_hulls(points, max_layers=5)
     assert part.layer.tolist() == np.minimum(peeling.layer, 6).tolist() == part.layer_of(points).tolist()
@@ -125,7 +125,7 @@ def test_a_yes_no_column_is_not_spread():
 def test_a_common_row_on_the_edge_is_not_a_level_outlier():
     points = np.rint(skewed() * 2)
     flagged = qt.peel_hulls(points).level_outliers(0.01).flagged
-    assert 0.005 < flagged.mean() <= 0.01
+    assert 0.002 < flagged.mean() <= 0.01  # most outer spread rows are copies of common rows
     assert not flagged[(points == 0).all(axis=1)].any()
 
 
@@ -136,3 +136,50 @@ def test_distortion_finds_the_same_rows():
         0,
         1,
     ]
+
+
+def zero_inflated(rng, decimals):
+    return (rng.random((3000, 2)) > 0.6) * rng.exponential(5, (3000, 2)).round(decimals)
+
+
+DISCRETE = {
+    "seedlings": lambda _: load("glacier_lily.csv")[["seedlings", "flowers"]].to_numpy(),
+    "counts": lambda rng: rng.poisson(1, (3000, 2)),
+    "three counts": lambda rng: rng.poisson(1, (3000, 3)),
+    "scores": lambda rng: rng.integers(1, 6, (3000, 2)),
+    "zero-inflated counts": lambda rng: zero_inflated(rng, 0),
+    "zero-inflated amounts": lambda rng: zero_inflated(rng, 9),
+    "ceilings": lambda rng: 100 - zero_inflated(rng, 2),
+    "yes/no and a count": lambda rng: np.c_[rng.integers(0, 2, 3000), rng.poisson(1, 3000)],
+    "yes/no and two counts": lambda rng: np.c_[rng.integers(0, 2, 3000), rng.poisson(1, (3000, 2))],
+}
+
+
+@pytest.mark.filterwarnings("ignore:Nothing is flagged")
+@pytest.mark.parametrize("case", DISCRETE)
+def test_rows_at_the_end_of_a_column_are_not_all_outermost(case):
+    points = DISCRETE[case](np.random.default_rng(0))
+    peeling = qt.peel_hulls(points)
+    assert (peeling.layer == 1).mean() < 0.05
+    assert 0.5 <= peeling.region(coverage=0.5).contains(points).mean() < 0.66
+    assert 0.9 <= peeling.region(coverage=0.9).contains(points).mean() < 0.97
+    assert peeling.region(depth=0.05).contains(points).mean() > 0.94
+    assert peeling.depth_of(points).tolist() == peeling.depth.tolist()
+    assert peeling.depth_of(np.median(points, axis=0))[0] > 0.5
+    flagged = peeling.level_outliers(0.05).flagged.mean()
+    assert flagged == 0 if case == "scores" else 0.005 < flagged <= 0.05  # even scores have no rare row
+
+
+def test_scores_with_no_rare_row_say_why_none_is_flagged():
+    with pytest.warns(UserWarning, match="even the outermost rows are repeated too often"):
+        qt.peel_hulls(DISCRETE["scores"](np.random.default_rng(0))).level_outliers(0.05)
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_the_median_of_rare_counts_is_never_negative(seed):
+    rng = np.random.default_rng(seed)
+    points = np.c_[rng.permutation(np.repeat([0, 1, 2], [2988, 6, 6])), rng.poisson(0.03, 3000)]
+    stream = qt.peeling.PeelingStream()
+    stream.add(points)
+    for median in (qt.peel_hulls(points).median, stream.peel(buffer=500).median):
+        assert 0 <= median.min() <= median.max() < 0.2

@@ -194,8 +194,11 @@ class Layers:
         return np.average(self.points[last], axis=0, weights=self.counts[last])
 
     def median(self) -> Floats:
-        """`center` in the data's units."""
-        return self.lattice.restore(self.center())
+        """`center` in the data's units, within the range of the recorded rows."""
+        center = self.center()
+        if self.unspread is not None:
+            center = center.clip(self.unspread.points.min(axis=0), self.unspread.points.max(axis=0))
+        return self.lattice.restore(center)
 
     def hull(self, corners: Floats) -> Region:
         """The hull of some points in lattice coordinates, in the data's units."""

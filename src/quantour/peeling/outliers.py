@@ -102,6 +102,8 @@ def by_level(peeling: "HullPeeling", alpha: float) -> Outliers:
     flagged[flagged] = (np.bincount(kinds, counts[flagged]).cumsum() <= alpha_or_less * peeling.n_rows)[kinds]
     first = max(counts[layer == 1].sum() / peeling.n_rows, peeling.layer_depths[0])
     note = f"Nothing is flagged: the first layer alone holds {first:.3g} of the rows; alpha is {alpha:g}."
+    if first <= alpha:
+        note = f"Nothing is flagged: even the outermost rows are repeated too often for alpha {alpha:g}."
     return Outliers(*_findings(peeling, flagged, "" if flagged.any() else note))
 
 

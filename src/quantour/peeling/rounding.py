@@ -3,6 +3,9 @@
 Removing a corner with all its copies would peel occupied cells instead of rows, and rows in line along a
 lattice shield one another. So each copy moves by a fixed pseudo-random share of its cell. The pattern depends
 only on the ranks of the values, and more copies only extend it, so a part spreads to part of the whole.
+
+A column's least and greatest values get whole cells too. Were those cut at the column's range, every row
+recorded there, such as each count of zero, would lie outside all the inner hulls.
 """
 
 import itertools
@@ -24,6 +27,7 @@ Keys = NDArray[np.uint64]
 _MOST_VALUES = 100_000  # in a column that counts as rounded
 _LEAST_TIES = 5  # rows at each of three neighbouring values, in such a column
 _NEARBY_GAPS = 9
+_LEAST_HEAP, _LEAST_HEAP_SHARE = 30, 0.05  # of the rows, at a floor or a ceiling
 _RANGE_STEPS = (
     math.pi * 2**25
 )  # places told apart in other columns; irrational, so that no value is on an edge
@@ -72,10 +76,20 @@ def _without_near_ties(values: Floats, counts: Ints) -> ValueCounts:
     return ValueCounts(values[starts], np.add.reduceat(counts, starts))
 
 
+def _heap_widths(values: Floats, counts: Ints) -> Floats:
+    """Cells for the repeated values of a column that is heaped at one end, as with many zeros.
+
+    Otherwise the rows at two such floors would be one corner, and all leave in the first layer.
+    """
+    if max(counts[0], counts[-1]) < max(_LEAST_HEAP, _LEAST_HEAP_SHARE * counts.sum()):
+        return np.zeros(len(values))
+    return np.where(counts >= _LEAST_TIES, np.quantile(np.diff(values), 0.5, method="lower"), 0)
+
+
 def _cell_widths(values: Floats, counts: Ints) -> Floats:
     """The usual gap between repeated values near each value. It varies, as after taking logarithms.
 
-    Zero unless three values side by side are well repeated: otherwise it is continuous, or a category.
+    Unless three values side by side are well repeated, only a heap has cells. Two values are a category.
     """
     sites, rows = _without_near_ties(values, counts)
     if len(sites) < 3:
@@ -86,7 +100,7 @@ def _cell_widths(values: Floats, counts: Ints) -> Floats:
     sites, rows = sites[common], rows[common]
     ties = np.minimum(rows[1:], rows[:-1])
     if not (np.minimum(ties[1:], ties[:-1]) >= _LEAST_TIES).any():
-        return np.zeros(len(values))
+        return _heap_widths(values, counts)
     repeated = ties > 1
     gaps, middles = np.diff(sites)[repeated], ((sites[1:] + sites[:-1]) / 2)[repeated]
     size = min(_NEARBY_GAPS, len(gaps))
@@ -113,8 +127,7 @@ class _Column(NamedTuple):
 
     number: int
     values: Floats
-    low: Floats  # the offsets from each value to the ends of its cell
-    high: Floats
+    widths: Floats  # of each value's cell
     sign: int
     keys: Keys
 
@@ -146,11 +159,7 @@ class Rounding:
         columns = []
         for rank, (_, number, values, widths, sign) in enumerate(sorted(found)):
             keys = np.arange(1, len(values) + 1, dtype=np.uint64) + np.uint64((16 * pattern + rank) << 17)
-            low, high = (
-                np.maximum(-widths / 2, values[0] - values),
-                np.minimum(widths / 2, values[-1] - values),
-            )
-            columns.append(_Column(number, values, low, high, sign, _scramble(keys)[::sign]))
+            columns.append(_Column(number, values, widths, sign, _scramble(keys)[::sign]))
         steps, flat, grain = np.eye(len(tallies)), frame.flat, 0.0
         steps[:, flat] = -(frame.matrix[flat] / np.diag(frame.matrix)[flat, None]).T
         if flat == [1] and len(tallies) == 2 and (spanning == np.rint(spanning)).all():
@@ -170,9 +179,8 @@ class Rounding:
     def cell_corners(self, points: Floats) -> Iterator[Floats]:
         """Each corner in turn of the points' cells, which hold all their copies."""
         pairs = zip(self.columns, self._places(points), strict=True)
-        for corner in itertools.product(
-            *[(column.low[ranks], column.high[ranks]) for column, ranks in pairs]
-        ):
+        halves = [column.widths[ranks] / 2 for column, ranks in pairs]
+        for corner in itertools.product(*[(-half, half) for half in halves]):
             yield points + self._moves(np.array(corner))
 
     def _moves(self, offsets: Floats) -> Floats:
@@ -182,7 +190,7 @@ class Rounding:
         return offsets.T @ self.steps
 
     def spread(self, points: Floats, counts: Ints) -> Floats:
-        """Where the copies of distinct points go, in order. None leaves a rounded column's range."""
+        """Where the copies of distinct points go, in order."""
         places = self._places(points)
         keys = np.zeros(len(points), np.uint64)
         for column, ranks in zip(self.columns, places, strict=True):
@@ -195,10 +203,8 @@ class Rounding:
         offsets = np.empty((len(self.columns), len(keys)))
         for row, column, ranks in zip(offsets, self.columns, places, strict=True):
             keys = _scramble(keys)
-            start, end = (column.low, column.high)[:: column.sign]
-            row[:] = (keys >> np.uint64(64 - _OFFSET_BITS)).view(np.int64) + 0.5
-            row *= np.repeat(((end - start) / 2**_OFFSET_BITS)[ranks], counts)
-            row += np.repeat(start[ranks], counts)
+            row[:] = (keys >> np.uint64(64 - _OFFSET_BITS)).view(np.int64) + (1 - 2**_OFFSET_BITS) / 2
+            row *= np.repeat((column.sign * column.widths / 2**_OFFSET_BITS)[ranks], counts)
         return np.repeat(points, counts, axis=0) + self._moves(offsets)
 
 

@@ -30,6 +30,11 @@ class Summary(NamedTuple):
     core: Floats
     median: Floats
     contours: list[Floats]
+    bounds: Floats  # each column's least and greatest value, which spread rows may pass
+
+
+def _bounds(rows: Floats) -> Floats:
+    return np.array([(column.min(), column.max()) for column in rows.T]).T
 
 
 def _layer_reaching(layers: Layers, rows: float) -> int:
@@ -80,7 +85,7 @@ class Recipe:
 
         Each `chain` of the data needs its own number, which is None for the only one.
         """
-        whole = chain is None and len(rows) <= self.buffer
+        whole, bounds = chain is None and len(rows) <= self.buffer, _bounds(rows)
         if not whole:  # once, since a core must keep its places from one buffer to the next
             rows = spread_rows(rows, chain or 0)
         core, pools = rows[:0], []
@@ -90,9 +95,8 @@ class Recipe:
             layers, places = Layers.of(buffer, spread=whole)
             pools.append([_corners_at(layers, depth * len(fresh)) for depth in self.depths])
             core = core if whole else self._core(buffer, layers, places)
-        return Summary(
-            len(rows), core, layers.median(), [_halfway(pool) for pool in zip(*pools, strict=True)]
-        )
+        contours = [_halfway(pool) for pool in zip(*pools, strict=True)]
+        return Summary(len(rows), core, layers.median(), contours, bounds)
 
     def merge(self, summaries: Sequence[Summary]) -> Summary:
         """One summary for several."""
@@ -102,11 +106,13 @@ class Recipe:
         contours = [_halfway(pool) for pool in zip(*(summary.contours for summary in summaries), strict=True)]
         layers, places = Layers.of(cores, spread=False)
         rows = sum(summary.rows for summary in summaries)
-        return Summary(rows, self._core(cores, layers, places), layers.median(), contours)
+        bounds = _bounds(np.vstack([summary.bounds for summary in summaries]))
+        return Summary(rows, self._core(cores, layers, places), layers.median(), contours, bounds)
 
     def finish(self, summary: Summary) -> "SequentialPeeling":
+        median = summary.median.clip(*summary.bounds)
         return SequentialPeeling(
-            summary.rows, summary.median, self.depths, summary.rows <= self.buffer, summary.contours
+            summary.rows, median, self.depths, summary.rows <= self.buffer, summary.contours
         )
 
 

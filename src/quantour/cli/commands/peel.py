@@ -101,10 +101,14 @@ def _say_columns(columns: dict[str, Any]) -> None:
         say("".join(f"{value:>12.6g}" for value in row))
 
 
+def _counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
 def _describe(peeled: _Peeled, depths: list[float], rule: str | None) -> None:
     cloud, peeling, found = peeled
     stop = "" if peeling.complete else f", to depth {peeling.layer_depths[-1]:.4g}"
-    say(f"{cloud.prefix}{peeling.n_rows:,} rows in {peeling.n_layers:,} layers{stop}")
+    say(f"{cloud.prefix}{_counted(peeling.n_rows, 'row')} in {_counted(peeling.n_layers, 'layer')}{stop}")
     columns = {"depth": depths, "layer": peeling.layer_at(depths)}
     if peeling.complete:
         _say_median(peeling.names, peeling.median)
@@ -120,11 +124,14 @@ def _describe(peeled: _Peeled, depths: list[float], rule: str | None) -> None:
             note(f"Note: {cloud.prefix}{error}")
     _say_columns(columns)
     if found is not None:
-        say(f"Flagged by the {rule} rule: {found.flagged.sum():,} rows ({found.flagged.mean():.2%})")
+        say(
+            f"Flagged by the {rule} rule: {_counted(found.flagged.sum(), 'row')} ({found.flagged.mean():.2%})"
+        )
 
 
 def _describe_estimate(result: "SequentialPeeling", names: list[str]) -> None:
-    say(f"{result.n_rows:,} rows, peeled sequentially{'' if result.exact else '; the results are estimates'}")
+    caveat = "" if result.exact else "; the results are estimates"
+    say(f"{_counted(result.n_rows, 'row')}, peeled sequentially{caveat}")
     _say_median(names, result.median)
     columns = {"depth": result.depths, "corners": [len(result.corners(depth)) for depth in result.depths]}
     if len(names) < _MOST_VOLUME_COLUMNS:
