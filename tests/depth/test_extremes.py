@@ -210,3 +210,34 @@ def test_threshold_stability_follows_the_univariate_fits():
     assert (np.abs(found.shapes[:2] - 0.25) < 3 * found.std_errors[:2]).all()
     assert found.plot().axes[1].lines[0].get_ydata().tolist() == found.shapes[1].tolist()
     assert qt.depth.threshold_stability(points, directions=[-1, 2]).names == ["-1 x1 +2 x2"]
+
+
+@pytest.mark.parametrize("cell", [0.25, 0.5])
+def test_rounding_does_not_shorten_a_tail(cell):
+    samples = np.random.default_rng(0).exponential(size=(20, 3000))
+    fine, coarse = (
+        [qt.depth.fit_pareto_tail(row) for row in rows] for rows in (samples, np.rint(samples / cell) * cell)
+    )
+    assert np.mean([tail.shape for tail in coarse]) == pytest.approx(
+        np.mean([tail.shape for tail in fine]), abs=0.03
+    )
+    crossed = [np.mean([np.exp(-tail.level(1e-4)) for tail in tails]) for tails in (fine, coarse)]
+    assert crossed[1] == pytest.approx(crossed[0], rel=0.35)
+
+
+def test_nor_the_tails_of_a_contour_or_of_the_threshold_plot():
+    samples = np.random.default_rng(0).exponential(size=(8, 3000, 2))
+    reach, shapes = [], []
+    for versions in (samples, np.rint(samples * 2) / 2):
+        reach.append(np.mean([qt.extreme_envelope(rows, 1e-4).vertices.max(axis=0) for rows in versions]))
+        shapes.append(
+            np.mean([qt.depth.threshold_stability(rows, 1e-4, tail_shares=[0.1]).shapes for rows in versions])
+        )
+    assert reach[1] == pytest.approx(reach[0], rel=0.04)
+    assert shapes[1] == pytest.approx(shapes[0], abs=0.04)
+
+
+def test_rounded_surges_keep_their_shape():
+    surge = load("wavesurge.csv")["surge"]
+    shapes = [qt.depth.fit_pareto_tail(values).shape for values in (surge, surge.round(1))]
+    assert shapes[1] == pytest.approx(shapes[0], abs=0.05)

@@ -12,7 +12,14 @@ from quantour.base.threads import run_tasks
 from quantour.depth.directional import spaced_directions
 from quantour.depth.extremes import Recipe
 from quantour.depth.sample import PointMasses
-from quantour.depth.tails import LEAST_TAIL_POINTS, block_starts, fit_excesses, pareto_level, tail_count
+from quantour.depth.tails import (
+    LEAST_TAIL_POINTS,
+    block_starts,
+    fit_excesses,
+    from_cell_edges,
+    pareto_level,
+    tail_count,
+)
 from quantour.geometry import Region, intersect_halfspaces
 from quantour.geometry.region import check_dimension
 
@@ -233,8 +240,8 @@ def threshold_stability(
     ordered = np.sort(weights @ rows.T)
 
     def fit(size: int) -> Floats:
-        threshold = ordered[:, -size - 1]
-        excesses = ordered[:, -size:] - threshold[:, None]
+        shifts, excesses = from_cell_edges(ordered[:, -size:] - ordered[:, -size - 1, None])
+        threshold = ordered[:, -size - 1] + shifts
         counts, (scale, shape) = (excesses > 0).sum(axis=1), fit_excesses(excesses)
         level = pareto_level(threshold, scale, shape, np.maximum(counts, 1) / count, chance)
         level[chance * count > counts] = np.nan

@@ -15,6 +15,7 @@ from quantour.depth.tails import (
     block_starts,
     fit_excesses,
     fit_maxima,
+    from_cell_edges,
     maxima_level,
     pareto_level,
 )
@@ -97,25 +98,25 @@ def lines_by_threshold(
             gaps = threshold - heights[far]
             gaps = np.sort(gaps[gaps > rounding])[-count:]
             row[count - len(gaps) :] = gaps
-        counts, tail = (excesses > 0).sum(axis=1), None
+        shifts, excesses = from_cell_edges(excesses)
+        origins, counts, tail = thresholds[part] - shifts, (excesses > 0).sum(axis=1), None
         if calibrate:
             tail = predict_excesses(excesses, sample.total)
-            levels, tail = (
-                np.array([tail.level(p) for p in chances]),
-                replace(tail, origins=-thresholds[part]),
-            )
+            levels, tail = np.array([tail.level(p) for p in chances]), replace(tail, origins=-origins)
         else:
             shares = np.maximum(counts, 1) / sample.total
             with np.errstate(over="ignore"):
                 levels = pareto_level(0.0, *fit_excesses(excesses), shares, chances[:, None])
-        return tail, levels, counts, np.array([(excesses > level[:, None]).sum(axis=1) for level in levels])
+        beyond = np.array([(excesses > level[:, None]).sum(axis=1) for level in levels])
+        return tail, origins, levels, counts, beyond
 
-    tails, levels, counts, beyond = _joined(run_tasks(fit, _tasks(normals, sample.total), "Fitting tails"))
-    offsets = thresholds - levels
+    fits = run_tasks(fit, _tasks(normals, sample.total), "Fitting tails")
+    tails, origins, levels, counts, beyond = _joined(fits)
+    offsets = origins - levels
     modelled = chances[:, None] * sample.total < np.maximum(counts, 1)
     for index in np.flatnonzero(~modelled.all(axis=1)):
         own = projected_quantiles(sample, normals, [sample.mass_for(chances[index])])[0]
-        offsets[index] = np.where(modelled[index], offsets[index], np.maximum(own, thresholds))
+        offsets[index] = np.where(modelled[index], offsets[index], np.maximum(own, origins))
     sparse = int(((counts > 0) & (counts < LEAST_TAIL_POINTS)).sum())
     return TailLines(offsets, modelled, (beyond * modelled).max(axis=1), tails, sparse)
 

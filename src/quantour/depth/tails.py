@@ -16,6 +16,7 @@ from quantour.base.arrays import Floats
 from quantour.base.checks import as_count, as_level, as_levels, as_vector
 
 LEAST_TAIL_POINTS = 10
+_HOLE = 12  # a gap between bunches of values, as a multiple of a smooth tail's
 SHAPES = (-1.0, 5.0)  # outside these the likelihood may have no maximum
 PLACES = np.array([-18, -12, -8, -5, -3, -2, -1, 0.01, 1, 2, 3, 4.5, 6.5, 9, 13, 19, 28, 45])  # of log(1 + t)
 
@@ -121,8 +122,31 @@ def block_starts(rows: int, block_size: int | None) -> np.ndarray:
     return np.arange(rows // size + 1) * rows // (rows // size)
 
 
+def from_cell_edges(excesses: Floats) -> tuple[Floats, Floats]:
+    """How far to raise each row's threshold, and its sorted excesses over the raised one.
+
+    Rounded values come in bunches, and those beyond a bunch stand for all that lay beyond the middle of the
+    next gap. Measured from within the bunch, they would make the tail look short. Zeros are ties.
+    """
+    count = excesses.shape[1]
+    gaps, beyond = np.diff(excesses, axis=1, prepend=0), np.arange(count, 0, -1)
+    # In a smooth tail these are roughly exponential, with one mean.
+    spacings = (gaps * beyond)[:, beyond >= LEAST_TAIL_POINTS]
+    holes = spacings > _HOLE * spacings.mean(axis=1, keepdims=True)
+    bunched = (holes.sum(axis=1) > 1) & (beyond[holes.argmax(axis=1)] >= count / 4)
+    first = np.where(bunched, holes.argmax(axis=1), (excesses > 0).argmax(axis=1))
+    place, moved = (np.arange(len(excesses)), first), bunched | (first > 0)
+    cells = gaps[place] * moved
+    shifts = excesses[place] * moved - cells / 2
+    excesses = np.maximum(excesses - shifts[:, None], 0)
+    # As the density falls, a cell's values lay short of its middle, on average by cell**2 / (12 * scale).
+    scales = excesses.sum(axis=1) / (count - first)
+    short = cells * (cells / np.where(scales > 0, 12 * scales, 1))
+    return shifts, np.maximum(excesses - short[:, None], 0)
+
+
 def fit_pareto_tail(values: ArrayLike, *, tail_share: float | None = None) -> ParetoTail:
-    """Fit the peaks over a threshold.
+    """Fit the peaks over a threshold, which for rounded values lies midway between two of them.
 
     Parameters
     ----------
@@ -136,13 +160,14 @@ def fit_pareto_tail(values: ArrayLike, *, tail_share: float | None = None) -> Pa
     """
     ordered = np.sort(as_vector(values, "values"))
     top = ordered[-tail_count(len(ordered), tail_share) - 1 :]
-    excesses = top[top > top[0]] - top[0]
+    (shift,), (excesses,) = from_cell_edges((top[1:] - top[0])[None])
+    excesses = excesses[excesses > 0]
     if len(excesses) < LEAST_TAIL_POINTS:
         raise ValueError(
             f"Ties leave only {len(excesses)} values above the threshold; use a larger tail_share."
         )
     (scale,), (shape,) = fit_excesses(excesses[None])
-    return ParetoTail(float(top[0]), float(scale), float(shape), len(excesses) / len(ordered))
+    return ParetoTail(float(top[0] + shift), float(scale), float(shape), len(excesses) / len(ordered))
 
 
 def fit_block_maxima(values: ArrayLike, *, block_size: int | None = None) -> BlockMaxima:
