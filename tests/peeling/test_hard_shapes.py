@@ -109,3 +109,20 @@ def test_a_shifted_cluster_is_flagged_or_reported(dimension, rule, recwarn):
 def test_one_cloud_masks_nothing(kind, dimension):
     points = getattr(np.random.default_rng(0), kind)(size=(3000, dimension))
     assert not qt.peel_hulls(points).balloon_outliers().masked.any()
+
+
+@pytest.mark.parametrize("step", [3, 6])
+def test_heights_in_inches_are_flagged_or_reported(step):
+    points = load("nhanes_2011_2018_children.csv")[["height_cm", "weight_kg"]].dropna().to_numpy(copy=True)
+    inches = np.arange(len(points)) % step == 0
+    points[inches, 0] /= 2.54
+    with pytest.warns(UserWarning, match="masks itself"):
+        found = qt.peel_hulls(points).balloon_outliers()
+    assert (found.flagged | found.masked)[inches].all()
+    assert not found.masked[~inches].any()
+
+
+@pytest.mark.parametrize("name", ["nhanes_2011_2018_children.csv", "berkeley_growth.csv"])
+def test_nor_are_clean_heights_or_the_gaps_between_visits(name):
+    table = load(name).filter(regex="^(age_|height_cm|weight_kg)").dropna()
+    assert not qt.peel_hulls(table).balloon_outliers().masked.any()
