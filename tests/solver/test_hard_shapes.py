@@ -69,10 +69,11 @@ def test_rows_whose_terms_are_all_zero_count_as_on_the_fit(seed):
     assert_certified(X.tocsr(), y, 0.5, weight, fit.coef, fit.dual)
 
 
+@pytest.mark.parametrize("offset", [0, 10])
 @pytest.mark.parametrize("rows", [160, 170, 600])
-def test_nearly_as_many_columns_as_rows(rows):
+def test_nearly_as_many_columns_as_rows(rows, offset):
     rng = np.random.default_rng(rows)
-    X, y = rng.normal(size=(rows, 160)), np.round(rng.normal(size=rows))
+    X, y = offset + rng.normal(size=(rows, 160)), np.round(rng.normal(size=rows))
     fit = qt.fit_quantile(X, y, 0.3)
     assert_certified(X, y, 0.3, np.ones(rows), fit.coef, fit.dual)
     pivoted = Problem(X, y[:, None], np.ones(rows)).solve(np.array([0.3]))

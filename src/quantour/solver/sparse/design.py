@@ -1,6 +1,7 @@
 """Find the structure of a sparse design, and store it as the kernels want it."""
 
 from collections.abc import Sequence
+from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -16,7 +17,7 @@ LEAST_LEVELS = 4  # fewer columns that share no row are not spoken of as a facto
 _DENSE_SHARE = 0.25  # a measured column with more non-zero values than this is stored in full
 _FAR_FROM_ZERO = 32  # times its range, from which a dense column is centred
 _MOST_WINDOWS = 8  # of neighbouring dummies, tried as a stand-in for the intercept
-_WELL_CONDITIONED = 100.0  # up to this condition number the columns keep the caller's own digits
+_WELL_CONDITIONED = 1000.0  # up to this condition number the columns keep the caller's own digits
 
 
 class Compressed(NamedTuple):
@@ -214,12 +215,17 @@ class SparseDesign:
         if factor is None:
             factor = careful_factor(block.T, names, self.order[self.n_sparse :])
         lengths = np.linalg.norm(factor, axis=0)
-        if lapack.dtrcon(factor / lengths)[0] * _WELL_CONDITIONED > 1 / width:
+        if min(lapack.dtrcon(factor / lengths, norm=norm)[0] for norm in "1I") * _WELL_CONDITIONED > 1:
             block /= power_of_two(lengths)[:, None]
             return np.diag(1 / power_of_two(lengths)), np.zeros(width)
         whitening = np.ascontiguousarray(lapack.dtrtri(factor)[0])
         block[:] = whitening.T @ block
         return whitening, lengths @ np.abs(whitening)
+
+    @cached_property
+    def rough_dense(self) -> Any:
+        """The dense columns in single precision."""
+        return self.entries.dense.astype(np.float32)
 
     def times(self, coef: Floats) -> Floats:
         """The fitted values of coefficients for the stored columns."""

@@ -16,7 +16,14 @@ from quantour.base.compiled import kernel
 from quantour.base.threads import slices
 from quantour.solver.arithmetic import dot
 from quantour.solver.passes import BLOCK
-from quantour.solver.sparse.design import Compressed, Entries, SparseDesign, compressed, unsigned
+from quantour.solver.sparse.design import (
+    LEAST_LEVELS,
+    Compressed,
+    Entries,
+    SparseDesign,
+    compressed,
+    unsigned,
+)
 
 MOST_COUPLED = 6000  # columns in the dense Schur complement, which takes about a second to factorise
 _SMALL = 250  # a Schur complement with no more columns is not worth thinning
@@ -28,6 +35,8 @@ _SPARSE_SHARE = 0.1  # of non-zero values, beyond which one is as good as dense
 _MOST_LINKS = 4_000_000  # non-zero values, beyond which thinning it further would be slow
 _LEAST_GAIN = 0.03  # the share of its columns that a stage must remove, since each stage copies the rest
 _FEW = 20  # dense columns, up to which plain loops beat BLAS
+_MANY = 100  # dense columns, from which their products are most of the work
+_ROWS_PER_PRODUCT = 1024
 _PANEL = 64  # columns factorised between matrix products
 
 
@@ -51,10 +60,17 @@ class Gram:
     tolerance : float
         A column with less than this share of its squared length outside the span of the earlier
         ones is redundant.
+    rough : bool
+        Multiply many dense columns in single precision, which is twice as fast.
     """
 
-    def __init__(self, design: SparseDesign, weight: Floats, tolerance: float = _DEPENDENT) -> None:
+    def __init__(
+        self, design: SparseDesign, weight: Floats, tolerance: float = _DEPENDENT, *, rough: bool = False
+    ) -> None:
         self.design = design
+        # Eliminating a real factor cancels digits, of which single precision has too few.
+        many = len(design.entries.dense) >= _MANY and design.levels < LEAST_LEVELS
+        self._dense = design.rough_dense if rough and many else design.entries.dense
         self._steps: list[_Elimination] = []
         others = design.shape[1] - design.levels
         noise = _SUMMING_ERROR * weight.sum() if tolerance >= _DEPENDENT else 0.0
@@ -71,7 +87,7 @@ class Gram:
         diagonal, products = np.zeros(levels), np.zeros((width, width - levels))
         _accumulate(design.entries, weight, diagonal, products)
         coupling, rest = products[:levels], products[levels:]
-        rest[thin:, thin:] = _dense_products(design.entries.dense, weight)
+        rest[thin:, thin:] = _dense_products(self._dense, weight)
         inverse = np.divide(1, diagonal, out=np.zeros(levels), where=diagonal > 1e-300)
         self._steps.append(_Elimination(slice(levels), slice(levels, width), inverse, coupling))
         scaled = coupling * np.sqrt(inverse)[:, None]
@@ -85,7 +101,10 @@ class Gram:
         weighted = design.sparse_columns.T.copy()
         weighted.data *= weight[weighted.indices]
         cross = sparse.csr_array(weighted @ dense.T)
-        blocks = [[weighted @ design.sparse_rows, cross], [cross.T.tocsr(), _dense_products(dense, weight)]]
+        blocks = [
+            [weighted @ design.sparse_rows, cross],
+            [cross.T.tocsr(), _dense_products(self._dense, weight)],
+        ]
         matrix = sparse.block_array(
             [[sparse.csr_array(block) for block in row] for row in blocks], format="csr"
         )
@@ -180,8 +199,9 @@ def _dense_products(dense: Floats, weight: Floats) -> Floats:
     if len(dense) <= _FEW:
         _few_products(dense, weight, products)
         return products
-    for piece in slices(len(weight), 4096):  # each is scaled and multiplied while in the cache
-        scaled = dense[:, piece] * np.sqrt(weight[piece])
+    roots = np.sqrt(weight).astype(dense.dtype)
+    for piece in slices(len(weight), _ROWS_PER_PRODUCT):  # each is scaled and multiplied while in the cache
+        scaled = dense[:, piece] * roots[piece]
         products += scaled @ scaled.T
     return products
 

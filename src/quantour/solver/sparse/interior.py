@@ -22,6 +22,8 @@ _START = 0.2  # how far inside its bounds each residual starts, in units of thei
 _MOST_CENTRING = 0.03  # Mehrotra's 1 drives the fit far out at extreme levels, and triples the steps
 _TO_BOUNDARY = 0.9995  # the share of the way to the nearest bound that a step may go
 _PIVOT_ROUNDING = 1e-15  # late steps are ill conditioned by design, so only a lost pivot is skipped
+_ROUGH = 1e-3  # until the mean product falls this far, later steps mend the error of single precision
+_ROUGH_STEPS = 12  # at most, in case that error is what holds the product up
 _WILD = 1e7  # times the usual distance from the median; a response beyond is drawn in to there
 
 _vector_kernel = kernel(fastmath=True)
@@ -152,14 +154,15 @@ def approach(
     step, gram_weight = _Newton(*np.zeros((7, count))), np.empty(count)
     product, size = _gap_after(point, step, weight, 0.0, 0.0) / total, 1.0
 
-    for _ in range(_MOST_STEPS):
+    for taken in range(_MOST_STEPS):
         tick()
         _predict(point, step, weight, tau, gram_weight)
         if product < 1e-3 * size * tail:
             size = _usual_residual(point, product)
         if not product > _PRECISION * size * tail:
             break
-        gram = Gram(design, gram_weight, _PIVOT_ROUNDING)
+        rough = taken < _ROUGH_STEPS and product > _ROUGH * size * tail
+        gram = Gram(design, gram_weight, _PIVOT_ROUNDING, rough=rough)
         primal, dual = _complete(point, step, design.times(gram.solve_stored(design.column_sums(step.sums))))
         predicted = _gap_after(point, step, weight, primal, dual) / total
         _correct(point, step, gram_weight, product * min((predicted / product) ** 3, _MOST_CENTRING))
