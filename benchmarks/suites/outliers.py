@@ -56,6 +56,14 @@ def run():
         yield Result(
             f"Clean {name} rows flagged, in 2, 5 and 20 columns", ", ".join(map("{:.2%}".format, rates))
         )
+    children = load("nhanes_2011_2018_children.csv")[["height_cm", "weight_kg"]].dropna().to_numpy()
+    for every in (100, 20, 6):
+        wrong = np.arange(len(children)) % every == 0
+        flagged = qt.depth.find_outliers(children / np.where(wrong[:, None], [2.54, 1], 1)).flagged
+        yield Result(
+            f"NHANES heights and weights flagged, with one height in {every} in inches",
+            f"{flagged[wrong].sum():,} of {wrong.sum():,}, and {flagged[~wrong].sum()} others",
+        )
 
     def normal(rows, scale=1.0, shift=0.0):
         return lambda: shift + scale * rng.normal(size=(rows, 3))

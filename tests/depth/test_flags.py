@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
+from quantour import DepthOutlierDetector
 from quantour.depth import find_outliers
 from tests.datasets import data_path, load
 
@@ -27,7 +28,9 @@ def test_clean_data_are_seldom_flagged(name, shape):
     assert find_outliers(draw(np.random.default_rng(0), shape)).flagged.mean() <= most
 
 
-@pytest.mark.parametrize(("skewed", "count"), [(True, 50), (True, 150), (False, 50), (False, 350)])
+@pytest.mark.parametrize(
+    ("skewed", "count"), [(True, 50), (True, 150), (True, 300), (False, 50), (False, 350)]
+)
 @pytest.mark.parametrize("dimension", [1, 2, 8])
 def test_a_cluster_is_flagged_and_little_else(dimension, skewed, count):
     data = np.random.default_rng(1).normal(size=(1000, dimension))
@@ -35,6 +38,69 @@ def test_a_cluster_is_flagged_and_little_else(dimension, skewed, count):
     flagged = find_outliers(data, skewed=skewed).flagged
     assert flagged[:count].all()
     assert flagged[count:].sum() <= 3
+
+
+def heights_in_inches(columns, every):
+    data = load("nhanes_2011_2018_children.csv").dropna(subset=["height_cm", "weight_kg"])[columns]
+    wrong = np.arange(len(data)) % every == 3
+    data.loc[wrong, "height_cm"] /= 2.54
+    return data, wrong
+
+
+@pytest.mark.parametrize("every", [20_000, 1000, 100, 20, 10, 6, 4])
+@pytest.mark.parametrize("others", [["weight_kg"], ["age_months", "weight_kg"]])
+def test_a_batch_in_the_wrong_unit_is_no_tail(others, every):
+    data, wrong = heights_in_inches(["height_cm", *others], every)
+    flagged = find_outliers(data).flagged
+    assert flagged[wrong].all()
+    assert flagged[~wrong].mean() < 0.015
+
+
+@pytest.mark.parametrize("every", [100, 20])
+def test_the_default_detector_finds_a_batch_in_the_wrong_unit(every):
+    data, wrong = heights_in_inches(["height_cm", "weight_kg"], every)
+    assert (DepthOutlierDetector().fit_predict(data)[wrong] == -1).all()
+
+
+@pytest.mark.parametrize(("factor", "shift"), [(0, 999), (2.2, 0), (1000, 0)])
+def test_a_quarter_of_the_weights_are_codes_or_in_other_units(factor, shift):
+    data = load("nepal_children.csv").iloc[:, 2:].dropna()
+    wrong = np.arange(len(data)) % 4 == 0
+    data.loc[wrong, "weight_kg"] = data["weight_kg"][wrong] * factor + shift
+    found = find_outliers(data)
+    assert found.flagged[wrong].all()
+    assert found.flagged[~wrong].sum() <= 15
+    assert np.mean(["weight_kg" in found.reasons[row] for row in np.flatnonzero(wrong)]) > 0.99
+
+
+@pytest.mark.parametrize("shape", [(24, 1), (40, 2), (100, 4), (400, 10)])
+def test_a_quarter_of_a_small_sample_is_a_code(shape):
+    data = np.random.default_rng(3).normal(50, 5, shape).round(1)
+    data[::4, 0] = 999
+    flagged = find_outliers(data).flagged
+    assert flagged[::4].all()
+    assert flagged.sum() <= len(data) // 4 + 2
+
+
+def test_a_batch_is_found_whatever_the_order_units_and_weights():
+    data, wrong = (part[:3000] for part in heights_in_inches(["height_cm", "weight_kg"], 10))
+    found, weights = find_outliers(data), np.arange(3000) % 3
+    np.testing.assert_allclose(find_outliers(data[::-1] * -10).outlyingness[::-1], found.outlyingness)
+    weighted = find_outliers(data, sample_weight=weights)
+    repeated = find_outliers(data.to_numpy().repeat(weights, axis=0))
+    np.testing.assert_allclose(weighted.outlyingness.repeat(weights), repeated.outlyingness)
+    assert weighted.flagged[wrong].all()
+    assert find_outliers(data, sample_weight=np.random.default_rng(0).random(3000)).flagged[wrong].all()
+
+
+def test_a_column_that_varies_only_in_the_batch():
+    data = np.random.default_rng(4).normal(size=(500, 3))
+    data[:, 2] = 0
+    data[:50] += 30
+    found = find_outliers(data)
+    assert found.flagged[:50].all()
+    assert found.flagged[50:].sum() <= 2
+    assert np.isfinite(found.outlyingness).all()
 
 
 def test_the_known_outliers_of_classic_data():
@@ -59,7 +125,7 @@ def test_reasons_name_the_values_to_check(table):
     assert reasons[0] == "pulse (700) and sugar (50) are very high"
     assert reasons[1] == "span (185) is high for height (160)"
     assert reasons[2] == "pulse (7) is very low"
-    assert all(part in reasons[3] for part in ("high pulse (98)", "high span (199)", "are rare together"))
+    assert all(part in reasons[3] for part in ("high pulse (98)", "height (199)", "are rare together"))
 
 
 def test_order_units_and_weights(table):
@@ -116,3 +182,42 @@ def test_the_command_refuses_in_a_sentence(cli, tmp_path, text, options, message
     (tmp_path / "data.csv").write_text(text)
     done = cli("outliers", tmp_path / "data.csv", *options)
     assert (done.code, message in done.err) == (1, True)
+
+
+@pytest.mark.parametrize("form", ["{} cm", "{}cm", "<{}", "{}+", "5 ft {} in"])
+@pytest.mark.parametrize("every", [1, 2, 5])
+def test_the_command_refuses_a_column_of_numbers_with_units(cli, table, tmp_path, form, every):
+    table = table.astype({"height": object})
+    table.loc[::every, "height"] = table["height"][::every].map(form.format)
+    table.to_csv(tmp_path / "data.csv", index=False)
+    done = cli("outliers", tmp_path / "data.csv")
+    assert done.code == 1
+    assert "height needs plain numbers" in done.err.replace("'", "")
+
+
+def test_the_command_names_the_uncertainties_and_codes_that_it_leaves_out(cli, table, tmp_path):
+    errors = dict.fromkeys(["span_err", "e_span", "spanErr", "Span error"], table["sugar"])
+    table.assign(**errors, cycle="2011-2012", ward="B12", sex="f", terrace=table["pulse"]).to_csv(
+        tmp_path / "data.csv", index=False
+    )
+    left_out = ", ".join([*(f"{name} (an uncertainty)" for name in errors), "cycle (text)", "ward (text)"])
+    said = cli("outliers", tmp_path / "data.csv").err
+    assert f"Using height, span, pulse, sugar, terrace; not {left_out}." in said
+
+
+@pytest.mark.parametrize(
+    "command",
+    [
+        ("outliers",),
+        ("screen", "who"),
+        ("screen", "nhanes"),
+        ("peel", "--measure", "height_cm", "--measure", "weight_kg"),
+    ],
+)
+def test_the_command_takes_no_result_for_a_measurement(cli, tmp_path, command):
+    load("nepal_children.csv")[:200].to_csv(tmp_path / "0.csv", index=False)
+    assert cli(*command, tmp_path / "0.csv", "--out", tmp_path / "1.csv").code == 0
+    for step in (1, 2):
+        done = cli("outliers", tmp_path / f"{step}.csv", "--out", tmp_path / f"{step + 1}.csv")
+        assert "Using age_months, height_cm, weight_kg, arm_cm; not" in done.err
+        assert "(added by quantour)" in done.err

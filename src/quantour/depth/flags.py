@@ -1,18 +1,20 @@
 """Which rows are so far out that someone should check them, and what is odd about each."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from numpy.typing import ArrayLike
 from scipy.special import chdtri
 
-from quantour.base.arrays import Bools, Floats
+from quantour.base.arrays import Bools, Floats, Ints
 from quantour.base.checks import column_names
 from quantour.depth.outlying import Outlyingness
 from quantour.depth.sample import PointMasses
 from quantour.depth.spreads import WHISKER_OF_NORMAL, medians, spreads
 
 _MOST_NAMED = 3  # columns in one reason
+_ROUNDS = 5
+_SLIGHT = 0.002  # setting aside a smaller share of the rows changes little
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -58,8 +60,8 @@ def find_outliers(
         Up to 50 columns, with at least 10 rows and more than three for each column. A frame's column names
         are used in the reasons.
     skewed : bool
-        Allow for long tails, which resists a cluster of up to a fifth of the rows. If False, nearly half may
-        be outliers, but the long tail of a skewed column is flagged too.
+        Allow for long tails. Rows that a gap parts from the rest, up to a third of all, are no tail: they are
+        left out of the reference and get no such allowance. If False, a skewed column's tail is flagged too.
     sample_weight : array-like of shape (n,), optional
         Relative weights. A row of weight zero is judged, but is no part of the reference.
     cutoff : float, optional
@@ -92,9 +94,8 @@ def find_outliers(
             f"Finding outliers in {sample.dimension} columns needs at least {least} rows; got {count}. "
             "Use fewer columns or more rows."
         )
-    fitted = Outlyingness(sample, skewed=skewed)
-    values = fitted()
-    cutoff = _cutoff(fitted, values) if cutoff is None else float(cutoff)
+    fitted, values, adapted = _judge(sample, skewed)
+    cutoff = adapted if cutoff is None else float(cutoff)
     flagged = values > cutoff
     rows = np.flatnonzero(flagged)
     rows = rows[np.argsort(-values[rows], kind="stable")]
@@ -103,15 +104,62 @@ def find_outliers(
     return Outliers(values, cutoff, flagged, dict(zip(rows.tolist(), reasons, strict=True)))
 
 
+def _judge(sample: PointMasses, skewed: bool) -> tuple[Outlyingness, Floats, float]:
+    """The reference, the outlyingness of each row, and the cutoff that suits them."""
+    weightless = sample.places < 0
+    points = np.vstack([sample.points, sample.lattice.snap(sample.rows[weightless])])
+    masses = np.r_[sample.masses, np.zeros(weightless.sum(), np.int64)]
+    places = np.where(weightless, len(sample.points) + np.cumsum(weightless) - 1, sample.places)
+    excess = _detached(sample, points, masses) if skewed else np.zeros(len(points))
+    kept = (masses > 0) & (excess == 0)
+    fitted = Outlyingness(_part(sample, kept), skewed=skewed)
+    values = fitted.of_snapped(points)
+    cutoff = _cutoff(fitted, values[kept])
+    values[np.isinf(values) & (excess > 0)] = 0  # a column may vary only in the detached rows
+    return fitted, np.maximum(values, excess * cutoff)[places], cutoff
+
+
+def _detached(sample: PointMasses, points: Floats, masses: Ints) -> Floats:
+    """For each point that is far out and beyond a gap, its symmetric outlyingness in cutoffs; else zero.
+
+    Such points are no tail. Left in the reference they would pass for one, and be allowed for.
+    """
+    fitted, aside = Outlyingness(sample), np.zeros(len(points), dtype=bool)
+    reference = masses > 0
+    for _ in range(_ROUNDS):
+        wider = aside | fitted.beyond_gaps(points)
+        kept = (masses > 0) & ~wider
+        if 2 * masses[kept].sum() <= sample.total or kept.sum() <= 2 * sample.dimension:
+            break
+        share, aside = masses[wider & ~aside].sum() / sample.total, wider
+        if share < _SLIGHT:
+            break
+        rest = Outlyingness(_part(sample, kept))
+        if len(rest.axes) < len(fitted.axes):  # beside a column that no longer varies, all is infinitely far
+            break
+        fitted, reference = rest, kept
+    if not aside.any():
+        return np.zeros(len(points))
+    values = fitted.of_snapped(points)
+    values /= _cutoff(fitted, values[reference])
+    return np.where(aside & (values > 1), values, 0)
+
+
+def _part(sample: PointMasses, kept: Bools) -> PointMasses:
+    """Some of the sample's points, as a reference that has no rows of its own."""
+    own = kept[: len(sample.points)]
+    points, masses = sample.points[own], sample.masses[own]
+    return replace(sample, points=points, masses=masses, places=sample.places[:0], rows=sample.rows[:0])
+
+
 def _cutoff(fitted: Outlyingness, values: Floats) -> float:
-    """The level 3.5 robust deviations up the logarithms of the rows' outlyingness, or a normal's if higher.
+    """The level 3.5 robust deviations up the logarithms of the points' outlyingness, or a normal's if higher.
 
     The form is that of Rousseeuw, Raymaekers and Hubert (2018). The constants were chosen by simulation, on
     normal, skewed and tied samples of 30 to 1,000 rows in 1 to 50 columns.
     """
     sample, whisker = fitted.sample, 1.0 if fitted.skewed else WHISKER_OF_NORMAL
-    logs = np.empty(len(sample.points))
-    logs[sample.places[sample.places >= 0]] = np.log(0.5 + values[sample.places >= 0] / whisker)
+    logs = np.log(0.5 + values / whisker)
     center, scale, _ = spreads(logs[None].copy(), sample.masses)[:, 0]
     if not fitted.skewed:  # there is no long tail to allow for, but a large cluster widens even a MAD
         near = logs <= center + 2 * scale
@@ -128,7 +176,9 @@ def _reasons(fitted: Outlyingness, rows: Floats, names: tuple[str, ...]) -> list
     for axis, column in enumerate(sample.points.T):
         alone = Outlyingness(PointMasses.of(column, sample.masses), skewed=fitted.skewed)
         side = np.sign(snapped[:, axis] - medians(column[None], sample.masses))
-        extremity[:, axis] = side * alone(snapped[:, axis]) / _cutoff(alone, alone())
+        extremity[:, axis] = (
+            side * alone(snapped[:, axis]) / _cutoff(alone, alone.of_snapped(alone.sample.points))
+        )
 
     # How many deviations each value is from what the bulk's regression on the other columns gives.
     lengths = np.linalg.norm(fitted.axes, axis=0)

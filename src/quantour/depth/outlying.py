@@ -5,9 +5,10 @@ from collections.abc import Callable
 import numpy as np
 from numpy.typing import ArrayLike
 
-from quantour.base.arrays import Floats, Ints
+from quantour.base.arrays import Bools, Floats, Ints
 from quantour.base.checks import as_count
 from quantour.base.threads import run_tasks, slices
+from quantour.depth.gaps import gap_fences
 from quantour.depth.pursuit import canonical_rotation, find_bulk, spread_rows
 from quantour.depth.sample import PointMasses, check_column_order
 from quantour.depth.spreads import WHISKER_OF_NORMAL, spreads
@@ -20,6 +21,7 @@ _ROWS_TO_SEARCH = 4000
 _ROWS_FOR_OWN_DIRECTION = 2000
 _WELL_COVERED = 5  # in up to this many dimensions, some shared direction is near every point's own
 _WILD = 1e6  # in column scales; beside such a row, the others would lose their digits in a covariance
+_NARROWEST_GAP = 0.5  # in robust standard deviations
 _VALUES_PER_TASK = 2**17  # they stay in the processor's cache
 
 
@@ -162,6 +164,26 @@ class Outlyingness:
         offsets = snapped - self.center
         rounding = 1e-9 + (1e-13 * np.abs(snapped) + 1e-9 * np.abs(offsets)) @ np.abs(self._relations.T)
         return np.where((np.abs(offsets @ self._relations.T) > rounding).any(axis=1), np.inf, values)
+
+    def beyond_gaps(self, snapped: Floats) -> Bools:
+        """Which of these points a gap parts from the bulk of the sample, in some direction."""
+        sample, whitened = self.sample, self.whitened(snapped)
+        columns, masses = _as_reference(self.whitened(sample.points), sample.masses)
+        # The steps of a rounded or tied column are no gaps.
+        narrowest = np.maximum(4 * self._noise.least_scales(self._directions) / self._above, _NARROWEST_GAP)
+        normals, offsets = self._faces()
+        beyond = np.zeros(len(snapped), dtype=bool)
+
+        def mark(part: slice) -> None:
+            along, centers = normals[: len(narrowest)][part], offsets[: len(narrowest)][part]
+            scores = along @ columns - centers[:, None]
+            low, high = gap_fences(scores, masses, len(sample.points), len(self.axes), narrowest[part])
+            scores = whitened @ along.T - centers
+            beyond[((scores < low) | (scores > high)).any(axis=1)] = True
+
+        parts = slices(len(self._directions), max(_VALUES_PER_TASK // columns.shape[1], 2))
+        run_tasks(mark, parts, "Looking for gaps" if columns.shape[1] > 10**5 else None)
+        return beyond
 
     def _faces(self) -> tuple[Floats, Floats]:
         """Each direction both ways, scaled so that outlyingness is the largest ``normal @ z - offset``."""

@@ -19,7 +19,7 @@ _MEDCOUPLE_LEVELS = (np.arange(200) + 0.5) / 200
 def medians(heights: Floats, masses: Ints | None) -> Floats:
     """Each row's median, midway between the two middle values. Rows may be reordered in place."""
     if masses is not None:
-        return _quantiles(*_sorted(heights, masses), np.array([0.5]))[:, 0]
+        return row_quantiles(*sorted_rows(heights, masses), np.array([0.5]))[:, 0]
     middle = heights.shape[1] // 2
     heights.partition(middle, axis=1)
     upper = heights[:, middle]
@@ -37,10 +37,10 @@ def spreads(heights: Floats, masses: Ints | None, *, skewed: bool = False) -> Fl
         heights -= center[:, None]
         scale = medians(np.abs(heights, out=heights), masses) / MAD_OF_NORMAL
         return np.array([center, scale, scale])
-    ordered, reached = _sorted(heights, masses)
-    first, center, third = _quantiles(ordered, reached, np.array([0.25, 0.5, 0.75])).T
+    ordered, reached = sorted_rows(heights, masses)
+    first, center, third = row_quantiles(ordered, reached, np.array([0.25, 0.5, 0.75])).T
     few = masses is None and ordered.shape[1] <= len(_MEDCOUPLE_LEVELS)
-    skew = medcouples(ordered if few else _quantiles(ordered, reached, _MEDCOUPLE_LEVELS), center)
+    skew = medcouples(ordered if few else row_quantiles(ordered, reached, _MEDCOUPLE_LEVELS), center)
     reach = 1.5 * (third - first) * (1 + 1e-9)  # a value on a fence is inside it in every unit
     low = first - reach * np.exp(-np.where(skew < 0, 3, 4) * skew)
     high = third + reach * np.exp(np.where(skew < 0, 4, 3) * skew)
@@ -53,7 +53,7 @@ def spreads(heights: Floats, masses: Ints | None, *, skewed: bool = False) -> Fl
     return np.array([center, center - ends[:, 0], ends[:, 1] - center])
 
 
-def _sorted(heights: Floats, masses: Ints | None) -> tuple[Floats, Ints | None]:
+def sorted_rows(heights: Floats, masses: Ints | None) -> tuple[Floats, Ints | None]:
     """Each row in order, and the mass reached at each place if masses differ."""
     if masses is None:
         heights.sort(axis=1)
@@ -62,7 +62,7 @@ def _sorted(heights: Floats, masses: Ints | None) -> tuple[Floats, Ints | None]:
     return np.take_along_axis(heights, order, axis=1), np.cumsum(masses[order], axis=1)
 
 
-def _quantiles(ordered: Floats, reached: Ints | None, levels: Floats) -> Floats:
+def row_quantiles(ordered: Floats, reached: Ints | None, levels: Floats) -> Floats:
     """The mean of the quantiles counted from each end, so that turning a direction round changes nothing."""
     total = ordered.shape[1] if reached is None else int(reached[0, -1])
     needs = np.r_[

@@ -18,6 +18,13 @@ if TYPE_CHECKING:
     from quantour.depth import Outliers
 
 _IDENTIFIER = re.compile(r"(?i:(^|[\W_])id$)|[a-z](ID|Id)$")
+_ERROR = re.compile(
+    r"(?i:(^|[\W_])(err|errs|errors?|stderr|unc|uncertainty|se|sd)($|[\W_]))|[a-z](Err|Error)(?![a-z])"
+    r"|^e_|(mag|flux)err"
+)
+# A number with a unit or a qualifier, such as 91.2 cm, <0.1, 4+ or 5 ft 3 in; not a date, a time or a code.
+_MEASURED = r"\s*[<>≤≥~$€£]?=?\s*[-+]?[.,]?\d[\d.,]*\s*(?:\+|(?:[^\W\d_]|[%°'\"])[^\d]*(?:\d[\d.]*\D*)?)?"
+_SCORE = re.compile(r"(^|_)(z|centile|depth|age_used_[a-z]+|reason)$")
 _MOST_SHOWN = 5
 _SUSPICIOUS_SHARE = 0.05
 
@@ -30,7 +37,7 @@ def command(
             "--measure",
             "--column",
             metavar="COL",
-            help="A column to use; by default, every column of numbers.",
+            help="A column to use; by default, every column of measurements.",
         ),
     ] = None,
     by: By = None,
@@ -95,19 +102,31 @@ def command(
 
 
 def _measurements(table: "pd.DataFrame", roles: list[str], codes: list[float]) -> list[str]:
-    """The columns of numbers, apart from identifiers and those that most rows lack. Says which they are."""
+    """The columns that hold measurements. Says which they are, and why any other with digits is left out."""
     import numpy as np
 
     from quantour.tables import find_column, numbers
 
-    chosen, passed = [], []
+    chosen, passed, results = [], [], _results(table)
     for name in table.columns.drop([find_column(table, role) for role in roles]):
-        values, invalid = numbers(table, name, missing=codes)
-        filled = np.count_nonzero(~np.isnan(values))
-        if table[name].dtype.kind not in "iuf" and not 0 < invalid.sum() < filled:
+        if table[name].dtype.kind in "bmMc":
             continue
-        if _IDENTIFIER.search(name) or np.array_equal(values, np.arange(len(values)) + (values[:1] == 1)):
+        values, invalid = numbers(table, name, missing=codes)
+        cells, numeric = table[name][invalid].astype(str), table[name].dtype.kind in "iuf"
+        plain = np.count_nonzero(~np.isnan(values))
+        if not (numeric or plain or cells.str.contains(r"\d").any()):
+            continue
+        # Cells such as "91.2 cm" were measured, so the column is chosen, and its reader decides on them.
+        filled = plain + sum(re.fullmatch(_MEASURED, cell) is not None for cell in cells)
+        if name in results:
+            if numeric:
+                passed.append(f"{name} (added by quantour)")
+        elif _IDENTIFIER.search(name) or np.array_equal(values, np.arange(len(values)) + (values[:1] == 1)):
             passed.append(f"{name} (an identifier)")
+        elif _ERROR.search(name):
+            passed.append(f"{name} (an uncertainty)")
+        elif not numeric and (not invalid.any() or 2 * filled <= plain + len(cells)):
+            passed.append(f"{name} (text)")
         elif 2 * filled <= len(table):
             passed.append(f"{name} (mostly empty)")
         else:
@@ -116,6 +135,23 @@ def _measurements(table: "pd.DataFrame", roles: list[str], codes: list[float]) -
         raise ValueError("No column holds measurements in most of its rows. Name the columns with --measure.")
     note(f"Using {', '.join(chosen)}{'; not ' * bool(passed)}{', '.join(passed)}. Choose with --measure.")
     return chosen
+
+
+def _results(table: "pd.DataFrame") -> set[str]:
+    """The columns that quantour's commands added. A plain name, such as depth, is known by its neighbours."""
+    headings = list(table.columns)
+    found = {name for name in headings if name.endswith(("outlyingness", "envelope_depth", "depth_bound"))}
+    for place, name in enumerate(headings):
+        later = headings[place + 1 :]
+        if name.endswith("outlyingness"):
+            found.update(name.removesuffix("outlyingness") + end for end in ("cutoff", "flagged", "reason"))
+        elif name.endswith("status") and name.removesuffix("status") + "reason" in later:
+            found.update(filter(_SCORE.search, later))
+        elif name.endswith("layer") and later[:1] == [name.removesuffix("layer") + "depth"]:
+            depths = table[later[0]]
+            if depths.dtype.kind == "f" and 0 <= depths.min() <= depths.max() <= 1:  # else a soil's, perhaps
+                found.update([name, later[0]])
+    return found
 
 
 def _unchecked(table: "pd.DataFrame", names: list[str], by: str | None, codes: list[float]) -> "np.ndarray":
