@@ -185,3 +185,8 @@ def test_the_default_path_ends_when_too_many_columns_are_kept(table, monkeypatch
     monkeypatch.setattr("quantour.regression.lasso_folds._MOST_KEPT", 1)
     fit = quantile_lasso("y ~ .", table)
     assert fit.cv.kept.iloc[-2:].tolist() == [1, 2] and "smallest penalty tried" in str(fit)
+
+
+def test_a_variable_names_its_unpenalized_term(panel):
+    fit = qt.quantile_lasso("y ~ x + C(year)", panel, alpha=100, unpenalized="year")
+    assert (fit.coef != 0).tolist() == [name != "x" for name in fit.coef.index]

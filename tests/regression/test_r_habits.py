@@ -101,3 +101,17 @@ def test_work_that_would_fill_the_memory_is_refused(engel):
     fit = qt.quantile_regression("foodexp ~ income", engel, np.linspace(0.1, 0.9, 200))
     with pytest.raises(ValueError, match="Lower n_boot"):
         fit.std_errors(n_boot=100_000)
+
+
+@pytest.mark.parametrize(
+    ("formula", "advice"),
+    [
+        ("y ~ z | person[x]", r"write C\(person\):x before"),
+        ("y ~ z | person[[x]]", r"write C\(person\):x before"),
+        ("y ~ x + (1 | person)", r"with '\| person'"),
+        ("y ~ x | person^year", "write person:year"),
+    ],
+)
+def test_the_grammars_of_fixest_and_lme4_get_a_translation(panel, formula, advice):
+    with pytest.raises(ValueError, match=advice):
+        qt.quantile_regression(formula, panel)

@@ -80,3 +80,26 @@ def test_a_missing_error_is_marked_and_explained(children):
 def test_mistakes_get_a_sentence(engel, call, message):
     with pytest.raises(ValueError, match=message):
         call(qt.quantile_regression("foodexp ~ income", engel))
+
+
+def test_greek_and_signs_are_set_as_mathematics(engel):
+    fit = qt.quantile_regression("foodexp ~ income", engel)
+    latex = qt.regression_table(fit, labels={"income": "Δβ ≥ 5 m⁻¹"}).to_latex()
+    assert r"$\Delta$$\beta$ $\geq$ 5 m$^-$$^1$" in latex
+    assert latex.isascii()
+    with pytest.warns(UserWarning, match="pdflatex may not know 年"):
+        qt.regression_table(fit, labels={"income": "年"}).to_latex()
+
+
+def test_baselines_weights_and_stray_labels_are_named(panel):
+    panel = panel.assign(D=np.array(list("abc"))[panel.person % 3], w=1 + panel.person % 2)
+    fits = [
+        qt.quantile_regression("y ~ x + D", panel),
+        qt.quantile_regression("y ~ x + D", panel[panel.D != "a"], sample_weight="w"),
+    ]
+    with pytest.warns(UserWarning, match="nothing in the table by 'intercep'"):
+        frame = qt.regression_table(fits, labels={"intercep": "Constant", "D[T.c]": "c"}).to_frame()
+    rows = {term: cells for term, *cells in frame.to_numpy().tolist()}
+    assert [bool(cell) for cell in rows["c (vs a)"] + rows["c (vs b)"]] == [True, False, False, True]
+    assert "The baseline of D is a in (1); b in (2)." in rows
+    assert rows["Weighted"] == ["No", "Yes"]

@@ -110,3 +110,14 @@ def test_too_few_clusters_for_a_joint_test_give_nan_and_the_reason(children):
     fit = qt.quantile_regression("height ~ bs(age, df=8)", children)
     with pytest.warns(UserWarning, match="too few clusters or resamples for 8 restrictions"):
         assert np.isnan(fit.test_terms("age", cluster=children.index % 6).p_value)
+
+
+def test_a_variable_is_tested_in_every_term_that_uses_it(children):
+    fit, smaller = (
+        qt.quantile_regression(f"weight ~ {t}", children, LEVELS) for t in ("age * C(sex)", "age")
+    )
+    assert fit.test_terms("sex").hypothesis == "C(sex) and age:C(sex) have no effect"
+    assert_allclose(figures(fit.test_terms("sex")), figures(fit.test_nested(smaller)))
+    assert fit.test_terms("age", alone=True).hypothesis == "age has no effect"
+    for name in ("C(sex):age", "sex : age"):
+        assert fit.test_terms(name).hypothesis == "age:C(sex) has no effect"

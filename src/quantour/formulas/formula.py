@@ -74,6 +74,31 @@ class Side:
         """The data columns that any term uses."""
         return list(dict.fromkeys(name for names in self.uses.values() for name in names))
 
+    def terms_using(self, variable: str) -> list[str]:
+        """The labels of all the terms that use a column."""
+        terms = self.terms + self.effects
+        return [term.label for term in terms if any(variable in self.uses[f] for f in term.factors)]
+
+    def terms_named(self, name: str) -> list[str]:
+        """The labels that a name stands for, whatever its spaces and the order of its factors.
+
+        Failing any, g stands for the terms such as C(g) that use only g, and g:x for those like C(g):x.
+        """
+
+        def parts(label: str) -> list[str]:
+            return sorted(label.replace(" ", "").split(":"))
+
+        terms, wanted = self.terms + self.effects, parts(str(name))
+        return (
+            [term.label for term in terms if term.label == name]
+            or [term.label for term in terms if parts(term.label) == wanted]
+            or [
+                t.label
+                for t in terms
+                if parts(":".join({v for f in t.factors for v in self.uses[f]})) == wanted
+            ]
+        )
+
     @property
     def ids(self) -> set[str]:
         """The columns that stand bare after the bar, and in no term before it or expression."""
@@ -142,6 +167,29 @@ def _names(node: ast.AST) -> Iterator[tuple[str, str]]:
                 yield from _names(child)
 
 
+def _refuse_varying_slopes(factor: Factor, variables: list[str]) -> None:
+    """fixest's id[x] would run as Python's indexing of one column by another."""
+    match factor.tree:
+        case ast.Subscript(ast.Name(group), inside) if group in variables:
+            if slopes := [name for name, _ in _names(inside) if name in variables]:
+                raise ValueError(
+                    f"Formulas do not have fixest's varying slopes, {factor.label}. For a slope in each "
+                    f"category, write C({group}):{slopes[0]} before the bar, and {group} after it."
+                )
+
+
+def _refuse_other_grammars(text: str) -> None:
+    """Explain a formula that cannot be read because it is lme4's or fixest's."""
+    if found := re.search(r"[~+]\s*\([^()|]*\|+\s*([^()]+?)\s*\)", text):
+        raise ValueError(
+            "Formulas do not have lme4's random effects. For an effect of each category, end the formula "
+            f"with '| {with_backticks(found[1])}'."
+        ) from None
+    if found := re.search(r"\|.*?(\w[\w.]*(\s*\^\s*[^\W\d][\w.]*)+)", text):
+        joined = ":".join(map(str.strip, with_backticks(found[1]).split("^")))
+        raise ValueError(f"Formulas do not have fixest's ^ for combinations; write {joined}.") from None
+
+
 def _read_side(
     terms: tuple[Term, ...], effects: tuple[Term, ...], columns: set[str], scope: Mapping[str, Any]
 ) -> Side:
@@ -163,6 +211,7 @@ def _read_side(
         for name in set(variables) - columns:
             if dotted := [c for c in columns if c in factor.source and c.startswith(f"{name}.")]:
                 raise ValueError(f"Inside a function, write the column {min(dotted)!r} in `backticks`.")
+        _refuse_varying_slopes(factor, variables)
         side.uses[factor] = list(dict.fromkeys(variables))
         side.categories.update(name for name, role in names if role == "category")
         for name, role in names:
@@ -182,6 +231,7 @@ def _parse(formula: str, others: tuple[str, ...] = (_OTHERS,)) -> _Parsed:
     try:
         parsed = Formula.from_spec(text, context={"__formulaic_variables_available__": others})
     except (FormulaicError, SyntaxError) as error:
+        _refuse_other_grammars(text)
         cause = str(error).split("\n")[0].removesuffix(" (<unknown>, line 1)").rstrip(".")
         raise ValueError(
             f"Cannot read the formula {formula!r}: {with_backticks(cause).replace('``', '`')}. "
@@ -190,6 +240,7 @@ def _parse(formula: str, others: tuple[str, ...] = (_OTHERS,)) -> _Parsed:
     left, right = (getattr(parsed, name, None) for name in ("lhs", "rhs"))
     parts: Any = (left, *right) if isinstance(right, tuple) else (left, right)
     if len(parts) > 3 or not (all(isinstance(part, SimpleFormula) for part in parts) and left and parts[-1]):
+        _refuse_other_grammars(text)
         raise ValueError(
             f"A formula has the form 'response ~ predictors' or 'response ~ predictors | effects'; "
             f"got {formula!r}."

@@ -13,11 +13,12 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 from formulaic import Formula
+from formulaic.transforms.contrasts import TreatmentContrasts
 from scipy import sparse
 
 from quantour.base.arrays import Bools, Ints
 from quantour.base.blocks import ColumnBlocks
-from quantour.base.checks import MOST_COLUMNS, row_name
+from quantour.base.checks import MOST_COLUMNS, check_choice, row_name
 from quantour.formulas.cases import Gaps
 from quantour.formulas.factors import Categories, Numbers, States, learn_factor, run_factor
 from quantour.formulas.formula import INTERCEPT, Factor, Side, Term
@@ -150,6 +151,16 @@ class Terms:
         return {c.factor.label: c.levels for c in self._coders.values() if isinstance(c, Categories)}
 
     @property
+    def baselines(self) -> dict[str, Any]:
+        """For each factor whose coefficients are differences from one category, that category."""
+        parts = (part for piece in self._pieces if isinstance(piece, _Product) for part in piece.parts)
+        return {
+            coder.factor.label: coder.contrasts.get_drop_field(coder.levels, False)
+            for coder, reduced in parts
+            if reduced and isinstance(coder, Categories) and isinstance(coder.contrasts, TreatmentContrasts)
+        }
+
+    @property
     def runs_code(self) -> bool:
         """Whether any factor is more than a column."""
         return not all(isinstance(factor.tree, ast.Name) for factor in self.side.uses)
@@ -168,11 +179,14 @@ class Terms:
         """The terms after the bar."""
         return [term.label for term in self.side.effects]
 
-    @property
-    def spans(self) -> dict[str, list[int]]:
-        """The columns that each term, and each column's own name, stands for."""
-        whole = {label: list(span) for label, span in self.term_columns.items()}
-        return whole | {name: [place] for place, name in enumerate(self.names)}
+    def span(self, name: str, what: str = "A term") -> list[int]:
+        """The columns of a term, or of one coefficient."""
+        spans = self.term_columns
+        if name not in spans and name in self.names:
+            return [self.names.index(name)]
+        if not (labels := self.side.terms_named(name)):
+            check_choice(name, what, spans)
+        return [place for label in labels for place in spans.get(label, ())]
 
     def _by_column(self, flags: list[bool]) -> Bools:
         return np.repeat(flags, [piece.size()[0] for piece in self._pieces])

@@ -1,6 +1,6 @@
 """Quantile regression with a lasso penalty, from a formula or from arrays."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -111,7 +111,7 @@ def quantile_lasso(
         )
     terms = design.predictors
     intercept = [INTERCEPT] if INTERCEPT in terms.term_columns else []
-    penalised = _penalised(unpenalized, terms.spans, len(terms.names)) & ~design.effects
+    penalised = _penalised(unpenalized, terms.span, len(terms.names)) & ~design.effects
     penalised[: len(intercept)] = False
     groups = None if cluster is None else design.labels(cluster, "cluster")
     centred = bool(intercept or terms.effect_terms)
@@ -185,7 +185,13 @@ def fit_lasso(
     names = [INTERCEPT] * first + list(features or (f"x{place}" for place in range(matrix.shape[1])))
     spans: dict[Any, list[int]] = {name: [place] for place, name in enumerate(names)}
     spans |= {place: [first + place] for place in range(matrix.shape[1])}
-    penalised = _penalised(unpenalized, spans, len(names))
+
+    def span(name: Any, what: str) -> list[int]:
+        if name not in spans:
+            check_choice(name, what, spans)
+        return spans[name]
+
+    penalised = _penalised(unpenalized, span, len(names))
     penalised[:first] = False
     weight = as_weights(sample_weight, len(response))
     kept = np.flatnonzero(weight)
@@ -220,14 +226,12 @@ def _as_alphas(alpha: ArrayLike | None) -> Floats | None:
     return np.unique(alphas)[::-1].copy()
 
 
-def _penalised(unpenalized: Any, spans: dict[Any, list[int]], width: int) -> Bools:
+def _penalised(unpenalized: Any, span: Callable[[Any, str], list[int]], width: int) -> Bools:
     penalised = np.ones(width, dtype=bool)
     for name in [unpenalized] if np.isscalar(unpenalized) else unpenalized:
         if isinstance(name, bool | np.bool_):
             raise ValueError("unpenalized lists the terms or columns themselves; got True or False for each.")
-        if name not in spans:
-            check_choice(name, "An unpenalized term", spans)
-        penalised[spans[name]] = False
+        penalised[span(name, "An unpenalized term")] = False
     return penalised
 
 

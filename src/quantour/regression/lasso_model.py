@@ -10,6 +10,7 @@ from quantour.base.arrays import Bools, Floats, Ints
 from quantour.base.checks import as_floats, column_names
 from quantour.formulas.design import Design
 from quantour.regression.lasso_folds import LassoData, Validation
+from quantour.regression.overlap import Overlap
 from quantour.solver.fit import check_losses
 from quantour.solver.lasso import as_finite_design
 
@@ -145,7 +146,7 @@ class QuantileLasso:
         if data is None:
             fitted = self._data.X @ coef
         elif design is not None:
-            fitted = design.at(data) @ coef
+            fitted = Overlap(design).identified(design.at(data)) @ coef
         else:
             if self._features and column_names(data) not in ((), self._features):
                 raise ValueError(

@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 
 from quantour.base.arrays import Floats, Seed
-from quantour.base.checks import as_count, as_level
+from quantour.base.checks import as_count, as_level, suggest
 from quantour.base.files import PathLike, replacing
 from quantour.formulas.terms import INTERCEPT
 from quantour.regression import typeset
@@ -114,7 +114,7 @@ def _places(fits: list[QuantileRegression], terms: str | Sequence[str]) -> list[
         spans, errors = [], []
         for fit in fits:
             try:
-                spans.append(fit._span(term))
+                spans.append(fit._design.predictors.span(term))
             except ValueError as error:
                 spans.append([])
                 errors.append(error)
@@ -124,10 +124,32 @@ def _places(fits: list[QuantileRegression], terms: str | Sequence[str]) -> list[
     return found
 
 
+def _baselines(fits: list[QuantileRegression]) -> dict[str, dict[str, list[int]]]:
+    """For each factor and each of its baselines, the models that have it."""
+    found: dict[str, dict[str, list[int]]] = {}
+    for model, fit in enumerate(fits):
+        for label, baseline in fit._design.predictors.baselines.items():
+            found.setdefault(label, {}).setdefault(str(baseline), []).append(model)
+    return found
+
+
+def _baseline_notes(models: dict[str, QuantileRegression], shown: list[str]) -> list[str]:
+    names, notes = list(models), []
+    for label, baselines in _baselines(list(models.values())).items():
+        if len(baselines) > 1 and any(f":{label}[T." in f":{name}" for name in shown):
+            each = (f"{one} in {', '.join(names[m] for m in which)}" for one, which in baselines.items())
+            notes.append(f"The baseline of {label} is {'; '.join(each)}.")
+    return notes
+
+
 def _shown(
     fits: list[QuantileRegression], terms: str | Sequence[str] | None, hide: str | Sequence[str]
-) -> dict[str, dict[int, int]]:
-    """The coefficients to show, in order, each with its column in the models that have it."""
+) -> dict[tuple[str, str], dict[int, int]]:
+    """The coefficients to show, in order, each with its column in the models that have it.
+
+    Each is keyed by its name and, where the models differ in that, by what it is compared with.
+    """
+    differing = [label for label, models in _baselines(fits).items() if len(models) > 1]
     hidden = [set[int]().union(*spans) for spans in zip(*_places(fits, hide), [[]] * len(fits), strict=True)]
     if terms is None:
         chosen = [[list(range(len(fit.terms))) for fit in fits]]
@@ -140,13 +162,14 @@ def _shown(
                     own.add(fit.terms.index(INTERCEPT))
     else:
         chosen = _places(fits, terms)
-    shown: dict[str, dict[int, int]] = {}
+    shown: dict[tuple[str, str], dict[int, int]] = {}
     for spans in chosen:
         for model, (fit, span) in enumerate(zip(fits, spans, strict=True)):
-            names = fit.terms
+            names, baselines = fit.terms, fit._design.predictors.baselines
             for place in (place for place in span if place < len(names) and place not in hidden[model]):
-                shown.setdefault(names[place], {})[model] = place
-    return dict(sorted(shown.items(), key=lambda item: terms is None and item[0] == INTERCEPT))
+                against = [str(baselines[f]) for f in differing if f":{f}[T." in f":{names[place]}"]
+                shown.setdefault((names[place], ", ".join(against)), {})[model] = place
+    return dict(sorted(shown.items(), key=lambda item: terms is None and item[0][0] == INTERCEPT))
 
 
 def _left_out(fit: QuantileRegression, shown: set[int]) -> list[str]:
@@ -230,7 +253,7 @@ def regression_table(
     hide : str or list of str
         Give these terms a line of Yes and No too.
     labels : dict, optional
-        What to print in place of a coefficient's, a response's or a line's name.
+        What to print in place of a coefficient's, a response's or a line's name. Other keys get a warning.
     digits : int, optional
         Decimal places. By default three, or as many as give each standard error two figures.
     stars : bool
@@ -258,7 +281,10 @@ def regression_table(
     found = [fit._uncertainty(method, cluster, n_boot, rng) for fit in listed]
     figures = [_stacked(uncertainty.coefficients, confidence or 0.95) for uncertainty in found]
 
+    known = {name for fit in listed for name in fit.terms}
+
     def label(name: str) -> str:
+        known.add(name)
         return str(renamed.get(name, name))
 
     def spread(name: str, texts: Sequence[str]) -> Row:
@@ -267,13 +293,17 @@ def regression_table(
         )
 
     body: list[Row] = []
-    for name, places in shown.items():
+    for (name, against), places in shown.items():
         cells = [
             own[:, places[model]] if model in places else np.full((len(own), 6), np.nan)
             for model, own in enumerate(figures)
         ]
         body += _coefficient_rows(
-            label(name), np.vstack(cells), digits, stars=stars, limits=confidence is not None
+            label(name) + f" (vs {against})" * bool(against),
+            np.vstack(cells),
+            digits,
+            stars=stars,
+            limits=confidence is not None,
         )
     left_out = [
         _left_out(fit, {places[model] for places in shown.values() if model in places})
@@ -281,18 +311,28 @@ def regression_table(
     ]
     lines = dict.fromkeys(name for names in left_out for name in names)
     foot = [spread(name, ["Yes" if name in names else "No" for names in left_out]) for name in lines]
+    weighted = [bool(np.ptp(fit._complete.weight)) for fit in listed]
+    for name, flags in (("Weighted", weighted), ("Leverage weights", [bool(f._weighting) for f in listed])):
+        if any(flags):
+            foot.append(spread(name, ["Yes" if flag else "No" for flag in flags]))
     foot.append(spread("Observations", [f"{len(fit.rows):,}" for fit in listed]))
     foot.append(
         Row(label("Pseudo-R²"), [Cell(f"{r:.3f}") for fit in listed for r in np.atleast_1d(fit.pseudo_r2)])
     )
 
     notes = _error_notes(list(models), found, confidence)
+    notes += _baseline_notes(models, [name for name, _ in shown])
     if any(cell.text == "(n/a)" for row in body for cell in row.cells):
         notes.append("n/a: too few rows or clusters for a standard error.")
     doubts = [note for uncertainty in found for note in (*uncertainty.notes, *term_notes(uncertainty)[1])]
+    responses = [label(fit._design.responses.names[0]) for fit in listed]
+    if unknown := [str(key) for key in renamed if key not in known]:
+        doubts.append(
+            f"labels names nothing in the table by {', '.join(map(repr, unknown))}. "
+            f"{suggest(unknown[0], sorted(known))}"
+        )
     if doubts:
         warnings.warn(" ".join(dict.fromkeys(doubts)), stacklevel=2)
-    responses = [label(fit._design.responses.names[0]) for fit in listed]
     titles = [list(zip(names, widths, strict=True)) for names in (models, responses) if any(names)]
     taus = [tau for fit in listed for tau in np.atleast_1d(fit.tau)]
     return RegressionTable(Layout(titles, taus, body, foot, notes, _STARS if stars else ()))

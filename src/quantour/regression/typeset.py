@@ -3,6 +3,8 @@
 import html
 import re
 import textwrap
+import unicodedata
+import warnings
 from typing import NamedTuple
 
 import pandas as pd
@@ -16,11 +18,30 @@ _LATEX = {char: f"\\{char}" for char in "#$%&_{}"} | {
     "<": r"\textless{}",
     ">": r"\textgreater{}",
     "|": r"\textbar{}",
-    "²": r"$^2$",
     # After the end of a line, these would be read as its options.
     "[": "{[}",
     "*": "{*}",
 }
+
+# pdflatex knows accented Latin letters and punctuation, but these only as mathematics.
+_GREEK = (
+    "alpha beta gamma delta varepsilon zeta eta theta iota kappa lambda mu nu xi o pi rho varsigma sigma tau "
+    "upsilon varphi chi psi omega A B Gamma Delta E Z H Theta I K Lambda M N Xi O Pi P - Sigma T Upsilon Phi "
+    "X Psi Omega"
+)
+_SIGNS = "≥geq ≤leq ⩾geq ⩽leq ≠neq ≈approx ≡equiv ∞infty √surd ∑Sigma ∆Delta ∂partial ∈in ∝propto ⊙odot ⋅cdot"
+_MATHEMATICS = {
+    chr(code): f"\\{name}" if len(name) > 1 else rf"\mathrm{{{name}}}"
+    for code, name in zip([*range(0x3B1, 0x3CA), *range(0x391, 0x3AA)], _GREEK.split(), strict=True)
+} | {sign[0]: f"\\{sign[1:]}" for sign in _SIGNS.split()}
+_MATHEMATICS |= {"\N{MINUS SIGN}": "-", "\N{PRIME}": "'", "″": "''", "\N{TILDE OPERATOR}": r"\sim"}
+_MATHEMATICS |= {
+    char: mark + plain
+    for mark, chars in (("^", "⁰¹²³⁴⁵⁶⁷⁸⁹⁺⁻"), ("_", "₀₁₂₃₄₅₆₇₈₉₊₋"))
+    for char, plain in zip(chars, "0123456789+-", strict=True)
+}
+_LATEX |= {char: f"${command}$" for char, command in _MATHEMATICS.items()}
+_BEYOND_PDFLATEX = re.compile(r"[^\x00-\u017f\u0218-\u021b\u2010-\u2015\u2018\u2019\u201c\u201d†‡•…‰€™←→↑↓]")
 
 
 class Cell(NamedTuple):
@@ -146,7 +167,7 @@ def as_page(layout: Layout) -> str:
 
 
 def _escaped(text: str) -> str:
-    return "".join(_LATEX.get(char, char) for char in _line(text))
+    return "".join(_LATEX.get(char, char) for char in unicodedata.normalize("NFC", _line(text)))
 
 
 def as_latex(layout: Layout) -> str:
@@ -179,6 +200,12 @@ def as_latex(layout: Layout) -> str:
     for rows in filter(None, (layout.body, layout.foot)):
         lines += [r"\midrule", *(line([_escaped(row.label), *map(cell, row.cells)]) for row in rows)]
     notes = [*map(_escaped, layout.notes), *_legend(layout, "$^{{{stars}}}p < {level:g}$")]
+    if strange := dict.fromkeys(_BEYOND_PDFLATEX.findall("".join(lines + notes))):
+        warnings.warn(
+            f"pdflatex may not know {' '.join(list(strange)[:10])}. Use xelatex or lualatex with a font that "
+            "has them, or other labels.",
+            stacklevel=3,
+        )
     return "\n".join(
         [*lines, r"\bottomrule", r"\end{tabular}", "", r"\smallskip{\footnotesize", *notes, r"\par}"]
     )

@@ -95,10 +95,19 @@ def command(
         list[str] | None,
         typer.Option(
             metavar="TERM",
-            help="Test that a term has no effect. Repeat it for a joint test.",
+            help="Test that a term, or every term that uses a variable, has no effect. "
+            "Repeat it for a joint test.",
             rich_help_panel=_ERRORS,
         ),
     ] = None,
+    alone: Annotated[
+        bool,
+        typer.Option(
+            "--alone",
+            help="With --test, leave out a variable's powers and interactions.",
+            rich_help_panel=_ERRORS,
+        ),
+    ] = False,
     leverage: Annotated[
         str | None,
         typer.Option(
@@ -148,6 +157,8 @@ def command(
     as_level(confidence, "--confidence")
     if se is not None:
         check_choice(se, "--se", METHODS)
+    if alone and not test:
+        raise ValueError("--alone changes what --test tests; add --test TERM.")
     if len(formulas) > 1 and (plot or effects or test):
         raise ValueError(
             f"--plot, --effects and --test take one formula; got {len(formulas)}. Run each on its own."
@@ -170,7 +181,7 @@ def command(
 
     # Everything that can fail comes before anything is printed or saved.
     picture = None if plot is None else fit.plot()
-    tested = fit.test_terms(test, **errors) if test else None
+    tested = fit.test_terms(test, alone=alone, **errors) if test else None
     with warnings.catch_warnings(action=None if len(fits) > 1 else "ignore"):  # a summary has the same notes
         wanted = table is not None or len(fits) > 1
         published = (

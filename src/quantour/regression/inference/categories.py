@@ -13,9 +13,12 @@ from quantour.formulas.matrices import Matrix
 from quantour.regression.matrices import (
     column_sizes,
     dense,
+    gram,
     group_sums,
     least_squares,
     nonzero_counts,
+    pieces,
+    solve_gram,
 )
 
 MANY_LEVELS = 20  # from here on a factor is partialled out, and tables leave its coefficients out
@@ -23,6 +26,7 @@ MANY_LEVELS = 20  # from here on a factor is partialled out, and tables leave it
 # are expected beyond it: 6 rows at the median, 30 at 0.9 and 60 at 0.95.
 LEAST_BEYOND = 3
 LEAST_CLUSTERS = 5
+_LEAST_VARYING_ROWS = 12  # six on each side of a change
 _SMALL_CELL = 12  # six or more categories of this many rows on average are partialled out too
 
 
@@ -142,16 +146,40 @@ class Categories:
             groups = np.where(factor.sizes[factor.cells] < sizes[groups], factor.cells + start, groups)
         return groups, sizes[: groups.max() + 1]
 
+    def scarcely_varying(self, clusters: list[Ints]) -> Bools:
+        """The slopes that, net of the effects and of each other, vary in too few clusters, or else rows."""
+        X, weight = self.design.X, self.design.weight / self.design.weight.max()
+        held = self.absorbed | self.design.effects
+        scarce = np.zeros(len(held), dtype=bool)
+        if held.all() or not held.any():
+            return scarce
+        E, Z = sparse.csr_array(X[:, np.flatnonzero(held)]), dense(X[:, np.flatnonzero(~held)])
+        means = solve_gram(E, weight, E.T @ (weight[:, None] * Z))
+        for rows in pieces(*Z.shape):
+            Z[rows] -= E[rows] @ means
+        Z /= column_sizes(Z).clip(1e-300)
+        inverse = np.linalg.pinv(gram(Z, weight), hermitian=True)
+        for rows in pieces(*Z.shape):  # each row's share of each slope's variance
+            Z[rows] = np.square(weight[rows, None] * (Z[rows] @ inverse))
+        if not clusters:
+            scarce[~held] = effective_number(Z) < min(_LEAST_VARYING_ROWS, len(Z) / 10)
+        for groups in clusters:
+            # Half a cluster is allowed for, since five that carry a slope are never quite alike.
+            least = min(LEAST_CLUSTERS - 0.5, (groups.max() + 1) / 2)
+            scarce[~held] |= effective_number(group_sums(groups, np.ones(len(Z))) @ Z) < least
+        return scarce
+
     def lack(
-        self, tail: float, clusters: list[Ints], *, with_effects: bool, slopes_only: bool
+        self, tail: float, clusters: list[Ints], scarce: Bools, *, with_effects: bool, slopes_only: bool
     ) -> Lack | None:
         """The directions in which the fit rests on a category with too few rows or clusters, if any.
 
         Terms after the bar count only `with_effects`. With `slopes_only`, large factors need no clusters.
+        The `scarce` columns are unsupported in any case.
         """
         X, least = self.design.X, least_rows(tail)
         thin = (self.supports < least) | self._confined_columns(clusters) & ~(slopes_only & self.absorbed)
-        thin &= with_effects | ~self.design.effects
+        thin = scarce | thin & (with_effects | ~self.design.effects)
         # Two random mixtures stand for all the directions; that both cancel in some row is past belief.
         generator = np.random.default_rng(0)
         targets = []
@@ -185,6 +213,11 @@ class Categories:
             present = group_sums(groups, np.ones(len(groups))) @ abs(sparse.csr_array(X[:, suspects]))
             confined[suspects] |= nonzero_counts(present) < min(LEAST_CLUSTERS, groups.max() + 1)
         return confined
+
+
+def effective_number(shares: Floats) -> Floats:
+    """For each column, how many equal shares would be as concentrated (Carter and others 2017)."""
+    return shares.sum(axis=0) ** 2 / np.einsum("ij,ij->j", shares, shares).clip(1e-300)
 
 
 def clusters_per_cell(cells: Ints, groups: Ints) -> Ints:

@@ -11,12 +11,13 @@ from typing import Any
 
 import numpy as np
 from scipy import sparse
+from scipy.linalg import eigh
 
 from quantour.base.arrays import Bools, Floats, Ints
 from quantour.base.progress import tracked
 from quantour.regression.inference import density
 from quantour.regression.inference.arrays import FitArrays
-from quantour.regression.inference.categories import Categories
+from quantour.regression.inference.categories import Categories, effective_number
 from quantour.regression.matrices import dense, gram, group_sums, pieces
 from quantour.solver.conditioning import inverse_factor
 from quantour.solver.sparse import SparseDesign, weighted_gram
@@ -129,10 +130,7 @@ class Curvature:
             found = gram(Z, mass)
             if short:
                 window = _within(Z[near], cells[near], (weight / own / width)[near])
-                window *= pairs / seen
-                # A small window is noisy, so its shape leans on that of all the rows.
-                size, lean = np.trace(np.linalg.solve(found, window)) / len(found), _LEAN / (_LEAN + pairs)
-                return lean * size * found + (1 - lean) * window
+                return _leaning(window * (pairs / seen), found, Z, mass, cells, pairs)
             return found if smallest is None else found - _doubted(Z, mass, sample.tails[level], *smallest)
 
         return self._inverse(smooth, hessian), mass
@@ -157,6 +155,21 @@ class Curvature:
             values, vectors = np.linalg.eigh(hessian(Z))
             root = root @ (vectors / np.sqrt(values)) if values[0] > 1e-13 * values[-1] else root * np.nan
         return InverseHessian(root, self.absorbed, effects, diagonal, crossed)
+
+
+def _leaning(window: Floats, whole: Floats, Z: Floats, mass: Floats, cells: Ints, pairs: int) -> Floats:
+    """A small window is noisy, so it leans on the scatter of all the rows.
+
+    It does so most in a direction in which few cells vary, since only their pairs say anything about it.
+    """
+    if not pairs:
+        return whole
+    ratios, vectors = eigh(window, whole)
+    shares = group_sums(cells, mass) @ np.square(Z @ vectors)
+    evidence = pairs * effective_number(shares) / len(shares)
+    size, lean = (evidence @ ratios + _LEAN) / (evidence.sum() + _LEAN), _LEAN / (_LEAN + evidence)
+    root = whole @ vectors
+    return root * (lean * size + (1 - lean) * ratios) @ root.T
 
 
 def _within(Z: Floats, cells: Ints, mass: Floats) -> Floats:

@@ -1,12 +1,14 @@
 """Work out a fit's uncertainty by the method asked for, with notes on what makes it doubtful."""
 
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 from scipy import sparse
 
 from quantour.base.arrays import Bools, Floats, Ints, Seed
+from quantour.formulas.matrices import Matrix
 from quantour.regression.inference.arrays import FitArrays
 from quantour.regression.inference.bootstrap import Draws, draw, needs_smooth_weights
 from quantour.regression.inference.categories import LEAST_CLUSTERS, Categories, least_rows
@@ -42,28 +44,29 @@ def _independent_scores(curvature: Curvature) -> Scores:
 
 def _sandwich(
     sample: FitArrays, categories: Categories, method: str, clusters: list[Ints], *, slopes_only: bool
-) -> Sandwich | TwoSandwiches:
+) -> tuple[Sandwich | TwoSandwiches, Sandwich]:
+    """The sandwich asked for, and the one that takes the rows as independent."""
     curvature, taus = Curvature(sample, categories), sample.fit.tau
     factor = categories.large[0] if categories.large else None
     parts = clusterings(clusters) if clusters else []
-    shared = None if clusters or (factor and method == "adaptive") else _independent_scores(curvature)
+    shared = None if factor and (clusters or method == "adaptive") else _independent_scores(curvature)
     inverses, meats, rows, alike = [], [], [], []
     for level, (inverse, mass) in enumerate(curvature.levels(method)):
         inverses.append(inverse)
-        if shared is not None:
-            rows.append([(1, shared)])
-            continue
-        signs = sample.signs(level, sample.residual(level))
+        if clusters or shared is None:
+            signs = sample.signs(level, sample.residual(level))
         if clusters:
             meats.append(cluster_scores(sample, signs, parts, inverse.root, mass, factor))
             alike.append([likeness(signs, groups) for groups in clusters])
-        if factor and (slopes_only or not clusters):
+        if shared is not None:
+            rows.append([(1, shared)])
+        elif factor:
             rows.append(row_scores(sample, signs, factor))
-    between = (
-        np.ones((len(taus),) * 2) if shared is None else np.minimum.outer(taus, taus) - np.outer(taus, taus)
-    )
-    whole = Sandwich(inverses, meats or rows, between, categories, sample.weight, clusters, np.array(alike))
-    return TwoSandwiches.of(whole, rows) if slopes_only else whole
+    ones = np.ones((len(taus),) * 2)
+    between = ones if shared is None else np.minimum.outer(taus, taus) - np.outer(taus, taus)
+    independent = Sandwich(inverses, rows, between, categories, sample.weight, clusters, np.array(alike))
+    whole = replace(independent, meats=meats, correlation=ones, _roots={}) if clusters else independent
+    return TwoSandwiches.of(whole, rows) if slopes_only else whole, independent
 
 
 def _doubts(sample: FitArrays, categories: Categories) -> list[str]:
@@ -155,10 +158,13 @@ def assess(
     """
     groups = list(clusters.values())
     spread: Spread
+    floored = groups and method in ("adaptive", "boot") and (categories.large or sample.hidden.any())
     if method == "boot":
         spread = draw(sample, categories, groups[0] if groups else None, n_boot, rng)
+        floor = _sandwich(sample, categories, "adaptive", groups, slopes_only=False)[1] if floored else None
     else:
-        spread = _sandwich(sample, categories, method, groups, slopes_only=slopes_only)
+        spread, independent = _sandwich(sample, categories, method, groups, slopes_only=slopes_only)
+        floor = independent if floored else None
     withholds = method in ("adaptive", "boot") or bool(groups)
     few = np.array([withholds and len(sample.y) < least_rows(tail) for tail in sample.tails])
     blank, notes = _level_notes(sample, categories, method, spread, few)
@@ -167,7 +173,9 @@ def assess(
         notes.append(f"With only {fewest} clusters the standard errors are rough; 20 or more are safer.")
     description = _described(method, clusters, n_boot, smooth=needs_smooth_weights(sample, categories))
     description = description.replace(", clustered", ", slopes clustered") if slopes_only else description
-    return Uncertainty(sample, categories, spread, method, groups, description, notes, blank, withholds)
+    return Uncertainty(
+        sample, categories, spread, method, groups, description, notes, blank, withholds, floor
+    )
 
 
 def why_unsupported(uncertainty: Uncertainty, levels: Any, *, effects: bool = False) -> str:
@@ -178,6 +186,20 @@ def why_unsupported(uncertainty: Uncertainty, levels: Any, *, effects: bool = Fa
     clustered = uncertainty.clusters and not (effects and uncertainty.slopes_only)
     spread = f" in {LEAST_CLUSTERS} clusters" if clustered else ""
     return f"a category needs {rows}{spread} at tau = {listed(sample.fit.tau[levels])}"
+
+
+def why_withheld(uncertainty: Uncertainty, levels: Any, rows: Matrix) -> str:
+    """Why some unsupported combinations of the coefficients are so."""
+    used = np.flatnonzero(uncertainty.scarce & (abs(rows).sum(axis=0) > 0))
+    if not len(used):
+        return why_unsupported(uncertainty, levels)
+    return f"for {uncertainty.categories.design.predictors.names[used[0]]}, {why_scarce(uncertainty)}"
+
+
+def why_scarce(uncertainty: Uncertainty) -> str:
+    """What a slope beside effects needs."""
+    where = f"within fewer than {LEAST_CLUSTERS} clusters" if uncertainty.clusters else "in too few rows"
+    return f"net of the effects, nearly all of its variation lies {where}"
 
 
 def term_notes(uncertainty: Uncertainty) -> tuple[list[str], list[str]]:
@@ -198,11 +220,13 @@ def term_notes(uncertainty: Uncertainty) -> tuple[list[str], list[str]]:
             which = "no" if uncertainty.withholds else "no sound"
             usual.append(f"The effects of {factor.name} have {which} standard errors of their own: {cause}.")
             lacking[np.ix_(whole, np.r_[factor.columns, factor.margins])] = False
+    wording = "There is no standard error for {}" if uncertainty.withholds else "Do not trust the error of {}"
+    if len(scarce := np.flatnonzero(lacking.any(axis=0) & uncertainty.scarce[: lacking.shape[1]])):
+        terms = listed([names[place] for place in scarce], 4)
+        notes.append(f"{wording.format(terms)}: {why_scarce(uncertainty)}. It needs more units that change.")
+        lacking[:, scarce] = False
     if lacking.any():
         terms = listed([names[place] for place in np.flatnonzero(lacking.any(axis=0))], 4)
-        wording = (
-            "There is no standard error for {}" if uncertainty.withholds else "Do not trust the error of {}"
-        )
         only_effects = not lacking[:, ~categories.absorbed[: lacking.shape[1]]].any()
         cause = why_unsupported(uncertainty, lacking.any(axis=1), effects=only_effects)
         notes.append(

@@ -15,6 +15,7 @@ from quantour.regression.inference.scores import Meat, freedom
 from quantour.regression.matrices import dense, pieces
 
 MOST_CELLS = 30_000_000  # in a dense array with one row per coefficient, or per row of the data
+_MOST_PRODUCTS = 1_000_000_000  # for the degrees of freedom of a joint test
 
 
 def _square_root(matrix: Floats) -> Floats:
@@ -136,7 +137,8 @@ class Sandwich:
         if not self.clusters or not np.isfinite(inverse.root).all():
             return found
         if jointly:
-            batches = [np.arange(size)] if size * max(count, width) <= MOST_CELLS else []
+            affordable = size * max(count, width) <= MOST_CELLS and size**2 * count <= _MOST_PRODUCTS
+            batches = [np.arange(size)] if affordable else []
         else:
             slopes = np.flatnonzero(~self._has_effects(rows))
             batches = [slopes[piece] for piece in pieces(len(slopes), count // 4)]

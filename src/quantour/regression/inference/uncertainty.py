@@ -63,6 +63,8 @@ class Uncertainty:
     notes: list[str]
     blank: Bools  # the levels with no errors at all
     withholds: bool  # whether errors that rest on too few rows become NaN; quantreg's methods keep them
+    # Beside effects, the sums of a few clusters can be tiny by chance, so no error is let below this one's.
+    floor: Sandwich | None
     said: list[str] = field(default_factory=list)  # warnings given so far
     _lacks: dict[tuple[float, bool], Lack | None] = field(default_factory=dict)
 
@@ -76,13 +78,37 @@ class Uncertainty:
         """Whether the large factors' effects were left out of the clustering."""
         return isinstance(self.spread, TwoSandwiches)
 
+    @cached_property
+    def scarce(self) -> Bools:
+        """The columns that vary too seldom beside the effects."""
+        return self.categories.scarcely_varying(self.clusters)
+
+    def freedom(self, level: int, rows: Matrix, *, jointly: bool) -> Floats:
+        """The degrees of freedom of each combination, or of all together."""
+        return (self.floor or self.spread).freedom(level, rows, jointly=jointly).clip(max=self.df)
+
+    def _variances(self, level: int, rows: Matrix) -> Floats:
+        found = self.spread.variances(level, rows)
+        if self.floor is None:
+            return found
+        return np.maximum(found, np.nan_to_num(self.floor.variances(level, rows)))
+
+    def _covariance(self, rows: Matrix, contrast: Floats) -> Floats:
+        """Each variance is made up to the floor's, by adding a share of the floor's covariance."""
+        found = self.spread.covariance(rows, contrast)
+        if self.floor is None:
+            return found
+        least = np.nan_to_num(self.floor.covariance(rows, contrast))
+        share = np.sqrt((least.diagonal() - found.diagonal()).clip(0) / least.diagonal().clip(1e-300))
+        return found + least * np.outer(share, share)
+
     def unsupported(self, level: int, rows: Matrix) -> Bools:
         """The combinations that rest on a category with too few rows or clusters."""
         hidden = self.sample.hidden
         key = (float(self.sample.tails[level].round(12)), bool(hidden.any() and (abs(rows) @ hidden).any()))
         if key not in self._lacks:
             self._lacks[key] = self.categories.lack(
-                key[0], self.clusters, with_effects=key[1], slopes_only=self.slopes_only
+                key[0], self.clusters, self.scarce, with_effects=key[1], slopes_only=self.slopes_only
             )
         lack = self._lacks[key]
         return np.zeros(rows.shape[0], dtype=bool) if lack is None else lack.touches(rows)
@@ -108,9 +134,9 @@ class Uncertainty:
             factor = self._widening(level, rows)
             if len(known := np.flatnonzero(np.isfinite(factor + value))):
                 some = rows if len(known) == len(value) else rows[known]
-                errors[level, known] = factor[known] * np.sqrt(self.spread.variances(level, some))
+                errors[level, known] = factor[known] * np.sqrt(self._variances(level, some))
                 if own_df and self.clusters:
-                    df[level, known] = self.spread.freedom(level, some, jointly=False).clip(max=self.df)
+                    df[level, known] = self.freedom(level, some, jointly=False)
         return Estimates(values, errors, df if own_df and self.clusters else self.df)
 
     @cached_property
@@ -130,7 +156,7 @@ class Uncertainty:
         factor = self._widening(level, rows)
         if np.isnan(factor).all():
             return np.outer(factor, factor)
-        return self.spread.covariance(rows, np.eye(len(self.blank))[[level]]) * np.outer(factor, factor)
+        return self._covariance(rows, np.eye(len(self.blank))[[level]]) * np.outer(factor, factor)
 
     def covariance_of_changes(self, rows: Matrix) -> Floats:
         """Of the differences between neighbouring levels."""
@@ -139,4 +165,4 @@ class Uncertainty:
         factor = np.tile(factor, levels - 1)
         if np.isnan(factor).any():
             return np.outer(factor, factor)
-        return self.spread.covariance(rows, np.diff(np.eye(levels), axis=0)) * np.outer(factor, factor)
+        return self._covariance(rows, np.diff(np.eye(levels), axis=0)) * np.outer(factor, factor)

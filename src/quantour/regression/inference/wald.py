@@ -11,6 +11,7 @@ from scipy.special import fdtrc
 from quantour.base.arrays import Floats, Ints
 from quantour.formulas.design import Design
 from quantour.formulas.matrices import Matrix
+from quantour.regression.inference.methods import listed, why_withheld
 from quantour.regression.inference.sandwich import MOST_CELLS
 from quantour.regression.inference.uncertainty import Uncertainty
 from quantour.regression.matrices import column_sizes, dense, least_squares, unit_rows
@@ -88,7 +89,7 @@ def _is_estimated(uncertainty: Uncertainty) -> bool:
 
 
 def _joint_df(uncertainty: Uncertainty, level: int, rows: Matrix) -> float:
-    return min(uncertainty.df, float(uncertainty.spread.freedom(level, rows, jointly=True)[0]))
+    return float(uncertainty.freedom(level, rows, jointly=True)[0])
 
 
 def at_each_level(uncertainty: Uncertainty, rows: Matrix) -> Floats:
@@ -112,6 +113,17 @@ def across_levels(uncertainty: Uncertainty, columns: Ints) -> SlopeTest:
     (levels, width), size = coef.shape, (len(coef) - 1) * len(columns)
     check_size(size, width, "differences", "Use fewer levels or terms.")
     rows = unit_rows(columns, width)
+    lacking = np.array([uncertainty.unsupported(level, rows) for level in range(levels)])
+    if uncertainty.withholds and lacking.any():
+        names = uncertainty.categories.design.predictors.names
+        rare = listed([names[place] for place in columns[lacking.any(axis=0)]], 4)
+        others = [names[place] for place in columns[~lacking.any(axis=0)]]
+        remedy = f"Compare the others, as with terms={others[:3]}, or use" if others else "Use"
+        raise ValueError(
+            f"The slopes of {rare} rest on too few rows to be compared: "
+            f"{why_withheld(uncertainty, lacking.any(axis=1), rows)}. "
+            f"{remedy} levels nearer 0.5, or merge rare categories."
+        )
     # With clusters, it is their number that limits the precision of the covariance.
     df = _joint_df(uncertainty, levels // 2, rows) if uncertainty.clusters else count * levels - size
     changes, covariance = np.diff(coef[:, columns], axis=0).ravel(), uncertainty.covariance_of_changes(rows)

@@ -18,12 +18,10 @@ from quantour.regression.inference.methods import (
     assess,
     term_notes,
 )
+from quantour.regression.inference.panel import MANY_CLUSTERS, default_clusters
 from quantour.regression.inference.uncertainty import Interval, Uncertainty
 from quantour.regression.matrices import unit_rows
 from quantour.regression.model.fitted import Fitted
-
-LEAST_DEFAULT_CLUSTERS = 30
-MOST_ROWS_OF_A_PERSON = 50  # on average; a factor before the bar with more is not taken for a panel's
 
 
 class WithErrors(Fitted):
@@ -54,18 +52,13 @@ class WithErrors(Fitted):
 
     @cached_property
     def _panel(self) -> list[Factor]:
-        """The factors to cluster by unless told otherwise, since a person's rows are seldom independent.
-
-        With many periods as well as many people, nothing tells which is which, so both count.
-        """
-        plain = [f for f in self._categories.large if f.slope is None and f.levels >= LEAST_DEFAULT_CLUSTERS][
-            :2
-        ]
-        is_panel = any(f.hidden or f.levels * MOST_ROWS_OF_A_PERSON >= len(f.cells) for f in plain)
-        return sorted(plain, key=lambda factor: factor.columns[0]) if is_panel else []
+        return default_clusters(self._categories)
 
     def _involves_panel(self, rows: Matrix) -> bool:
-        return any(abs(rows[:, factor.columns]).sum() for factor in self._panel)
+        """Whether some combinations use a person's own effect, or own slope."""
+        used = abs(rows).sum(axis=0) > 0
+        factors = [factor for factor in self._categories.factors if used[factor.columns].any()]
+        return any(np.array_equal(factor.cells, own.cells) for factor in factors for own in self._panel)
 
     def _uncertainty(
         self,
@@ -79,11 +72,12 @@ class WithErrors(Fitted):
         """`of_effects` says that the effects' own errors are wanted, which clustering by them cannot give."""
         resampling = [name for name, value in (("n_boot", n_boot), ("rng", rng)) if value is not None]
         clusters, slopes_only = {} if cluster is None else self._clusters(cluster), False
-        if self._panel and not clusters and not of_effects:
+        if not clusters and not of_effects and method in (None, "boot") and self._panel:
             hidden = [factor for factor in self._panel if factor.hidden]
             if method is None and not resampling:
                 clusters, slopes_only = {f.name: f.cells for f in self._panel}, len(hidden) < len(self._panel)
-            elif method in (None, "boot"):
+            else:  # of two, one with few categories is there because its rows clearly depend on each other
+                hidden.sort(key=lambda factor: factor.levels >= MANY_CLUSTERS)
                 clusters = {factor.name: factor.cells for factor in hidden[:1]}
         method = method or ("boot" if resampling else "adaptive")
         check_choice(method, "method", METHODS)
@@ -145,8 +139,8 @@ class WithErrors(Fitted):
             By default "adaptive", or "boot" if `n_boot` or `rng` is given.
         cluster : str, array-like, or a list of two of them, optional
             A column's name, or one label per row, for groups whose rows may depend on each other
-            (Parente and Santos Silva 2016). In a panel of 30 or more people, the slopes are clustered
-            by person, and by period if there are 30 of those too, unless `method` names a sandwich.
+            (Parente and Santos Silva 2016). In a panel the slopes are clustered by person, and by
+            period if there are 30 or more, unless `method` names a sandwich.
         n_boot : int, optional
             The bootstrap's resamples, 200 by default.
         rng : int or Generator, optional

@@ -1,5 +1,6 @@
 """What a quantile regression holds: its design, its fit, and their labels."""
 
+import warnings
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
@@ -8,13 +9,13 @@ import numpy as np
 import pandas as pd
 
 from quantour.base.arrays import Floats, Ints
-from quantour.base.checks import check_choice
 from quantour.base.weighted import weighted_quantile
 from quantour.formulas.design import Design
 from quantour.regression.inference.arrays import FitArrays
 from quantour.regression.inference.categories import Categories
 from quantour.regression.inference.uncertainty import Uncertainty
 from quantour.regression.leverage import LeveragePoints
+from quantour.regression.overlap import Overlap
 from quantour.solver import QuantileFit
 from quantour.solver.fit import check_losses
 
@@ -42,6 +43,10 @@ class Fitted:
     def _categories(self) -> Categories:
         return Categories(self._design)
 
+    @cached_property
+    def _overlap(self) -> Overlap:
+        return Overlap(self._design)
+
     def _per_level(self, values: Any) -> Any:
         """Drop the leading axis of levels if `tau` was a single number."""
         values = np.asarray(values)
@@ -57,21 +62,7 @@ class Fitted:
         names = [terms] if isinstance(terms, str) else list(terms)
         if not names:
             raise ValueError("terms is empty; name at least one term.")
-        return np.unique(np.concatenate([self._span(name) for name in names]))
-
-    def _span(self, name: str) -> list[int]:
-        """A term's columns. Spaces do not matter, and g stands for terms such as C(g) that use only g."""
-        predictors = self._design.predictors
-        spans, side = predictors.term_columns, predictors.side
-        if name not in spans and name in predictors.names:
-            return [predictors.names.index(name)]
-        labels = [label for label in spans if label.replace(" ", "") == str(name).replace(" ", "")]
-        labels = labels or [
-            t.label for t in side.terms if {v for f in t.factors for v in side.uses[f]} == {name}
-        ]
-        if not labels:
-            check_choice(name, "A term", spans)
-        return [place for label in labels for place in spans[label]]
+        return np.unique(np.concatenate([self._design.predictors.span(name) for name in names]))
 
     @property
     def formula(self) -> str:
@@ -93,7 +84,14 @@ class Fitted:
         """For each term after the bar, a pandas Series by category, or a frame with one column per level.
 
         The first term's effects include the intercept. A later term's start from its first category.
+        Where effects overlap, only their sums at the rows are identified, and a warning says so.
         """
+        if len(self._fit.redundant):
+            warnings.warn(
+                f"Some of these values are arbitrary: {self._overlap.cause}. Compare categories with "
+                "average_effects, which gives NaN where the data cannot tell.",
+                stacklevel=2,
+            )
         design, found = self._design, {}
         terms = {term.label: term for term in design.predictors.side.effects}
         for factor in (factor for factor in self._categories.factors if factor.hidden):

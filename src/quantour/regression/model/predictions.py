@@ -12,7 +12,7 @@ from quantour.formulas.design import warn_of_gaps
 from quantour.formulas.matrices import Matrix
 from quantour.formulas.terms import Gaps
 from quantour.regression.dates import as_given
-from quantour.regression.inference.methods import why_unsupported
+from quantour.regression.inference.methods import why_withheld
 from quantour.regression.inference.uncertainty import Interval
 from quantour.regression.model.errors import WithErrors
 from quantour.regression.model.marginal import at_each_category, steps
@@ -32,7 +32,7 @@ class WithPredictions(WithErrors):
         """Fitted quantiles.
 
         A row with a missing value, an unseen category or a value beyond a spline's range gets NaN,
-        and one warning says which and why.
+        and one warning says which and why. So does a combination of effects that the data do not identify.
 
         Parameters
         ----------
@@ -47,7 +47,7 @@ class WithPredictions(WithErrors):
         -------
         ndarray of shape (n,) or (n, len(tau))
         """
-        X = self._design.X if data is None else self._design.at(data)
+        X = self._design.X if data is None else self._overlap.identified(self._design.at(data))
         return self._finish((X @ self._fit.coef.T).T, ordered, original_scale)
 
     def predict_interval(
@@ -79,7 +79,7 @@ class WithPredictions(WithErrors):
             `lower` and `upper`, each in the shape of `predict`. They are NaN, with a warning, for a row
             whose category has too few rows.
         """
-        X = self._design.X if data is None else self._design.at(data)
+        X = self._design.X if data is None else self._overlap.identified(self._design.at(data))
         uncertainty = self._uncertainty(method, cluster, n_boot, rng, of_effects=True)
         estimates = uncertainty.estimates(X, own_df=False)
         lacking = np.isnan(estimates.std_error) & np.isfinite(estimates.value)
@@ -87,7 +87,7 @@ class WithPredictions(WithErrors):
             if uncertainty.blank.any():
                 cause = uncertainty.notes[0]
             elif uncertainty.unsupported(int(levels.argmax()), X).any():
-                cause = f"They rest on too few rows: {why_unsupported(uncertainty, levels)}."
+                cause = f"They rest on too few rows: {why_withheld(uncertainty, levels, X)}."
             else:
                 cause = "There are too many effects to work out the errors of all; ask for fewer rows."
             warnings.warn(
@@ -137,10 +137,12 @@ class WithPredictions(WithErrors):
         design, coef = self._design, self._fit.coef
         frame, gaps, X = self._rows_for(variable, data)
         if variable not in design.covariates:
-            fits = {
-                category: self._finish((there @ coef.T).T, ordered, original_scale)
-                for category, there in at_each_category(design, frame, gaps, variable)
-            }
+            fits, unknown = {}, np.zeros(len(frame), dtype=bool)
+            for category, there in at_each_category(design, frame, gaps, variable):
+                open_rows = self._overlap.leaves_open(there)
+                values = np.where(open_rows, np.nan, (there @ coef.T).T)
+                fits[category], unknown = self._finish(values, ordered, original_scale), unknown | open_rows
+            self._overlap.warn(unknown)
             baseline = fits.pop(next(iter(fits)))
             return {category: fit - baseline for category, fit in fits.items()}
         *sides, length = steps(design, frame, gaps, variable, X)
@@ -156,6 +158,9 @@ class WithPredictions(WithErrors):
                     change, np.argsort(middle)[:, self._fit.tau.argsort().argsort()], 1
                 )
             rise += change
+        if data is not None:
+            self._overlap.warn(unknown := self._overlap.leaves_open(X))
+            rise[unknown] = np.nan
         return self._per_level(rise.T / length).T
 
     def average_effects(
@@ -201,8 +206,12 @@ class WithPredictions(WithErrors):
             baseline = found.pop(first := next(iter(found)))
             names = [f"{variable}: {_spelled(name)} - {_spelled(first)}" for name in found]
             means = [mean - baseline for mean in found.values()]
-        uncertainty = self._warned(self._uncertainty(method, cluster, n_boot, rng))
-        estimates, taus = uncertainty.estimates(np.array(means)), self._fit.tau
+        own, rows = (
+            self._involves_panel(np.array(means)),
+            self._overlap.identified(np.array(means), "contrasts"),
+        )
+        uncertainty = self._warned(self._uncertainty(method, cluster, n_boot, rng, of_effects=own))
+        estimates, taus = uncertainty.estimates(rows), self._fit.tau
         figures = {"effect": estimates.value, **estimates.figures(confidence)}
         labels = {"tau": np.repeat(taus, len(names)), "term": names * len(taus)}
         return design.as_callers_frame(labels | {name: cells.ravel() for name, cells in figures.items()})
@@ -226,7 +235,9 @@ class WithPredictions(WithErrors):
             It is empty if the fits never cross.
         """
         design = self._design
-        rows, lower, upper, gap = self._crossings(design.X if data is None else design.at(data))
+        rows, lower, upper, gap = self._crossings(
+            design.X if data is None else self._overlap.identified(design.at(data))
+        )
         frame = design.frame if data is None else design.read(data, design.predictors)[0]
         found = {"row": design.rows[rows] if data is None else rows}
         levels = {"lower_tau": lower, "upper_tau": upper, "gap": gap}

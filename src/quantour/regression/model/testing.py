@@ -11,7 +11,7 @@ from quantour.formulas.terms import INTERCEPT
 from quantour.regression.inference import wald
 from quantour.regression.inference.methods import (
     listed,
-    why_unsupported,
+    why_withheld,
 )
 from quantour.regression.inference.uncertainty import Uncertainty
 from quantour.regression.inference.wald import SlopeTest, WaldTest
@@ -31,7 +31,7 @@ class WithTests(WithErrors):
             if uncertainty.blank[failed].any():
                 cause = uncertainty.notes[0]
             elif uncertainty.unsupported(int(failed.argmax()), rows).any():
-                cause = f"Some of it rests on too few rows: {why_unsupported(uncertainty, failed)}."
+                cause = f"Some of it rests on too few rows: {why_withheld(uncertainty, failed, rows)}."
             else:
                 cause = f"There are too few clusters or resamples for {rows.shape[0]} restrictions."
             warnings.warn(
@@ -45,6 +45,7 @@ class WithTests(WithErrors):
         terms: str | list[str],
         method: str | None = None,
         *,
+        alone: bool = False,
         cluster: Any = None,
         n_boot: int | None = None,
         rng: Seed | None = None,
@@ -55,6 +56,9 @@ class WithTests(WithErrors):
         ----------
         terms : str or list of str
             Terms as the formula spells them, such as ``"bs(age, df=5)"``, or single coefficients.
+            A variable's name stands for every term that uses it, such as its powers and interactions.
+        alone : bool
+            Take a variable's name for its own term only. Beside ``age:sex``, that tests sex at age 0.
         method, cluster, n_boot, rng
             As in `std_errors`. With method "nid" this is quantreg's ``anova``.
 
@@ -70,13 +74,15 @@ class WithTests(WithErrors):
         >>> fit.test_terms(["b", "c"]).p_value > 0.05
         True
         """
-        columns = self._columns(terms)
-        names = [terms] if isinstance(terms, str) else list(terms)
+        side, names = self._design.predictors.side, []
+        for name in [terms] if isinstance(terms, str) else terms:
+            names += (not alone and side.terms_using(name)) or side.terms_named(name) or [name]
+        names = list(dict.fromkeys(names))
+        columns = self._columns(names)
         rows = wald.zero_restrictions(self._design, self._fit.redundant, columns)
         uncertainty = self._uncertainty(method, cluster, n_boot, rng, of_effects=self._involves_panel(rows))
-        return self._test(
-            f"{listed(names)} {'have' if len(names) > 1 else 'has'} no effect", rows, uncertainty
-        )
+        subject = " and ".join(names) if len(names) == 2 else listed(names)
+        return self._test(f"{subject} {'have' if len(names) > 1 else 'has'} no effect", rows, uncertainty)
 
     def test_nested(
         self,
@@ -140,7 +146,7 @@ class WithTests(WithErrors):
         if terms is not None:
             own = self._involves_panel(unit_rows(columns := self._columns(terms), len(self._design.effects)))
             return wald.across_levels(
-                self._warned(self._uncertainty(method, cluster, n_boot, rng, of_effects=own)), columns
+                self._uncertainty(method, cluster, n_boot, rng, of_effects=own), columns
             )
         uncertainty = self._warned(self._uncertainty(method, cluster, n_boot, rng))
         slopes = np.array([name != INTERCEPT for name in self.terms], dtype=bool)
