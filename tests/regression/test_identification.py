@@ -92,3 +92,8 @@ def test_only_connected_firms_are_compared():
     with pytest.warns(UserWarning, match="2 of 3 contrasts"):
         found = qt.quantile_regression("y ~ x | worker + firm", table).average_effects("firm")
     assert found.effect.isna().tolist() == [False, True, True]
+
+
+@pytest.mark.filterwarnings("ignore:There is no standard error")
+def test_few_units_before_the_bar_are_clustered_by_when_their_errors_persist():
+    assert coverage("y ~ d + C(i) + C(t)", (differences(24, 20, seed) for seed in range(40))) >= 0.9

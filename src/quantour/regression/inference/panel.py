@@ -35,4 +35,12 @@ def default_clusters(categories: Categories) -> list[Factor]:
             many.append(units)
         elif not many and largest.levels >= LEAST_CLUSTERS:
             many.append(largest)
+    plain = sorted(
+        (f for f in categories.factors if f.slope is None and f.levels > 2), key=lambda f: -f.levels
+    )
+    for factor in (f for f in categories.large if f.slope is None and not f.hidden):
+        periods = next((f for f in plain if f is not factor), None)
+        is_new = len(many) < 2 and all(f is not factor for f in many)
+        if is_new and periods is not None and _persists(categories, factor, periods):
+            many.append(factor)
     return sorted(many, key=lambda factor: factor.columns[0])
