@@ -6,7 +6,7 @@ import numpy as np
 
 from quantour.base.arrays import Bools, Floats, Ints
 from quantour.base.compiled import kernel
-from quantour.solver.arithmetic import combine, dot, inner_kernel
+from quantour.solver.arithmetic import ZERO, combine, dot, inner_kernel
 
 LEAST_SPACING = 0.25  # between levels, in whitened units per unit of normal score
 ARC = 32  # directions; of 120 around the circle, they reach about 45 degrees either way
@@ -80,7 +80,7 @@ def _list_nonzero(row: Floats, used: Ints) -> int:
 @inner_kernel
 def _fill_quantiles(row: Floats, coef: Floats, gaps: Floats, used: Ints, flat: Floats) -> bool:
     """Evaluate the curves into `flat`, level by level; return whether any are too close."""
-    combine(coef, used, row, 0, flat)
+    combine(coef, used, row, ZERO, flat)
     upper, too_close = flat[len(flat) - len(gaps) :], False
     for place in range(len(gaps)):
         too_close |= upper[place] - flat[place] < gaps[place]
@@ -227,7 +227,7 @@ def _least_score(
             share = _share_on_arc(point, radius, row, first, start, lower, upper, circle, work.shares)
         if np.isnan(share):
             if not projected:
-                combine(tables.normals, work.axes, point, 0, work.reach)
+                combine(tables.normals, work.axes, point, ZERO, work.reach)
                 projected = True
             share = _share_in_any(row, used, lower, upper, tables.coef, work)
         if way <= 0 and above > 0 and share < 0:
