@@ -1,5 +1,6 @@
 """The decorator behind every Numba kernel, and every use of Numba's internals."""
 
+import gc
 import hashlib
 import logging
 import math
@@ -215,20 +216,28 @@ def _lower_trailing_zeros(context: Any, builder: Any, _signature: Any, arguments
     return builder.cttz(arguments[0], context.get_constant(types.boolean, False))
 
 
-class _CompileNotice(event.Listener):
-    """Explain the pause, once, when a kernel is not in the cache."""
+class _WhileCompiling(event.Listener):
+    """Explain the pause, once, and hold off the garbage collector, which would add a fifth to it."""
 
-    said = False
+    said, depth, was_collecting = False, 0, False
 
     def on_start(self, happening: event.Event) -> None:
-        if not self.said and str(happening.data["dispatcher"].py_func.__module__).startswith("quantour."):
+        if not self.depth and not isinstance(happening.data["dispatcher"], _Kernel):
+            return
+        if not self.said:
             self.said = True
             logging.getLogger("quantour").warning(
                 "quantour is compiling for this machine (up to half a minute); later runs start at once."
             )
+        if not self.depth:
+            self.was_collecting = gc.isenabled()
+            gc.disable()
+        self.depth += 1
 
     def on_end(self, happening: event.Event) -> None:
-        """Nothing to say when it is over."""
+        if self.depth == 1 and self.was_collecting:
+            gc.enable()
+        self.depth = max(self.depth - 1, 0)
 
 
-event.register("numba:compile", _CompileNotice())
+event.register("numba:compile", _WhileCompiling())

@@ -100,7 +100,8 @@ def read_cases(
     """
     reader, columns, date_orders = CaseReader(table, missing), dict[str, Any](), {}
     for name in names:
-        if name not in declared and (values := _clean_numbers(table, name, missing)) is not None:
+        values = None if name in ids else _clean_numbers(table, name, missing)
+        if values is not None and (name not in declared or np.abs(values).max(initial=0) < 2**53):
             columns[name] = values
             continue
         column = table[find_column(table, name)]
@@ -124,8 +125,9 @@ def read_cases(
         warnings.warn(strays, stacklevel=5)
     weight = reader.weights()
     rows = np.flatnonzero(weight)
-    frame = take_rows(pd.DataFrame(columns, index=pd.RangeIndex(len(table)), copy=False), rows)
-    categories = {name: frame[name].cat.categories for name in columns if _is_categorical(frame[name])}
+    columns = {name: _taken(column, rows) for name, column in columns.items()}
+    categories = {name: c.categories for name, c in columns.items() if isinstance(c, pd.Categorical)}
+    frame = pd.DataFrame(columns, index=pd.RangeIndex(len(rows)), copy=False)
     return Cases(frame, weight[rows], rows, tally.left_out, Coding(categories, date_orders, missing))
 
 
@@ -136,15 +138,18 @@ def check_aligned(values: Any, table: pd.DataFrame, name: str) -> None:
         raise ValueError(f"{name} has the data's index in another order. Make it a column, and name that.")
 
 
+def _taken(column: Any, rows: Ints) -> Any:
+    column = column.take(rows) if len(rows) < len(column) else column
+    if isinstance(column, pd.Categorical):
+        unused = np.bincount(column.codes, minlength=len(column.categories)) == 0
+        return column.set_categories(column.categories[~unused]) if unused.any() else column
+    return column
+
+
 def take_rows(frame: pd.DataFrame, rows: Ints) -> pd.DataFrame:
     """Some rows, without the categories that only the others have."""
-    frame = frame.take(rows).reset_index(drop=True) if len(rows) < len(frame) else frame.copy(deep=False)
-    for name in [name for name, dtype in frame.dtypes.items() if isinstance(dtype, pd.CategoricalDtype)]:
-        coded = frame[name].cat
-        unused = np.bincount(coded.codes, minlength=len(coded.categories)) == 0
-        if unused.any():
-            frame[name] = coded.set_categories(coded.categories[~unused])
-    return frame
+    columns = {name: _taken(column.array, rows) for name, column in frame.items()}
+    return pd.DataFrame(columns, index=pd.RangeIndex(len(rows)), copy=False)
 
 
 def _clean_numbers(table: pd.DataFrame, name: str, missing: ArrayLike) -> Floats | None:

@@ -5,7 +5,8 @@ import copy
 import inspect
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
-from functools import cached_property, partial
+from functools import cached_property, lru_cache, partial
+from types import CodeType
 from typing import Any
 
 import numpy as np
@@ -46,6 +47,12 @@ class _Rewrite(ast.NodeTransformer):
         return node
 
 
+@lru_cache(maxsize=256)
+def _compiled(factor: Factor, variables: tuple[str, ...]) -> CodeType:
+    tree = ast.Expression(_Rewrite(list(variables)).visit(copy.deepcopy(factor.tree)))
+    return compile(ast.fix_missing_locations(tree), "<formula>", "eval")
+
+
 def _bind(states: States, function: Callable[..., Any], call: int) -> Callable[..., Any]:
     """By formulaic's convention, a transform that learns from the data takes `_state`."""
     learns = inspect.isfunction(function) and "_state" in inspect.signature(function).parameters
@@ -56,11 +63,10 @@ def run_factor(factor: Factor, side: Side, frame: pd.DataFrame, states: States) 
     """A factor's values. Its transforms fill empty `states`, and follow filled ones."""
     if isinstance(factor.tree, ast.Name):
         return frame[factor.tree.id]
-    tree = ast.Expression(_Rewrite(side.uses[factor]).visit(copy.deepcopy(factor.tree)))
     names = {**side.borrowed, **FUNCTIONS, "__frame__": frame, "__bind__": partial(_bind, states)}
     try:
         with np.errstate(all="ignore"):
-            return eval(compile(ast.fix_missing_locations(tree), "<formula>", "eval"), names)
+            return eval(_compiled(factor, tuple(side.uses[factor])), names)
     except Exception as error:  # the user's own code may raise anything
         raise ValueError(f"in {factor.label}, {error}") from None
 
