@@ -1,5 +1,6 @@
 import os
 import shutil
+import signal
 import sys
 from types import SimpleNamespace
 
@@ -73,3 +74,9 @@ def open_page(browser):
     context.on("console", on_message)
     yield open_address
     assert troubles == []
+
+
+@pytest.fixture(autouse=True, scope="session")
+def _ctrl_c_interrupts():
+    """A shell starts a background job with Ctrl-C ignored, and its children inherit that."""
+    signal.signal(signal.SIGINT, signal.default_int_handler)

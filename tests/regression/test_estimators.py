@@ -103,8 +103,8 @@ def test_alpha_is_one_number(engel, alpha):
 @pytest.mark.parametrize("people", [60, 1500])
 def test_one_hot_panels_stay_sparse(people):
     rng, rows = np.random.default_rng(0), np.arange(5 * people)
-    panel = pl.DataFrame({"person": rows // 5, "year": rows % 5, "x": rng.normal(size=len(rows))})
-    panel = panel.with_columns(y=panel["x"] + panel["person"] % 7 + rng.normal(size=len(rows)))
+    panel = pd.DataFrame({"person": rows // 5, "year": rows % 5, "x": rng.normal(size=len(rows))})
+    panel = panel.assign(y=panel["x"] + panel["person"] % 7 + rng.normal(size=len(rows)))
     columns = make_column_transformer(
         (OneHotEncoder(handle_unknown="ignore"), ["person", "year"]), ("passthrough", ["x"])
     )
@@ -115,7 +115,7 @@ def test_one_hot_panels_stay_sparse(people):
     assert pipeline[-1].redundant_.sum() == 2
     assert_allclose(pipeline.predict(panel), X @ same, atol=1e-9)
     with pytest.warns(UserWarning, match=r"1 of these rows \(first: index 1\)"):
-        pipeline.predict(panel[:2].with_columns(person=pl.Series([0, -1])))
+        pipeline.predict(panel[:2].assign(person=[0, -1]))
     far = panel.with_columns(x=np.where(rows < 9, 80, panel["x"]))
     pipeline.set_params(quantileregressor__leverage="idrgp").fit(far, far["y"])
     assert pipeline[-1].coef_[-1] == pytest.approx(1, abs=0.2)

@@ -95,6 +95,6 @@ def identifiers(frame: pd.DataFrame, name: Hashable, *, ordered: bool = False) -
             .str.lower()
         )
         odd = ~keys.str.fullmatch(r"[a-z0-9_/-]+")  # only these can change any further
-        keys[odd] = [label_key(key) for key in keys[odd]]
+        keys = keys.mask(odd, keys[odd].map(label_key).astype(keys.dtype))
         codes = np.append(pd.factorize(keys.mask(keys.isin(MISSING_WORDS)), sort=ordered)[0], -1).take(codes)
     return codes.astype(np.int64, copy=False)
