@@ -205,16 +205,17 @@ def _absorb(
 
 
 @kernel
-def _keys_first(entries: Entries, levels: int, rows: Ints) -> Ints:
+def _keys_first(entries: Entries, place: Places, rows: Ints) -> Ints:
     """The first of `rows` in each level of the largest factor, and then the others. Keys cause no fill.
 
-    Gaps hold -1.
+    Gaps hold -1. A level that has a `place` in the basis gets no second key, since that could displace a
+    row that is preferred to it.
     """
-    start, index = entries.by_row.start, entries.by_row.indices
+    start, index, levels = entries.by_row.start, entries.by_row.indices, len(place)
     ordered, count = np.full(levels + len(rows), -1), levels
     for row in rows:
         level = index[start[row]] if start[row] < start[row + 1] else levels
-        if level < levels and ordered[level] < 0:
+        if level < levels and ordered[level] < 0 and place[level] < 0:
             ordered[level] = row
         else:
             ordered[count] = row
@@ -279,7 +280,7 @@ class Elimination:
     def offer(self, rows: Ints, independent: float) -> None:
         """Take each row, in turn, that has more than the share `independent` outside the span so far."""
         entries = self._design.entries
-        rows = _keys_first(entries, self._design.levels, rows)
+        rows = _keys_first(entries, self.basis.place[: self._design.levels], rows)
         rows = rows[rows >= 0]
         while len(rows) and self.missing:
             pool = self.basis.triangles
