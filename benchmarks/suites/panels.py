@@ -13,7 +13,7 @@ from scipy import sparse
 
 import quantour as qt
 from benchmarks.harness import Result, cost, duration, our_time, run_r, speedup
-from tests.solver.panels import dummies, panel_codes, simulate, treatment_design, uneven_codes
+from tests.solver.panels import dummies, panel_codes, simulate, tied_crossed, treatment_design, uneven_codes
 
 _SFN = """
 suppressMessages(library(quantreg)); options(warn = -1)
@@ -95,6 +95,24 @@ def other_shapes():
     yield race("2,000 x 10, a trend for each person", sparse.csc_array(X), y, 0.5)
 
 
+def many_ties():
+    for levels, response in (((600, 500, 300), "rounded"), ((600, 500), "count")):
+        X, y = tied_crossed(30_000, levels, np.random.default_rng(0), response)
+        factors = " x ".join(map(str, levels))
+        yield race(f"30,000 rows, crossed factors of {factors} levels, {response} response", X, y, 0.5)
+
+
+def uneven_weights():
+    rng = np.random.default_rng(0)
+    factors = [rng.zipf(1.5, 30_000) % 3000, rng.integers(0, 600, 30_000)]
+    Z, y = simulate(factors, 1, rng)
+    X, weight = treatment_design(Z, factors), rng.lognormal(0, 3, len(y))
+    fit = lambda: qt.fit_quantile(X, y, 0.5, sample_weight=weight)  # noqa: E731
+    peer = sfn_time(sparse.diags_array(weight) @ X, weight * y, 0.5, fit().objective)
+    work = "30,000 rows, a lopsided factor and one of 600 levels, lognormal weights, tau = 0.5"
+    return speedup(work, our_time(fit, 0.5), "quantreg sfn", peer, 2)
+
+
 def run():
     for people, years in ((500, 8), (10_000, 10)):
         for balanced in (True, False):
@@ -104,6 +122,8 @@ def run():
         yield from by_formula(people, years)
     yield race("30,000 rows, factors of 50 and 600 levels", *crossed(30_000, (50, 600)), 0.5, 2, 10)
     yield from other_shapes()
+    yield from many_ties()
+    yield uneven_weights()
     for people, years in ((545, 8), (10_000, 10), (200, 200)):
         yield neighbouring_levels(people, years)
 

@@ -44,3 +44,10 @@ def treatment_design(Z, factors):
     """An intercept, the regressors, and all levels but the first of each factor."""
     leading = sparse.csc_array(np.column_stack([np.ones(len(Z)), Z]))
     return sparse.hstack([leading, *map(dummies, factors)], format="csc")
+
+
+def tied_crossed(n, levels, rng, response):
+    """Crossed factors without effect, and a response in whole numbers. Many rows tie with the fit."""
+    factors = [rng.integers(0, count, n) for count in levels]
+    y = np.round(rng.normal(0, 1.4, n)) if response == "rounded" else rng.poisson(2, n).astype(float)
+    return treatment_design(rng.integers(0, 2, (n, 1)), factors), y

@@ -7,9 +7,17 @@ from scipy import sparse
 import quantour as qt
 from quantour.solver import DependentColumnsError
 from quantour.solver.problem import Problem
-from quantour.solver.sparse import weighted_gram
+from quantour.solver.sparse import crossover, interior, weighted_gram
 from tests.solver.oracle import assert_certified, highs_objective
-from tests.solver.panels import RESPONSES, dummies, panel_codes, simulate, treatment_design, uneven_codes
+from tests.solver.panels import (
+    RESPONSES,
+    dummies,
+    panel_codes,
+    simulate,
+    tied_crossed,
+    treatment_design,
+    uneven_codes,
+)
 
 SHAPES = (
     "balanced",
@@ -80,6 +88,32 @@ def test_large_panels_are_certified_and_ignore_row_order(shape, response):
     fit = qt.fit_quantile(X, y, 0.5)
     assert_certified(X, y, 0.5, np.ones(len(y)), fit.coef, fit.dual)
     np.testing.assert_allclose(qt.fit_quantile(X[order], y[order], 0.5).coef, fit.coef, atol=1e-8)
+
+
+@pytest.mark.parametrize("response", ["rounded", "count"])
+@pytest.mark.parametrize("levels", [(100, 80), (100, 80, 50)])
+def test_many_ties_under_crossed_factors_need_few_pivots(monkeypatch, levels, response):
+    rounds, pivot = [], crossover.Simplex._pivot
+    monkeypatch.setattr(crossover.Simplex, "_pivot", lambda *args: rounds.append(1) or pivot(*args))
+    rng = np.random.default_rng(2)
+    X, y = tied_crossed(2000, levels, rng, response)
+    fit, order = qt.fit_quantile(X, y, 0.5), rng.permutation(len(y))
+    assert 1 <= len(rounds) <= 10
+    assert_certified(X, y, 0.5, np.ones(len(y)), fit.coef, fit.dual)
+    assert fit.objective == pytest.approx(highs_objective(X.toarray(), y, 0.5, np.ones(len(y))), rel=1e-9)
+    np.testing.assert_allclose(qt.fit_quantile(X[order], y[order], 0.5).coef, fit.coef, atol=1e-9)
+
+
+def test_uneven_weights_need_few_interior_steps(monkeypatch):
+    steps, gram = [], interior.Gram
+    monkeypatch.setattr(interior, "Gram", lambda *args, **named: steps.append(1) or gram(*args, **named))
+    rng = np.random.default_rng(0)
+    factors = [rng.zipf(1.5, 10_000) % 1000, rng.integers(0, 150, 10_000)]
+    Z, y = simulate(factors, 1, rng)
+    X, weight = treatment_design(Z, factors), rng.lognormal(0, 3, len(y))
+    fit = qt.fit_quantile(X, y, 0.5, sample_weight=weight)
+    assert 1 <= len(steps) <= 40
+    assert_certified(X, y, 0.5, weight, fit.coef, fit.dual)
 
 
 def test_person_effects_alone_are_each_persons_inf_quantile():

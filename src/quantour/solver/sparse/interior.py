@@ -20,6 +20,7 @@ _MOST_STEPS = 150
 _PRECISION = 1e-8  # the mean product, beside a usual row's loss, from which pivots are cheaper than steps
 _START = 0.2  # how far inside its bounds each residual starts, in units of their mean size
 _MOST_CENTRING = 0.03  # Mehrotra's 1 drives the fit far out at extreme levels, and triples the steps
+_MOST_LEEWAY = 100  # for a light row's products, beside those of a row of mean weight
 _TO_BOUNDARY = 0.9995  # the share of the way to the nearest bound that a step may go
 _PIVOT_ROUNDING = 1e-15  # late steps are ill conditioned by design, so only a lost pivot is skipped
 _ROUGH = 1e-3  # until the mean product falls this far, later steps mend the error of single precision
@@ -71,12 +72,12 @@ def _predict(point: _Point, step: _Newton, weight: Floats, tau: float, gram_weig
 
 
 @_vector_kernel
-def _correct(point: _Point, step: _Newton, gram_weight: Floats, aim: float) -> None:
-    """Aim the products at `aim` instead, allowing for the curvature that the predicted step met."""
+def _correct(point: _Point, step: _Newton, gram_weight: Floats, aim: float, leeway: Floats) -> None:
+    """Aim the products at ``aim * leeway`` instead, allowing for the predicted step's curvature."""
     for i in range(len(gram_weight)):
-        step.aim_over[i] = (aim - step.over[i] * step.below[i]) / point.below[i]
+        step.aim_over[i] = (aim * leeway[i] - step.over[i] * step.below[i]) / point.below[i]
     for i in range(len(gram_weight)):
-        step.aim_under[i] = (aim + step.under[i] * step.below[i]) / point.above[i]
+        step.aim_under[i] = (aim * leeway[i] + step.under[i] * step.below[i]) / point.above[i]
     for i in range(len(gram_weight)):
         step.sums[i] += gram_weight[i] * (step.aim_under[i] - step.aim_over[i])
 
@@ -150,7 +151,12 @@ def approach(
     """Take Newton steps from the `starting_residuals` to near the optimum, calling `tick` at each."""
     count, tail, total = len(weight), min(tau, 1 - tau), 2 * weight.sum()
     over, under = np.maximum(residual, 0), np.maximum(-residual, 0)
-    point = _Point(over + _START, under + _START, np.full(count, tau), np.full(count, 1 - tau))
+    # Light rows are kept further from their bounds, where they would cut short the heavy rows' steps.
+    leeway = 1 / np.maximum(weight / weight.mean(), 1 / _MOST_LEEWAY)
+    leeway *= weight.sum() / (weight @ leeway)
+    over += _START * leeway
+    under += _START * leeway
+    point = _Point(over, under, np.full(count, tau), np.full(count, 1 - tau))
     step, gram_weight = _Newton(*np.zeros((7, count))), np.empty(count)
     product, size = _gap_after(point, step, weight, 0.0, 0.0) / total, 1.0
 
@@ -165,7 +171,7 @@ def approach(
         gram = Gram(design, gram_weight, _PIVOT_ROUNDING, rough=rough)
         primal, dual = _complete(point, step, design.times(gram.solve_stored(design.column_sums(step.sums))))
         predicted = _gap_after(point, step, weight, primal, dual) / total
-        _correct(point, step, gram_weight, product * min((predicted / product) ** 3, _MOST_CENTRING))
+        _correct(point, step, gram_weight, product * min((predicted / product) ** 3, _MOST_CENTRING), leeway)
         primal, dual = _complete(point, step, design.times(gram.solve_stored(design.column_sums(step.sums))))
         product = _gap_after(point, step, weight, primal, dual) / total
         if not np.isfinite(product):
