@@ -117,6 +117,6 @@ def test_one_hot_panels_stay_sparse(people):
     assert_allclose(pipeline.predict(panel), X @ same, atol=1e-9)
     with pytest.warns(UserWarning, match=r"1 of these rows \(first: index 1\)"):
         pipeline.predict(panel[:2].assign(person=[0, -1]))
-    far = panel.with_columns(x=np.where(rows < 9, 80, panel["x"]))
+    far = panel.assign(x=np.where(rows < 9, 80, panel["x"]))
     pipeline.set_params(quantileregressor__leverage="idrgp").fit(far, far["y"])
     assert pipeline[-1].coef_[-1] == pytest.approx(1, abs=0.2)
