@@ -49,7 +49,7 @@ def cost(work, ours, baseline_name, baseline, at_most):
         work,
         duration(ours),
         peer,
-        f"costs {ratio:.{1 if ratio >= 1 else 2}f}x",
+        f"costs {ratio:.{1 if ratio >= 2 else 2}f}x",
         f"at most {at_most:g}x",
         ratio <= at_most,
     )

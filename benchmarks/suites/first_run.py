@@ -1,7 +1,7 @@
 """The first run, which compiles.
 
 Each row is a whole process that starts with an empty cache. The baseline is quantour 0.1.0 (commit 332ed64),
-which the suite takes from git.
+which the suite takes from git. The two take turns, and each time is the better of two.
 """
 
 import tempfile
@@ -31,4 +31,6 @@ def first_run(script, source):
 def run():
     with released_source() as released:
         for work, (script, at_most) in WORK.items():
-            yield cost(work, first_run(script, ROOT / "src"), "0.1.0", first_run(script, released), at_most)
+            turns = [[first_run(script, source) for source in (ROOT / "src", released)] for _ in range(2)]
+            ours, theirs = map(min, zip(*turns, strict=True))
+            yield cost(work, ours, "0.1.0", theirs, at_most)

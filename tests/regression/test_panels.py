@@ -187,3 +187,10 @@ def test_row_order_and_weights_scale_change_no_error():
     ]
     for options in ({}, {"method": "adaptive"}, {"n_boot": 10}):
         assert_allclose(*(fit.std_errors(**options) for fit in fits), rtol=1e-6)
+
+
+def test_two_periods_are_never_taken_for_two_units():
+    rng, (person, year) = np.random.default_rng(0), np.divmod(np.arange(400), 2)
+    for _ in range(100):
+        table = {"y": rng.normal(size=400), "treated": year * (person < 70), "person": person, "year": year}
+        assert qt.quantile_regression("y ~ treated | person + year", table).std_errors().notna().all()

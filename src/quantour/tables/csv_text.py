@@ -33,11 +33,15 @@ def _spell(cell: object) -> str:
     return '"' + text.replace('"', '""') + '"' if _NEEDS_QUOTES.search(text) else text
 
 
+def _are_whole(values: np.ndarray) -> bool:
+    return not ((np.abs(values) >= 2**53) | (values > np.floor(values))).any()
+
+
 def _fields(column: pd.Series) -> pl.Series:
     if column.dtype.kind == "f":
         values = column.to_numpy(np.float32 if column.dtype.itemsize == 4 else np.float64, na_value=np.nan)
         numbers = pl.Series(values, nan_to_null=True)
-        whole = ((numbers == numbers.round()) & (numbers.abs() < 2**53)).all()
+        whole = _are_whole(values[:20]) and _are_whole(values)
         return numbers.cast(pl.Int64) if whole else numbers
     if column.dtype.kind in "iu" and not column.hasnans:
         return pl.Series(column.to_numpy())
@@ -45,11 +49,16 @@ def _fields(column: pd.Series) -> pl.Series:
         texts = pl.Series(column)  # ids and names, which need not become Python strings
         odd = texts.filter(texts.str.contains(_MAY_CHANGE)).unique().to_list()
         return texts.replace(odd, list(map(_spell, odd))) if odd else texts
-    codes, distinct = distinct_cells(column)
+    few_categories = isinstance(column.dtype, pd.CategoricalDtype) and len(column.cat.categories) < len(
+        column
+    )
+    codes, distinct = (
+        (column.array.codes, column.cat.categories) if few_categories else distinct_cells(column)
+    )
     cells = np.asarray(distinct.astype(object)).tolist()
     if distinct.inferred_type != "string" or re.search(_MAY_CHANGE, "".join(cells)):
         cells = list(map(_spell, cells))
-    return pl.Series([*cells, ""], dtype=pl.String).gather(codes)
+    return pl.Series([*cells, ""], dtype=pl.String).gather(codes.astype(np.int64, copy=False))
 
 
 def csv_chunks(frame: pd.DataFrame, separator: str) -> Iterator[bytes]:

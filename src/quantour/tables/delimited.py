@@ -33,7 +33,8 @@ from quantour.tables.request import Request
 _HEAD_SIZE = 1 << 20
 _SEPARATORS = "\t;|,"  # on a tie the comma loses, since it also occurs within numbers and names
 _COMMON_GAPS = ["", "NA", "NaN", "nan", "N/A", "NULL", "."]
-_EXACT = {"float_precision": "round_trip"} if Version(pd.__version__).release < (3, 1) else {}  # now always
+_NEW_PARSER = Version(pd.__version__).release >= (3, 1)
+_EXACT = {} if _NEW_PARSER else {"float_precision": "round_trip"}  # which the new one always is
 
 
 @dataclass(frozen=True)
@@ -166,6 +167,9 @@ def _parse(text: IO[str], head: _Head, rows: int | None, **settings: Any) -> Ite
             while True:
                 with warnings.catch_warnings(action="ignore", category=pd.errors.DtypeWarning):
                     chunk = reader.read(rows)
+                chunk = chunk.astype(
+                    {at: str for at, kind in chunk.dtypes.items() if isinstance(kind, pd.ArrowDtype)}
+                )
                 overflow = chunk.iloc[:, len(head.header) :].notna().any(axis=1)
                 if overflow.any():
                     raise _too_many_cells(f"data row {overflow.idxmax() + 1}", head)
@@ -179,6 +183,12 @@ def _parse(text: IO[str], head: _Head, rows: int | None, **settings: Any) -> Ite
         if line := re.search(r"inside string starting at row (\d+)", str(error)):
             raise ValueError(f"a quote on line {int(line[1]) + head.lines + 1} is never closed.") from None
         raise
+
+
+def _text_type() -> Any:
+    """Where pandas keeps text in Arrow, asking for Arrow's own type spares a Python string for each cell."""
+    in_arrow = _NEW_PARSER and getattr(pd.api.types.pandas_dtype(str), "storage", None) == "pyarrow"
+    return "utf8[pyarrow]" if in_arrow else str
 
 
 def _trimmed(column: pd.Series) -> pd.Series:
@@ -209,7 +219,7 @@ def read_delimited(path: Path, request: Request) -> Iterator[pd.DataFrame]:
             request.chunk_rows,
             decimal=decimal or ".",
             skip_blank_lines=not request.numbered,
-            dtype=dict.fromkeys(typed, str),
+            dtype=dict.fromkeys(typed, _text_type()),
             # The first column keeps its NA, which tells a row of gaps from a blank one.
             na_values={place: _COMMON_GAPS for place in parsed if place},
         ):

@@ -18,7 +18,9 @@ def _persists(categories: Categories, units: Factor, periods: Factor) -> bool:
     sides = np.sign(residual) * (np.abs(residual) > 1e-7 * Y.std())
     table = sparse.csr_array((sides, (units.cells, periods.cells)))
     products = (table[:, 1:] * table[:, :-1]).data
-    return bool(products.sum() > _CLEAR * np.linalg.norm(products))
+    # A few units' residuals mirror each other, and clustering by them in error would withhold every slope.
+    clear = _CLEAR * units.levels / (units.levels - 1)
+    return bool(products.sum() > clear * np.linalg.norm(products))
 
 
 def default_clusters(categories: Categories) -> list[Factor]:
