@@ -10,6 +10,7 @@ import numpy as np
 
 import quantour as qt
 from benchmarks.harness import Result, duration, our_time
+from quantour.geometry.directions import whiten
 
 ROWS, P, POPULATION = 2894, 1e-4, 3_000_000
 DRAWS = {
@@ -22,7 +23,7 @@ DRAWS = {
 
 def tangent_masses(population):
     """A function from a region to the share of the population beyond each of its tangents."""
-    directions = qt.geometry.whiten(population).directions(36)
+    directions = whiten(population).directions(36)
     tails = [np.sort(np.partition(population @ direction, -50_000)[-50_000:]) for direction in directions]
 
     def masses(region):
