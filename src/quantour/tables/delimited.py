@@ -127,13 +127,19 @@ def _swallows_rows(cell: str, place: int, head: _Head) -> bool:
     return ends_its_row and has_number and (first[0] == "" or len(last) == place + 1)
 
 
+def _may_hold(texts: pd.Series, part: str) -> bool:
+    """Python's strings are searched far faster as one, each ended by NUL. Arrow's are quick as they are."""
+    return getattr(texts.dtype, "storage", None) == "pyarrow" or part in texts.str.cat(sep="\0") + "\0"
+
+
 def _check_quotes(chunk: pd.DataFrame, head: _Head) -> None:
     """Refuse cells or rows that were joined because ditto marks were read as quotes."""
     advice = "If they mean 'ditto', write the values out."
     is_short = chunk[len(head.header) - 1].isna()
     for place, column in chunk.select_dtypes(exclude=["number", "bool"]).items():
         texts = column if isinstance(column.dtype, pd.StringDtype) else column.astype(str)
-        for row, cell in texts[texts.str.contains("\n", regex=False, na=False)].items():
+        wrapped = texts[texts.str.contains("\n", regex=False, na=False)] if _may_hold(texts, "\n") else {}
+        for row, cell in wrapped.items():
             if _swallows_rows(cell, place, head):
                 raise ValueError(
                     f"the quote marks in data rows {row + 1} and {row + len(cell.split(chr(10)))}, from the "
@@ -193,7 +199,7 @@ def _text_type() -> Any:
 
 def _trimmed(column: pd.Series) -> pd.Series:
     """Text without trailing spaces; pandas has dropped the leading ones."""
-    return column.str.rstrip(" ") if column.str.endswith(" ").any() else column
+    return column.str.rstrip(" ") if _may_hold(column, " \0") and column.str.endswith(" ").any() else column
 
 
 def read_delimited(path: Path, request: Request) -> Iterator[pd.DataFrame]:
