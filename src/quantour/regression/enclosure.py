@@ -3,19 +3,15 @@
 import numpy as np
 
 from quantour.base.arrays import Bools, Floats
-from quantour.base.checks import as_level
 from quantour.base.threads import slices
-from quantour.regression.envelopes import EnvelopeFit
+from quantour.regression.envelopes import EnvelopeFit, fitted_level
 
 
 def fitted_mass(fit: EnvelopeFit, p: float | None) -> float:
     """One of the fitted tangent masses. It need not be named if there is only one."""
-    if p is None and len(fit.p) == 1:
-        return float(fit.p[0])
-    matches = fit.p[:0] if p is None else fit.p[np.isclose(fit.p, as_level(p, "p"), rtol=1e-9, atol=0)]
-    if not len(matches):
-        raise ValueError(f"p must be one of the fitted {fit.p.tolist()}; got {p}.")
-    return float(matches[0])
+    if p is None and len(fit.p) > 1:
+        raise ValueError(f"p must be one of the fitted {fit.p.tolist()}; got None.")
+    return float(fit.p[0 if p is None else fitted_level(fit.p, p)])
 
 
 def encloses(fit: EnvelopeFit, X: Floats, Y: Floats, p: float | None) -> Bools:

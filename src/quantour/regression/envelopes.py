@@ -50,13 +50,18 @@ class EnvelopeFit:
         row = as_points(x, "x", columns=self.coef.shape[2])
         if len(row) != 1:
             raise ValueError(f"x must be one row of the design; got {len(row)} rows.")
-        matches = np.flatnonzero(np.isclose(self.p, as_level(p, "p"), rtol=1e-9, atol=0))
-        if matches.size == 0:
-            raise ValueError(f"p must be one of the fitted {self.p.tolist()}; got {p}. Refit to add it.")
-        offsets, level = self.coef @ row[0], matches[0]
+        offsets, level = self.coef @ row[0], fitted_level(self.p, p)
         if ordered:
             offsets, level = np.sort(offsets, axis=0), np.sum(self.p < self.p[level])
         return intersect_halfspaces(self.directions, offsets[level])
+
+
+def fitted_level(masses: Floats, p: float) -> int:
+    """The place of `p` among the fitted tangent masses."""
+    matches = np.flatnonzero(np.isclose(masses, as_level(p, "p"), rtol=1e-9, atol=0))
+    if matches.size == 0:
+        raise ValueError(f"p must be one of the fitted {masses.tolist()}; got {p}. Refit to add it.")
+    return int(matches[0])
 
 
 def fit_envelopes(
